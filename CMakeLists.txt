@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.21)
+
+file(STRINGS include/weft/core/config.hpp weft_version REGEX "define WEFT_VERSION")
+string(REGEX MATCH "[0-9.]+" weft_version "${weft_version}")
+project(weft VERSION ${weft_version} DESCRIPTION "Header-only tensor kernels" LANGUAGES CXX)
+
+option(WEFT_BUILD_TESTS "Build the tests (needs Catch2)" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_BUILD_BENCH "Build the benchmarks (needs Google Benchmark)" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_BUILD_EXAMPLES "Build the examples and the weft command" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/libraries.cmake)
+
+if(WEFT_BUILD_EXAMPLES OR WEFT_BUILD_TESTS OR WEFT_BUILD_BENCH)
+  if(NOT TARGET weft::model)
+    message(FATAL_ERROR "The weft command, the tests and the benchmarks need nlohmann/json and OpenSSL. "
+                        "For the kernels alone, turn the three WEFT_BUILD_ options off.")
+  endif()
+  include(cmake/programs.cmake)
+  add_subdirectory(examples)
+endif()
+if(WEFT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(WEFT_BUILD_BENCH)
+  add_subdirectory(bench)
+endif()
+if(WEFT_INSTALL)
+  include(cmake/install.cmake)
+endif()

@@ -1,0 +1,57 @@
+# The targets that users link: weft::weft, weft::model and weft::dispatch.
+
+find_package(Threads REQUIRED)
+include(${CMAKE_CURRENT_LIST_DIR}/xsimd.cmake)
+if(NOT TARGET nlohmann_json::nlohmann_json)
+  find_package(nlohmann_json 3.11 QUIET)
+endif()
+find_package(OpenSSL QUIET COMPONENTS Crypto)
+
+function(weft_export target name)
+  add_library(weft::${name} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+endfunction()
+
+add_library(weft INTERFACE)
+weft_export(weft weft)
+target_include_directories(weft INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_compile_features(weft INTERFACE cxx_std_20)
+target_link_libraries(weft INTERFACE weft::xsimd Threads::Threads)
+
+if(TARGET nlohmann_json::nlohmann_json AND TARGET OpenSSL::Crypto)
+  add_library(weft-model INTERFACE)
+  weft_export(weft-model model)
+  target_link_libraries(weft-model INTERFACE weft nlohmann_json::nlohmann_json OpenSSL::Crypto)
+else()
+  message(STATUS "weft: no weft::model, because nlohmann/json or OpenSSL was not found")
+endif()
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND NOT MSVC)
+  set(weft_isas sse2 avx2 avx512)
+  set(weft_flags_sse2 "")
+  set(weft_flags_avx2 -mavx2 -mfma)
+  set(weft_flags_avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512cd -mfma -DWEFT_USE_AVX512)
+
+  add_library(weft-dispatch STATIC)
+  target_compile_definitions(weft-dispatch INTERFACE WEFT_DISPATCH)
+  target_link_libraries(weft-dispatch PUBLIC weft)
+  foreach(isa IN LISTS weft_isas)
+    # Always optimised: unoptimised code would leave copies of shared inline functions for the linker
+    # to choose from. The first flags undo any instruction set that the parent project asks for.
+    add_library(weft-${isa} OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/cmake/dispatch.cpp)
+    target_compile_options(weft-${isa} PRIVATE -march=x86-64 -mno-sse3 ${weft_flags_${isa}} -O2)
+    target_link_libraries(weft-${isa} PRIVATE weft)
+    set_target_properties(weft-${isa} PROPERTIES POSITION_INDEPENDENT_CODE ON
+                                                 INTERPROCEDURAL_OPTIMIZATION OFF)
+    target_sources(weft-dispatch PRIVATE $<TARGET_OBJECTS:weft-${isa}>)
+  endforeach()
+  if(NOT WEFT_INSTALL)
+    set_target_properties(weft-dispatch PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
+else()
+  # There is nothing to choose among, so the headers serve.
+  add_library(weft-dispatch INTERFACE)
+  target_link_libraries(weft-dispatch INTERFACE weft)
+endif()
+weft_export(weft-dispatch dispatch)

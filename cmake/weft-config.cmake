@@ -1,0 +1,23 @@
+# Gives weft::weft and weft::dispatch, and weft::model if nlohmann/json and OpenSSL are there too.
+# `find_package(weft REQUIRED COMPONENTS model)` insists on it.
+
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+include(${CMAKE_CURRENT_LIST_DIR}/xsimd.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/weft-targets.cmake)
+
+find_package(nlohmann_json 3.11 QUIET)
+find_package(OpenSSL QUIET COMPONENTS Crypto)
+if(TARGET nlohmann_json::nlohmann_json AND TARGET OpenSSL::Crypto)
+  include(${CMAKE_CURRENT_LIST_DIR}/weft-model-targets.cmake OPTIONAL)
+endif()
+
+foreach(weft_component IN LISTS weft_FIND_COMPONENTS)
+  if(TARGET weft::${weft_component})
+    set(weft_${weft_component}_FOUND TRUE)
+  elseif(weft_FIND_REQUIRED_${weft_component})
+    set(weft_FOUND FALSE)
+    set(weft_NOT_FOUND_MESSAGE
+        "There is no weft::${weft_component}. weft::model needs nlohmann/json and OpenSSL.")
+  endif()
+endforeach()

@@ -1,0 +1,154 @@
+// The command line.
+#pragma once
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include <getopt.h>
+
+#include <weft/registry/context.hpp>
+
+namespace cli {
+
+inline constexpr std::string_view usage = R"(usage:
+  weft run     MODEL -i NAME=FILE.npy ... [-o DIR] [--backend B] [--threads N] [--precision P]
+  weft bench   MODEL -i NAME=FILE.npy ... [--threads N] [--seconds S] [--json]
+  weft verify  MODEL
+  weft kernels [OP]
+
+  run      prints the results, or writes them to DIR/<output name>.npy
+  bench    times whole runs; it also takes --backend and --precision
+  verify   checks the model's files, then its golden vectors on every back end
+  kernels  lists the kernels in the order of choice, and which of them this machine can run
+
+  MODEL          a folder with a manifest.json
+  --backend B    prefer this back end: cpu (the default) or reference
+  --threads N    1 by default; 0 for all that are available
+  --precision P  strict, standard (the default) or fast
+  --seconds S    how long to measure; 1 by default
+
+Exit status: 0 success, 1 refused input or failed check, 2 wrong usage.
+)";
+
+struct UsageError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct Arguments {
+  std::string command;
+  std::string subject;                        ///< MODEL or OP.
+  std::map<std::string, std::string> inputs;  ///< Files, by input name.
+  std::string output_folder;
+  std::string backend;
+  weft::ContextOptions context;
+  double seconds = 1;
+  bool json = false;
+};
+
+template <class Number>
+Number parse_number(const std::string& option, const std::string& text, Number least, Number most) {
+  Number value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc{} || *end != '\0' || !(value >= least && value <= most)) {
+    throw UsageError{option + " takes a number from " + std::to_string(static_cast<long>(least)) +
+                     " to " + std::to_string(static_cast<long>(most)) + ", not \"" + text + "\""};
+  }
+  return value;
+}
+
+inline void apply_option(Arguments& arguments, int code, const std::string& value) {
+  static const std::map<std::string, weft::Precision> precisions{
+      {"strict", weft::Precision::strict},
+      {"standard", weft::Precision::standard},
+      {"fast", weft::Precision::fast}};
+  const std::size_t equals = value.find('=');
+  switch (code) {
+    case 'i':
+      if (equals == std::string::npos) {
+        throw UsageError{"-i takes NAME=FILE.npy, not \"" + value + "\""};
+      }
+      if (!arguments.inputs.emplace(value.substr(0, equals), value.substr(equals + 1)).second) {
+        throw UsageError{"input \"" + value.substr(0, equals) + "\" is given twice"};
+      }
+      break;
+    case 'o':
+      if (value.empty()) {
+        throw UsageError{"-o takes a folder"};
+      }
+      arguments.output_folder = value;
+      break;
+    case 'b':
+      arguments.backend = value;
+      break;
+    case 't':
+      arguments.context.threads = parse_number("--threads", value, 0, weft::max_threads);
+      break;
+    case 'p':
+      if (!precisions.contains(value)) {
+        throw UsageError{"--precision takes strict, standard or fast, not \"" + value + "\""};
+      }
+      arguments.context.precision = precisions.at(value);
+      break;
+    case 's':
+      arguments.seconds = parse_number("--seconds", value, 0.0, 86400.0);
+      break;
+    default:
+      arguments.json = true;
+  }
+}
+
+inline Arguments parse_arguments(int argc, char** argv) {
+  static constexpr option options[] = {{"input", required_argument, nullptr, 'i'},
+                                       {"output", required_argument, nullptr, 'o'},
+                                       {"backend", required_argument, nullptr, 'b'},
+                                       {"threads", required_argument, nullptr, 't'},
+                                       {"precision", required_argument, nullptr, 'p'},
+                                       {"seconds", required_argument, nullptr, 's'},
+                                       {"json", no_argument, nullptr, 'j'},
+                                       {"help", no_argument, nullptr, 'h'},
+                                       {"version", no_argument, nullptr, 'v'},
+                                       {}};
+  // The options that each command takes.
+  static const std::map<std::string, std::string> commands{
+      {"run", "iobtp"}, {"bench", "ibtpsj"}, {"verify", ""}, {"kernels", ""}, {"help", ""}};
+
+  Arguments arguments;
+  std::string given;
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): there is one thread yet
+  for (int code = 0; (code = getopt_long(argc, argv, "i:o:h", options, nullptr)) != -1;) {
+    if (code == '?') {
+      throw UsageError{""};  // getopt has said what is wrong.
+    }
+    if (code == 'h' || code == 'v') {
+      arguments.command = code == 'h' ? "help" : "version";
+      return arguments;
+    }
+    given += static_cast<char>(code);
+    apply_option(arguments, code, optarg == nullptr ? "" : optarg);
+  }
+
+  arguments.command = optind < argc ? argv[optind++] : "";
+  if (!commands.contains(arguments.command)) {
+    throw UsageError{arguments.command.empty() ? "a command is missing"
+                                               : "unknown command \"" + arguments.command + "\""};
+  }
+  if (const auto stray = given.find_first_not_of(commands.at(arguments.command));
+      stray != std::string::npos) {
+    throw UsageError{arguments.command + " does not take --" +
+                     std::ranges::find(options, given[stray], &option::val)->name};
+  }
+  if (optind == argc && arguments.command != "kernels" && arguments.command != "help") {
+    throw UsageError{arguments.command + " needs a MODEL"};
+  }
+  arguments.subject = optind < argc ? argv[optind++] : "";
+  if (optind < argc) {
+    throw UsageError{std::string{"unexpected argument \""} + argv[optind] + "\""};
+  }
+  return arguments;
+}
+
+}  // namespace cli

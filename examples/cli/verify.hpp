@@ -1,0 +1,81 @@
+// weft verify
+#pragma once
+
+#include <filesystem>
+#include <iostream>
+#include <string>
+#include <vector>
+
+#include <weft/testing/compare.hpp>
+
+#include "arguments.hpp"
+#include "job.hpp"
+
+namespace cli {
+
+/// Prints a line for each expected output, and returns how many did not match.
+inline int check_golden(const weft::Model& model, const std::filesystem::path& folder,
+                        const weft::Manifest::Golden& golden, const Inputs& inputs,
+                        const std::string& backend) {
+  weft::Context context;
+  prefer_backend(context, backend);
+  auto session = model.prepare(context, model.sizes_of(inputs.views));
+  const std::vector<weft::AnyTensor> results = session.run(inputs.views);
+
+  std::cout << "  " << backend << ":";
+  std::set<std::string_view> named;
+  for (const std::string_view kernel : session.kernels()) {
+    if (named.insert(kernel).second) {
+      std::cout << ' ' << kernel;
+    }
+  }
+  std::cout << '\n';
+
+  int failures = 0;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const std::string& name = session.outputs()[i].name;
+    if (!golden.outputs.contains(name)) {
+      continue;
+    }
+    const weft::AnyTensor want = weft::read_npy(folder / golden.outputs.at(name));
+    if (want.shape() != results[i].shape()) {
+      weft::fail({golden.outputs.at(name), " is ", want.desc(), ", but output \"", name, "\" is ",
+                  results[i].desc()});
+    }
+    const auto compare = holds_class_scores(model, want.desc()) ? weft::testing::compare_classifier
+                                                                : weft::testing::compare;
+    const weft::testing::Report report = compare(results[i], want, {golden.atol, golden.rtol});
+    failures += report.ok() ? 0 : 1;
+    std::cout << (report.ok() ? "    ok    " : "    FAIL  ") << printable(name) << ": "
+              << to_string(report) << '\n';
+  }
+  return failures;
+}
+
+inline int verify(const Arguments& arguments) {
+  const auto model = weft::Model::load(arguments.subject);
+  const weft::Manifest& manifest = model.manifest();
+  std::cout << "integrity: ok; " << manifest.nodes.size() << " nodes, " << manifest.tensors.size()
+            << " tensors, " << manifest.payload.bytes << " bytes, SHA-256 "
+            << manifest.payload.sha256 << '\n';
+  if (manifest.golden.empty()) {
+    std::cout << "the model has no golden vectors, so no result was checked\n";
+  }
+
+  int failures = 0;
+  for (std::size_t i = 0; i < manifest.golden.size(); ++i) {
+    const weft::Manifest::Golden& golden = manifest.golden[i];
+    std::cout << "golden vector " << i << ": a match is |got - want| <= " << golden.atol << " + "
+              << golden.rtol << " * |want|\n";
+    const Inputs inputs{model, golden.inputs, arguments.subject};
+    for (const std::string& backend : backends(weft::Context{})) {
+      failures += check_golden(model, arguments.subject, golden, inputs, backend);
+    }
+  }
+  if (failures > 0) {
+    weft::fail({"results that do not match their golden vectors: ", failures});
+  }
+  return 0;
+}
+
+}  // namespace cli

@@ -1,0 +1,109 @@
+// How a front door gets its kernel list: from the headers, for the including file's flags, or from
+// the tables of weft::dispatch, which defines WEFT_DISPATCH for the files that link it.
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include <weft/registry/kernel.hpp>
+#include <weft/simd/target.hpp>
+
+// WEFT_FRONT is the inline namespace of everything that names a list.
+#if defined(WEFT_DISPATCH)
+#define WEFT_FRONT for_dispatch
+#else
+#define WEFT_FRONT WEFT_TARGET
+#endif
+
+// Whether a front door includes its vectorised kernels, and their address if it does.
+#if defined(WEFT_DISPATCH) || WEFT_VECTOR_BITS == 0
+#define WEFT_INCLUDE_CPU_KERNELS 0
+#define WEFT_CPU_KERNELS(list) nullptr
+#else
+#define WEFT_INCLUDE_CPU_KERNELS 1
+#define WEFT_CPU_KERNELS(list) &::weft::detail::WEFT_TARGET::list
+#endif
+
+/// The Operator made of detail::NAME_contract, NAME_kernels and reference::NAME.
+#define WEFT_BUILTIN_OPERATOR(name)                                                      \
+  detail::WEFT_FRONT::builtin<detail::name##_contract, WEFT_CPU_KERNELS(name##_kernels), \
+                              detail::reference::name>()
+
+namespace weft::detail {
+
+/// One instruction set's kernels: a list for each operator.
+using KernelTable = std::span<const std::span<const Kernel>>;
+
+namespace for_avx512 {
+extern const KernelTable kernel_table;
+}
+namespace for_avx2 {
+extern const KernelTable kernel_table;
+}
+namespace for_sse2 {
+extern const KernelTable kernel_table;
+}
+
+namespace WEFT_FRONT {
+
+#if defined(WEFT_DISPATCH)
+
+/// An operator's kernels for every instruction set, best first, and then its reference.
+WEFT_COLD inline std::vector<Kernel> gather_kernels(std::string_view op, const Kernel& reference) {
+  const Isa limit = isa_limit();
+  std::vector<Kernel> kernels;
+  for (const KernelTable table :
+       {for_avx512::kernel_table, for_avx2::kernel_table, for_sse2::kernel_table}) {
+    for (const std::span<const Kernel> list : table) {
+      for (Kernel kernel : list) {
+        const std::string_view name = kernel.name;
+        if (kernel.isa > processor_isa()) {
+          kernel.unavailable = "this processor lacks its instruction set";
+        } else if (kernel.isa > limit) {
+          kernel.unavailable = "WEFT_MAX_ISA does not allow its instruction set";
+        }
+        if (name.substr(0, name.find('.')) == op) {
+          kernels.push_back(kernel);
+        }
+      }
+    }
+  }
+  kernels.push_back(reference);
+  return kernels;
+}
+
+template <const Contract& contract, auto cpu_kernels, const Kernel& reference>
+Operator builtin() {
+  // Never destroyed, so that a call from a static destructor still finds it.
+  static const auto& kernels = *new std::vector<Kernel>{gather_kernels(contract.name, reference)};
+  return {&contract, kernels};
+}
+
+#else
+
+template <auto cpu_kernels, const Kernel& reference>
+struct KernelList {
+  static constexpr std::size_t fast = std::extent_v<std::remove_pointer_t<decltype(cpu_kernels)>>;
+  Kernel kernels[fast + 1];
+
+  constexpr KernelList() {
+    if constexpr (fast > 0) {
+      for (std::size_t i = 0; i < fast; ++i) {
+        kernels[i] = (*cpu_kernels)[i];
+      }
+    }
+    kernels[fast] = reference;
+  }
+};
+
+template <const Contract& contract, auto cpu_kernels, const Kernel& reference>
+Operator builtin() {
+  static constexpr KernelList<cpu_kernels, reference> list;
+  return {&contract, list.kernels};
+}
+
+#endif
+
+}  // namespace WEFT_FRONT
+}  // namespace weft::detail

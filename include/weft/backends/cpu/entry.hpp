@@ -1,0 +1,29 @@
+// What the entries of all vectorised kernels have in common.
+#pragma once
+
+#include <weft/registry/kernel.hpp>
+#include <weft/simd/vec.hpp>
+
+namespace weft::detail::WEFT_TARGET {
+
+/// `"softmax.f32.columns"` and the like, with the instruction set after it.
+template <class... Parts>
+consteval KernelName cpu_name(Parts... parts) {
+  return KernelName{parts..., ".", isa_name(isa)};
+}
+
+/// Taking the address of unless_f32 itself would compile a shared function for this instruction
+/// set.
+inline const char* declines_other_types(const Problem& problem) {
+  return unless_f32(problem);
+}
+
+/// Fills in the name, the back end and the instruction set.
+constexpr Kernel cpu_kernel(const KernelName& name, Kernel kernel) {
+  kernel.name = name.text;
+  kernel.backend = "cpu";
+  kernel.isa = isa;
+  return kernel;
+}
+
+}  // namespace weft::detail::WEFT_TARGET

@@ -1,0 +1,19 @@
+// Every vectorised kernel, for weft::dispatch, which compiles this once for each instruction set.
+#pragma once
+
+#include <span>
+
+#include <weft/backends/cpu/conv.hpp>
+#include <weft/backends/cpu/elementwise.hpp>
+#include <weft/backends/cpu/layer_norm.hpp>
+#include <weft/backends/cpu/matmul.hpp>
+#include <weft/backends/cpu/softmax.hpp>
+
+namespace weft::detail::WEFT_TARGET {
+
+inline constexpr std::span<const Kernel> kernel_lists[] = {
+    matmul_kernels,    conv_kernels,    add_kernels,        relu_kernels,
+    bias_relu_kernels, softmax_kernels, layer_norm_kernels,
+};
+
+}  // namespace weft::detail::WEFT_TARGET

@@ -1,0 +1,59 @@
+// Layer norm as plain loops: the definition of right.
+#pragma once
+
+#include <cmath>
+
+#include <weft/ops/layer_norm.hpp>
+#include <weft/registry/kernel.hpp>
+
+namespace weft::detail::reference {
+
+inline Status run_layer_norm(const Call& call) noexcept {
+  using namespace norm_operand;
+  const LayerNormShape shape{call};
+  const Index length = shape.line.count();
+  const auto* in = call.input_data<float>(0);
+  const auto* scales = call.input_data<float>(1);
+  const auto* biases = call.input_data<float>(2);
+
+  for (Index line = 0; line < shape.lines.count(); ++line) {
+    const Offsets<6> start = shape.lines.at(line);
+    double centre = 0;
+    for (Index i = 0; i < length; ++i) {
+      centre += in[start[x] + shape.line.at(i)[x]];
+    }
+    centre /= static_cast<double>(length);
+
+    double variance = 0;
+    for (Index i = 0; i < length; ++i) {
+      const double deviation = in[start[x] + shape.line.at(i)[x]] - centre;
+      variance += deviation * deviation;
+    }
+    variance /= static_cast<double>(length);
+    const double inverse = 1 / std::sqrt(variance + call.attributes<LayerNormAttributes>().epsilon);
+
+    for (Index i = 0; i < length; ++i) {
+      const Offsets<6> at = shape.line.at(i);
+      double value = (in[start[x] + at[x]] - centre) * inverse;
+      value *= scales == nullptr ? 1 : scales[start[scale] + at[scale]];
+      value += biases == nullptr ? 0 : biases[start[bias] + at[bias]];
+      call.output_data<float>(0)[start[y] + at[y]] = static_cast<float>(value);
+    }
+    if (auto* means = call.output_data<float>(1)) {
+      means[start[mean]] = static_cast<float>(centre);
+    }
+    if (auto* inverses = call.output_data<float>(2)) {
+      inverses[start[inverse_deviation]] = static_cast<float>(inverse);
+    }
+  }
+  return {};
+}
+
+inline constexpr Kernel layer_norm{
+    .name = "layer_norm.f32.reference",
+    .backend = "reference",
+    .declines = unless_f32,
+    .run = run_layer_norm,
+};
+
+}  // namespace weft::detail::reference

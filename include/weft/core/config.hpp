@@ -1,0 +1,42 @@
+// What weft asks of the compiler.
+#pragma once
+
+#include <cstdint>
+
+#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || \
+    (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
+#error "weft needs NaN, infinity and ordered sums: compile this file with -fno-fast-math"
+#endif
+
+#define WEFT_VERSION "0.1.0"
+
+#if defined(__cpp_exceptions)
+#define WEFT_EXCEPTIONS 1
+#else
+#define WEFT_EXCEPTIONS 0
+#endif
+
+#if defined(__GNUC__)
+// Shared functions that a vectorised kernel calls are WEFT_INLINE, so that no copy compiled for one
+// instruction set is left for the linker to hand to another.
+#define WEFT_INLINE [[gnu::always_inline]] inline
+#define WEFT_NOINLINE [[gnu::noinline]]
+// Inlines every call inside a function, so that a kernel's lambdas keep their vectors in registers.
+#define WEFT_FLATTEN __attribute__((flatten))
+// For checking, selecting and reporting: compiled for size, which also keeps compile time down.
+#define WEFT_COLD [[gnu::cold, gnu::noinline]]
+#define WEFT_UNROLL _Pragma("GCC unroll 16")
+#else
+#define WEFT_INLINE inline
+#define WEFT_NOINLINE
+#define WEFT_FLATTEN
+#define WEFT_COLD
+#define WEFT_UNROLL
+#endif
+
+namespace weft {
+
+/// A size, stride or offset, counted in elements unless its name says bytes.
+using Index = std::int64_t;
+
+}  // namespace weft

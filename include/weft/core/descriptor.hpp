@@ -1,0 +1,167 @@
+// Everything about a tensor but its address.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include <weft/core/dims.hpp>
+#include <weft/core/dtype.hpp>
+#include <weft/core/error.hpp>
+#include <weft/core/integer.hpp>
+
+namespace weft {
+
+/// What the axes of a rank-4 shape mean. It says nothing of memory: the strides do that.
+/// An operator on images reads `plain` in ONNX's order, which is NCHW.
+enum class Layout : std::uint8_t { plain, nchw, nhwc };
+
+/// Element type, shape, strides and layout. A descriptor is checked when it is made, so every
+/// offset inside it fits in an Index. A default one stands for an absent operand.
+class TensorDesc {
+ public:
+  constexpr TensorDesc() = default;
+
+  /// Contiguous, with the last axis fastest.
+  WEFT_NOINLINE TensorDesc(DType dtype, const Shape& shape, Layout layout = Layout::plain)
+      : shape_{shape}, strides_{shape}, dtype_{dtype}, layout_{layout} {
+    check_shape();
+    Index stride = 1;
+    for (int axis = rank() - 1; axis >= 0; --axis) {
+      strides_[axis] = stride;
+      stride *= detail::larger(shape[axis], 1);
+    }
+    end_byte_ = bytes();
+  }
+
+  /// Strides count elements, and may be zero or negative.
+  WEFT_NOINLINE TensorDesc(DType dtype, const Shape& shape, const Strides& strides,
+                           Layout layout = Layout::plain)
+      : shape_{shape}, strides_{strides}, dtype_{dtype}, layout_{layout} {
+    check_shape();
+    if (strides.rank() != rank()) {
+      fail({"shape ", shape, " and strides ", strides, " differ in rank"});
+    }
+    if (count_ > 0) {
+      find_byte_range();
+    }
+  }
+
+  [[nodiscard]] WEFT_INLINE bool present() const { return dtype_ != DType::none; }
+  [[nodiscard]] WEFT_INLINE DType dtype() const { return dtype_; }
+  [[nodiscard]] WEFT_INLINE Layout layout() const { return layout_; }
+  [[nodiscard]] WEFT_INLINE const Shape& shape() const { return shape_; }
+  [[nodiscard]] WEFT_INLINE const Strides& strides() const { return strides_; }
+  [[nodiscard]] WEFT_INLINE int rank() const { return shape_.rank(); }
+
+  /// The number of elements, and the bytes that they take when contiguous.
+  [[nodiscard]] WEFT_INLINE Index count() const { return count_; }
+  [[nodiscard]] WEFT_INLINE Index bytes() const { return count_ * size_of(dtype_); }
+
+  /// Every element lies in [first_byte, end_byte), counted from element (0, ..., 0).
+  [[nodiscard]] Index first_byte() const { return first_byte_; }
+  [[nodiscard]] Index end_byte() const { return end_byte_; }
+
+  /// The size of an axis; a negative axis counts from the end. Axes beyond the rank have size 1,
+  /// as broadcasting reads them.
+  [[nodiscard]] WEFT_INLINE Index size(int axis) const {
+    axis += axis < 0 ? rank() : 0;
+    return axis < 0 || axis >= rank() ? 1 : shape_[axis];
+  }
+
+  /// The stride of an axis, counted as in size(). An axis of size 1 has stride 0.
+  [[nodiscard]] WEFT_INLINE Index stride(int axis) const {
+    return size(axis) == 1 ? 0 : strides_[axis < 0 ? axis + rank() : axis];
+  }
+
+  [[nodiscard]] bool contiguous() const {
+    return count_ == 0 || same_elements(TensorDesc{dtype_, shape_});
+  }
+
+  /// Whether both put the same elements at the same offsets, whatever their layouts.
+  [[nodiscard]] WEFT_INLINE bool same_elements(const TensorDesc& other) const {
+    if (dtype_ != other.dtype_ || rank() != other.rank()) {
+      return false;
+    }
+    for (int axis = 0; axis < rank(); ++axis) {
+      if (shape_[axis] != other.shape_[axis] ||
+          (strides_[axis] != other.strides_[axis] && shape_[axis] != 1 && count_ != 0)) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  WEFT_INLINE friend bool operator==(const TensorDesc& a, const TensorDesc& b) {
+    return a.layout_ == b.layout_ && a.same_elements(b);
+  }
+
+ private:
+  void check_shape() {
+    if (layout_ != Layout::plain && rank() != 4) {
+      fail({"NCHW and NHWC need four axes, but the shape is ", shape_});
+    }
+    Index span = size_of(dtype_);
+    for (const Index size : shape_) {
+      if (size < 0) {
+        fail({"shape ", shape_, " has a negative size"});
+      }
+      if (!detail::product_fits(span, size)) {
+        fail({"shape ", shape_, " overflows: a tensor holds at most 2^60 bytes"});
+      }
+      span *= detail::larger(size, 1);
+    }
+    count_ = present() ? 1 : 0;
+    for (const Index size : shape_) {
+      count_ *= size;
+    }
+  }
+
+  void find_byte_range() {
+    end_byte_ = size_of(dtype_);
+    for (int axis = 0; axis < rank(); ++axis) {
+      const Index steps = (shape_[axis] - 1) * size_of(dtype_);
+      const bool fits = detail::product_fits(steps, stride(axis));
+      const Index reach = fits ? steps * stride(axis) : 0;
+      (reach < 0 ? first_byte_ : end_byte_) += reach;
+      if (!fits || end_byte_ - first_byte_ > detail::largest_size) {
+        fail({"strides ", strides_, " overflow with shape ", shape_});
+      }
+    }
+  }
+
+  Shape shape_;
+  Strides strides_;
+  Index count_ = 0;
+  Index first_byte_ = 0;
+  Index end_byte_ = 0;
+  DType dtype_ = DType::none;
+  Layout layout_ = Layout::plain;
+};
+
+/// `f32[4, 16]`, followed by the layout if one is stated and the strides if they are unusual.
+WEFT_COLD inline std::string to_string(const TensorDesc& desc) {
+  if (!desc.present()) {
+    return "absent";
+  }
+  std::string text = detail::join({desc.dtype(), desc.shape()});
+  if (desc.layout() != Layout::plain) {
+    text += desc.layout() == Layout::nchw ? " nchw" : " nhwc";
+  }
+  if (!desc.contiguous()) {
+    detail::append(text, {" strides ", desc.strides()});
+  }
+  return text;
+}
+
+namespace detail {
+
+/// Turns an axis that may count from the end into one in [0, rank).
+inline int checked_axis(const char* who, Index axis, const TensorDesc& desc) {
+  if (axis < -desc.rank() || axis >= desc.rank()) {
+    fail({who, ": axis ", axis, " is out of range for ", desc});
+  }
+  return static_cast<int>(axis < 0 ? axis + desc.rank() : axis);
+}
+
+}  // namespace detail
+}  // namespace weft

@@ -1,0 +1,80 @@
+// Element types.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <type_traits>
+
+#include <weft/core/config.hpp>
+
+namespace weft {
+
+/// `none` is the type of an absent operand.
+enum class DType : std::uint8_t { none, f32, f64, f16, bf16, i8, u8, i32, i64, boolean };
+
+namespace detail {
+
+struct DTypeInfo {
+  DType dtype;
+  const char* name;
+};
+
+inline constexpr DTypeInfo dtype_names[] = {
+    {DType::none, "none"}, {DType::f32, "f32"},      {DType::f64, "f64"}, {DType::f16, "f16"},
+    {DType::bf16, "bf16"}, {DType::i8, "i8"},        {DType::u8, "u8"},   {DType::i32, "i32"},
+    {DType::i64, "i64"},   {DType::boolean, "bool"},
+};
+
+template <class T>
+consteval DType dtype_for() {
+  if constexpr (std::is_same_v<T, float>) {
+    return DType::f32;
+  } else if constexpr (std::is_same_v<T, double>) {
+    return DType::f64;
+  } else if constexpr (std::is_same_v<T, std::int8_t>) {
+    return DType::i8;
+  } else if constexpr (std::is_same_v<T, std::uint8_t>) {
+    return DType::u8;
+  } else if constexpr (std::is_same_v<T, std::int32_t>) {
+    return DType::i32;
+  } else if constexpr (std::is_same_v<T, std::int64_t>) {
+    return DType::i64;
+  } else {
+    static_assert(std::is_same_v<T, bool>, "not an element type of weft");
+    return DType::boolean;
+  }
+}
+
+}  // namespace detail
+
+template <class T>
+inline constexpr DType dtype_of = detail::dtype_for<std::remove_const_t<T>>();
+
+/// Bytes in one element.
+WEFT_INLINE constexpr Index size_of(DType dtype) {
+  switch (dtype) {
+    case DType::f64:
+    case DType::i64:
+      return 8;
+    case DType::f32:
+    case DType::i32:
+      return 4;
+    case DType::f16:
+    case DType::bf16:
+      return 2;
+    case DType::none:
+      return 0;
+    default:
+      return 1;
+  }
+}
+
+constexpr bool is_floating(DType dtype) {
+  return dtype == DType::f32 || dtype == DType::f64 || dtype == DType::f16 || dtype == DType::bf16;
+}
+
+WEFT_COLD inline std::string to_string(DType dtype) {
+  return detail::dtype_names[static_cast<int>(dtype)].name;
+}
+
+}  // namespace weft

@@ -1,0 +1,114 @@
+// How weft refuses a call, and how a kernel reports a fault in the data.
+#pragma once
+
+#include <concepts>
+#include <cstdio>
+#include <cstdlib>
+#include <initializer_list>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include <weft/core/config.hpp>
+
+namespace weft {
+
+/// Every refusal. It is raised before anything is written.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// The result of running a kernel. After a fault the outputs are unspecified.
+struct Status {
+  const char* fault = nullptr;   ///< What was wrong with the data; null on success.
+  const char* kernel = nullptr;  ///< Which kernel found it; weft fills this in.
+
+  [[nodiscard]] bool ok() const noexcept { return fault == nullptr; }
+};
+
+namespace detail {
+
+/// One part of a message: text, an integer, or anything with a `to_string`. It only refers to its
+/// value, so that the code to format a message stands once rather than at every check.
+class Piece {
+ public:
+  Piece(const char* text) : Piece(std::string_view{text}) {}
+  Piece(const std::string& text) : Piece(std::string_view{text}) {}
+  Piece(std::string_view text) : object_{text.data()}, number_{static_cast<Index>(text.size())} {}
+
+  template <std::integral I>
+  Piece(I number) : number_{static_cast<Index>(number)}, format_{format_number} {}
+
+  template <class T>
+    requires(!std::integral<T>) && requires(const T& value) { to_string(value); }
+  Piece(const T& value) : object_{&value}, format_{format_object<T>} {}
+
+  [[nodiscard]] std::string text() const { return format_(*this); }
+
+ private:
+  WEFT_COLD static std::string format_text(const Piece& piece) {
+    return {static_cast<const char*>(piece.object_), static_cast<std::size_t>(piece.number_)};
+  }
+  WEFT_COLD static std::string format_number(const Piece& piece) {
+    return std::to_string(piece.number_);
+  }
+  template <class T>
+  WEFT_COLD static std::string format_object(const Piece& piece) {
+    return to_string(*static_cast<const T*>(piece.object_));
+  }
+
+  const void* object_ = nullptr;
+  Index number_ = 0;
+  std::string (*format_)(const Piece&) = format_text;
+};
+
+WEFT_COLD inline void append(std::string& text, std::initializer_list<Piece> pieces) {
+  for (const Piece& piece : pieces) {
+    text += piece.text();
+  }
+}
+
+WEFT_COLD inline std::string join(std::initializer_list<Piece> pieces) {
+  std::string text;
+  append(text, pieces);
+  return text;
+}
+
+}  // namespace detail
+
+/// Throws an Error made of the pieces: `fail({"scale: x is ", desc, ", expected rank ", 2})`.
+/// Without exceptions, prints the message and aborts.
+[[noreturn]] WEFT_COLD inline void fail(std::initializer_list<detail::Piece> pieces) {
+#if WEFT_EXCEPTIONS
+  throw Error{detail::join(pieces)};
+#else
+  std::fprintf(stderr, "weft: %s\n", detail::join(pieces).c_str());
+  std::abort();
+#endif
+}
+
+namespace detail {
+
+/// Runs `work`, and says where in front of any Error's message.
+template <class Work>
+auto within([[maybe_unused]] std::initializer_list<Piece> where, const Work& work) {
+#if WEFT_EXCEPTIONS
+  try {
+    return work();
+  } catch (const Error& error) {
+    fail({join(where), ": ", error.what()});
+  }
+#else
+  return work();
+#endif
+}
+
+inline void raise_fault(Status status) {
+  if (!status.ok()) {
+    fail({status.kernel, ": ", status.fault});
+  }
+}
+
+}  // namespace detail
+}  // namespace weft

@@ -1,0 +1,95 @@
+// Walks several strided operands in step, with as few nested loops as their strides allow.
+#pragma once
+
+#include <weft/core/broadcast.hpp>
+#include <weft/core/descriptor.hpp>
+
+namespace weft::detail {
+
+/// One offset or stride for each of N operands.
+template <int N>
+struct Offsets {
+  Index of[N] = {};
+
+  WEFT_INLINE Index operator[](int operand) const { return of[operand]; }
+};
+
+template <int N>
+class Loop {
+ public:
+  struct Axis {
+    Index size = 1;
+    Offsets<N> strides;
+  };
+
+  /// Adds an axis inside those so far. It joins the last one where every operand runs straight on.
+  WEFT_INLINE void add(Index size, const Offsets<N>& strides) {
+    if (size == 1) {
+      return;
+    }
+    bool joins = rank_ > 0;
+    for (int i = 0; joins && i < N; ++i) {
+      joins = axes_[rank_ - 1].strides[i] == strides[i] * size;
+    }
+    if (joins) {
+      size *= axes_[--rank_].size;
+    }
+    axes_[rank_++] = {size, strides};
+  }
+
+  [[nodiscard]] WEFT_INLINE int rank() const { return rank_; }
+
+  [[nodiscard]] WEFT_INLINE Index count() const {
+    Index count = 1;
+    for (int axis = 0; axis < rank_; ++axis) {
+      count *= axes_[axis].size;
+    }
+    return count;
+  }
+
+  [[nodiscard]] WEFT_INLINE Axis inner() const { return rank_ == 0 ? Axis{} : axes_[rank_ - 1]; }
+
+  /// Removes the innermost axis, for a kernel to walk by itself.
+  WEFT_INLINE Axis take_inner() { return rank_ == 0 ? Axis{} : axes_[--rank_]; }
+
+  /// Where each operand is at step `position` of count().
+  [[nodiscard]] WEFT_INLINE Offsets<N> at(Index position) const {
+    Offsets<N> offsets;
+    for (int axis = rank_ - 1; axis >= 0; --axis) {
+      const Index index = axis == 0 ? position : position % axes_[axis].size;
+      position = axis == 0 ? 0 : position / axes_[axis].size;
+      for (int i = 0; i < N; ++i) {
+        offsets.of[i] += index * axes_[axis].strides[i];
+      }
+    }
+    return offsets;
+  }
+
+  /// Covers steps [begin, end) by calls of `visit(offsets, length)`, each along the inner() axis.
+  template <class Visit>
+  WEFT_INLINE void for_each_run(Index begin, Index end, const Visit& visit) const {
+    const Index size = inner().size;
+    Index skipped = begin == 0 || size == 0 ? 0 : begin % size;
+    while (begin < end) {
+      const Index length = smaller(size - skipped, end - begin);
+      visit(at(begin), length);
+      begin += length;
+      skipped = 0;
+    }
+  }
+
+ private:
+  Axis axes_[max_rank];
+  int rank_ = 0;
+};
+
+/// Every element of one tensor, in row-major order.
+inline Loop<1> elements_of(const TensorDesc& desc) {
+  Loop<1> loop;
+  for (int axis = 0; axis < desc.rank(); ++axis) {
+    loop.add(desc.size(axis), {desc.stride(axis)});
+  }
+  return loop;
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,115 @@
+// What a model's manifest.json says. docs/model-format.md describes the file.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <weft/core/descriptor.hpp>
+#include <weft/core/named_attributes.hpp>
+
+namespace weft {
+
+/// How much a model may ask for. Past any of these it is refused before the memory is taken.
+struct Limits {
+  Index manifest_bytes = Index{32} << 20;
+  Index manifest_values = 2'000'000;  ///< JSON values of any kind.
+  Index manifest_depth = 32;          ///< Nested JSON lists and objects.
+  Index nodes = 100'000;
+  Index payload_bytes = Index{16} << 30;
+  Index planned_bytes =
+      Index{16} << 30;  ///< A session's arena, workspace, packed weights and outputs.
+};
+
+/// A size, or a name that stands for one.
+struct Dimension {
+  Index size = -1;
+  std::string symbol;
+
+  template <std::integral I>
+  Dimension(I fixed) : size{static_cast<Index>(fixed)} {}
+  Dimension(std::string name) : symbol{std::move(name)} {}
+  Dimension(const char* name) : symbol{name} {}
+};
+
+/// An input or output of a model. An output may leave out its type and its shape.
+struct Port {
+  std::string name;
+  DType dtype = DType::none;
+  std::optional<std::vector<Dimension>> shape = {};
+};
+
+/// `f32[batch, 16]`
+inline std::string to_string(const Port& port) {
+  std::string text = port.dtype == DType::none ? "any" : to_string(port.dtype);
+  if (port.shape) {
+    text += '[';
+    for (const Dimension& dimension : *port.shape) {
+      detail::append(
+          text, {&dimension == port.shape->data() ? "" : ", ",
+                 dimension.symbol.empty() ? std::to_string(dimension.size) : dimension.symbol});
+    }
+    text += ']';
+  }
+  return text;
+}
+
+struct Manifest {
+  struct Payload {
+    std::string file = "weights.bin";
+    Index bytes = 0;
+    std::string sha256 = {};
+  };
+
+  struct Weight {
+    std::string name;
+    TensorDesc desc;
+    Index offset = 0;  ///< In bytes, from the start of the payload file.
+  };
+
+  struct Node {
+    std::string op;
+    std::vector<std::string> inputs;  ///< An empty name is an absent operand.
+    std::vector<std::string> outputs;
+    NamedAttributes attributes = {};
+    std::string name = {};  ///< Optional; for messages.
+  };
+
+  /// Inputs and the outputs they must give, each a name and a .npy file in the model's folder.
+  struct Golden {
+    std::map<std::string, std::string> inputs;
+    std::map<std::string, std::string> outputs;
+    double atol = 1e-6;
+    double rtol = 1e-5;
+  };
+
+  Payload payload = {};
+  std::vector<Weight> tensors = {};
+  std::vector<Port> inputs = {};
+  std::vector<Port> outputs = {};
+  std::vector<Node> nodes = {};
+  std::vector<std::string> labels = {};
+  std::vector<Golden> golden = {};
+};
+
+namespace detail {
+
+inline constexpr const char* manifest_file = "manifest.json";
+inline constexpr const char* manifest_format = "weft-model";
+inline constexpr Index manifest_version = 1;
+
+/// `node "dense" (Gemm)`, or `node 3 (Gemm)` if it has no name.
+inline std::string describe_node(const Manifest::Node& node, std::size_t index) {
+  return node.name.empty() ? join({"node ", index, " (", node.op, ")"})
+                           : join({"node \"", node.name, "\" (", node.op, ")"});
+}
+
+inline void check_limit(const char* what, Index amount, const char* name, Index limit) {
+  if (amount > limit) {
+    fail({what, ": ", amount, " is past the limit of ", limit, " (Limits::", name, ")"});
+  }
+}
+
+}  // namespace detail
+}  // namespace weft

@@ -1,0 +1,123 @@
+// The checks on a manifest that need neither its payload nor any knowledge of operators.
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+#include <unordered_set>
+#include <vector>
+
+#include <weft/io/manifest.hpp>
+
+namespace weft::detail {
+
+/// A path that stays inside the model's folder on every system. Only the name is judged: the file
+/// may be a symbolic link, as model caches make them.
+inline void check_file_name(const std::string& name) {
+  bool inside = !name.empty() && name.front() != '/' &&
+                name.find_first_of(std::string_view{"\\:\0", 3}) == std::string::npos;
+  inside = inside && join({"/", name, "/"}).find("/../") == std::string::npos;
+  if (!inside) {
+    fail({"the file name \"", name, "\" must be a relative path inside the model's folder, ",
+          "with no \"..\", backslash or colon"});
+  }
+}
+
+inline void check_ranges(const Manifest& manifest) {
+  std::vector<const Manifest::Weight*> filled;
+  for (const Manifest::Weight& tensor : manifest.tensors) {
+    if (tensor.offset + tensor.desc.bytes() > manifest.payload.bytes) {
+      fail({"tensor \"", tensor.name, "\" ends at byte ", tensor.offset + tensor.desc.bytes(),
+            ", past the payload's ", manifest.payload.bytes});
+    }
+    if (tensor.desc.bytes() > 0) {
+      filled.push_back(&tensor);
+    }
+  }
+  std::ranges::stable_sort(filled, {}, &Manifest::Weight::offset);
+  for (std::size_t i = 1; i < filled.size(); ++i) {
+    const Index end = filled[i - 1]->offset + filled[i - 1]->desc.bytes();
+    if (end > filled[i]->offset) {
+      fail({"tensors \"", filled[i - 1]->name, "\" and \"", filled[i]->name,
+            "\" overlap: the first ends at byte ", end, ", the second starts at ",
+            filled[i]->offset});
+    }
+  }
+}
+
+/// Every name is defined once, and before it is used.
+inline void check_names(const Manifest& manifest) {
+  std::unordered_set<std::string_view> defined;
+  const auto define = [&](const std::string& name) {
+    if (name.empty() || !defined.insert(name).second) {
+      fail({"the name \"", name, name.empty() ? "\" is empty" : "\" is defined twice"});
+    }
+  };
+  for (const Manifest::Weight& tensor : manifest.tensors) {
+    define(tensor.name);
+  }
+  for (const Port& input : manifest.inputs) {
+    define(input.name);
+  }
+
+  std::unordered_set<std::string_view> computed;
+  for (std::size_t i = 0; i < manifest.nodes.size(); ++i) {
+    const Manifest::Node& node = manifest.nodes[i];
+    for (const std::string& name : node.inputs) {
+      if (!name.empty() && !defined.contains(name)) {
+        fail({describe_node(node, i), " reads \"", name, "\", which is not defined before it"});
+      }
+    }
+    for (const std::string& name : node.outputs) {
+      if (!name.empty()) {
+        define(name);
+        computed.insert(name);
+      }
+    }
+  }
+
+  if (manifest.outputs.empty()) {
+    fail({"the model has no outputs"});
+  }
+  for (const Port& output : manifest.outputs) {
+    if (computed.erase(output.name) == 0) {
+      fail({"output \"", output.name, "\" is listed twice, or no node computes it"});
+    }
+  }
+}
+
+inline void check_golden(const Manifest& manifest) {
+  const auto check_files = [](const auto& files, const std::vector<Port>& ports, const char* kind) {
+    std::size_t known = 0;
+    for (const Port& port : ports) {
+      known += files.count(port.name);
+    }
+    for (const auto& [name, file] : files) {
+      check_file_name(file);
+      if (known < files.size() && std::ranges::find(ports, name, &Port::name) == ports.end()) {
+        fail(
+            {"a golden vector names the ", kind, " \"", name, "\", which the model does not have"});
+      }
+    }
+  };
+  for (const Manifest::Golden& golden : manifest.golden) {
+    if (golden.inputs.size() != manifest.inputs.size() || golden.outputs.empty()) {
+      fail({"a golden vector needs every input of the model, and at least one output"});
+    }
+    check_files(golden.inputs, manifest.inputs, "input");
+    check_files(golden.outputs, manifest.outputs, "output");
+    if (golden.atol < 0 || golden.rtol < 0) {
+      fail({"a golden vector has a negative tolerance"});
+    }
+  }
+}
+
+inline void check_manifest(const Manifest& manifest, const Limits& limits) {
+  check_limit("payload bytes", manifest.payload.bytes, "payload_bytes", limits.payload_bytes);
+  check_limit("nodes", std::ssize(manifest.nodes), "nodes", limits.nodes);
+  check_file_name(manifest.payload.file);
+  check_ranges(manifest);
+  check_names(manifest);
+  check_golden(manifest);
+}
+
+}  // namespace weft::detail

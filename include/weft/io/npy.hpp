@@ -1,0 +1,214 @@
+// NumPy's .npy files: versions 1 to 3, either byte order, C or Fortran order.
+//
+// A file is "\x93NUMPY", two version bytes, the header's length (2 bytes in version 1, else 4), the
+// header, and the elements. The header is a Python dictionary:
+//   {'descr': '<f4', 'fortran_order': False, 'shape': (3, 4), }
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include <weft/core/tensor.hpp>
+#include <weft/io/file.hpp>
+
+namespace weft {
+namespace detail {
+
+static_assert(std::endian::native == std::endian::little, "weft's files need a little-endian host");
+
+inline constexpr std::string_view npy_magic = "\x93NUMPY";
+
+struct NpyType {
+  DType dtype;
+  std::string_view code;
+};
+
+inline constexpr NpyType npy_types[] = {
+    {DType::f32, "f4"}, {DType::f64, "f8"}, {DType::f16, "f2"}, {DType::i8, "i1"},
+    {DType::u8, "u1"},  {DType::i32, "i4"}, {DType::i64, "i8"}, {DType::boolean, "b1"},
+};
+
+class NpyHeader {
+ public:
+  DType dtype = DType::none;
+  bool big_endian = false;
+  bool fortran_order = false;
+  Shape shape;
+
+  explicit NpyHeader(std::string_view text) : rest_{text} {
+    unsigned seen = 0;
+    expect("{");
+    while (!accept("}")) {
+      const std::string_view key = quoted();
+      expect(":");
+      if (key == "descr") {
+        seen |= 1U;
+        read_type();
+      } else if (key == "fortran_order") {
+        seen |= 2U;
+        fortran_order = !accept("False") && expect("True");
+      } else if (key == "shape") {
+        seen |= 4U;
+        read_shape();
+      } else {
+        fail({"the header has an unknown key, '", key, "'"});
+      }
+      accept(",");
+    }
+    if (seen != 7) {
+      fail({"the header lacks one of 'descr', 'fortran_order' and 'shape'"});
+    }
+  }
+
+ private:
+  bool accept(std::string_view token) {
+    rest_.remove_prefix(static_cast<std::size_t>(
+        std::find_if(rest_.begin(), rest_.end(), [](char c) { return c != ' '; }) - rest_.begin()));
+    const bool found = rest_.starts_with(token);
+    rest_.remove_prefix(found ? token.size() : 0);
+    return found;
+  }
+
+  bool expect(std::string_view token) {
+    if (!accept(token)) {
+      fail({"the header is damaged: expected ", token});
+    }
+    return true;
+  }
+
+  std::string_view quoted() {
+    const std::string_view quote = !accept("\"") && expect("'") ? "'" : "\"";
+    const std::string_view text = rest_.substr(0, rest_.find(quote));
+    rest_.remove_prefix(text.size());
+    expect(quote);
+    return text;
+  }
+
+  void read_type() {
+    const std::string_view descr = accept("[") ? "a record" : quoted();
+    for (const NpyType& type : npy_types) {
+      if (descr.find_first_of("<>|=") == 0 && descr.substr(1) == type.code) {
+        dtype = type.dtype;
+        big_endian = descr[0] == '>';
+        return;
+      }
+    }
+    fail({"the element type is ", descr,
+          "; weft reads float16, float32, float64, int8, uint8, int32, int64 and bool"});
+  }
+
+  void read_shape() {
+    shape = {};
+    expect("(");
+    while (!accept(")")) {
+      Index size = 0;
+      const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), size);
+      if (error != std::errc{}) {
+        fail({"the header is damaged: the shape is not a tuple of 64-bit integers"});
+      }
+      rest_.remove_prefix(static_cast<std::size_t>(end - rest_.data()));
+      shape.push_back(size);
+      accept("L");  // Python 2's long integers.
+      accept(",");
+    }
+  }
+
+  std::string_view rest_;
+};
+
+inline Dims reversed(const Dims& dims) {
+  Dims result;
+  for (int axis = dims.rank() - 1; axis >= 0; --axis) {
+    result.push_back(dims[axis]);
+  }
+  return result;
+}
+
+}  // namespace detail
+
+/// The tensor in the bytes of a .npy file, contiguous and in this machine's byte order.
+inline AnyTensor parse_npy(std::string_view bytes) {
+  const auto take = [&](std::size_t count) {
+    if (bytes.size() < count) {
+      fail({"the file is truncated inside its header"});
+    }
+    return std::exchange(bytes, bytes.substr(count)).substr(0, count);
+  };
+  if (!bytes.starts_with(detail::npy_magic)) {
+    fail({"not a .npy file", bytes.starts_with("PK") ? ", but an archive such as .npz" : ""});
+  }
+  const int version = static_cast<unsigned char>(take(8)[6]);
+  if (version < 1 || version > 3) {
+    fail({"unknown .npy version ", version});
+  }
+  std::uint32_t header_bytes = 0;
+  const std::string_view length = take(version == 1 ? 2 : 4);
+  std::memcpy(&header_bytes, length.data(), length.size());
+  const detail::NpyHeader header{take(header_bytes)};
+
+  const TensorDesc desc{header.dtype, header.shape};
+  if (static_cast<Index>(bytes.size()) != desc.bytes()) {
+    fail({static_cast<Index>(bytes.size()) < desc.bytes() ? "the file is truncated: "
+                                                          : "the file is too long: ",
+          desc, " takes ", desc.bytes(), " bytes, but ", bytes.size(), " follow the header"});
+  }
+  AnyTensor tensor{desc};
+  auto* elements = static_cast<char*>(tensor.data());
+  std::copy(bytes.begin(), bytes.end(), elements);
+  const Index width = size_of(desc.dtype());
+  for (Index i = 0; header.big_endian && i < desc.bytes(); i += width) {
+    std::reverse(elements + i, elements + i + width);
+  }
+  for (Index i = 0; desc.dtype() == DType::boolean && i < desc.bytes(); ++i) {
+    elements[i] = elements[i] == 0 ? 0 : 1;
+  }
+  if (!header.fortran_order) {
+    return tensor;
+  }
+  const TensorDesc stored{desc.dtype(), detail::reversed(desc.shape())};
+  return AnyTensor{InputView{
+      elements, TensorDesc{desc.dtype(), desc.shape(), detail::reversed(stored.strides())}}};
+}
+
+/// The bytes of a version 1 .npy file. NumPy has no bf16.
+inline std::string format_npy(const InputView& tensor) {
+  const TensorDesc& desc = tensor.desc();
+  const auto* type = std::ranges::find(detail::npy_types, desc.dtype(), &detail::NpyType::dtype);
+  if (type == std::end(detail::npy_types)) {
+    fail({".npy files cannot hold ", desc});
+  }
+  std::string header = detail::join({"{'descr': '", size_of(desc.dtype()) == 1 ? "|" : "<",
+                                     type->code, "', 'fortran_order': False, 'shape': ("});
+  for (const Index size : desc.shape()) {
+    detail::append(header, {size, ", "});
+  }
+  header += "), }";
+
+  constexpr Index preamble = 10;  // The elements start at a multiple of 64 bytes.
+  const Index length = detail::round_up(preamble + std::ssize(header) + 1, 64) - preamble;
+  header.resize(static_cast<std::size_t>(length) - 1, ' ');
+  std::string bytes{detail::npy_magic};
+  bytes += {1, 0, static_cast<char>(length % 256), static_cast<char>(length / 256)};
+  bytes += header + '\n';
+  bytes.resize(static_cast<std::size_t>(preamble + length + desc.bytes()));
+  detail::copy_elements(tensor, bytes.data() + preamble + length);
+  return bytes;
+}
+
+inline AnyTensor read_npy(const std::filesystem::path& path) {
+  const std::string bytes = detail::read_file(path);
+  return detail::within({path.string()}, [&] { return parse_npy(bytes); });
+}
+
+/// Replaces the file whole, or not at all.
+inline void write_npy(const std::filesystem::path& path, const InputView& tensor) {
+  detail::StagedFiles files;
+  files.add(path, format_npy(tensor));
+  files.commit();
+}
+
+}  // namespace weft

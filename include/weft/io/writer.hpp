@@ -1,0 +1,144 @@
+// Writes a model, to memory or to a folder.
+#pragma once
+
+#include <cmath>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <variant>
+
+#include <weft/core/tensor.hpp>
+#include <weft/io/file.hpp>
+#include <weft/io/manifest_parse.hpp>
+#include <weft/io/sha256.hpp>
+
+namespace weft {
+namespace detail {
+
+using OrderedJson = nlohmann::ordered_json;
+
+inline OrderedJson format_ports(const std::vector<Port>& ports) {
+  OrderedJson list = OrderedJson::array();
+  for (const Port& port : ports) {
+    OrderedJson& entry = list.emplace_back(OrderedJson{{"name", port.name}});
+    if (port.dtype != DType::none) {
+      entry["dtype"] = to_string(port.dtype);
+    }
+    if (port.shape) {
+      entry["shape"] = OrderedJson::array();
+      for (const auto& [size, symbol] : *port.shape) {
+        entry["shape"].push_back(symbol.empty() ? OrderedJson(size) : OrderedJson(symbol));
+      }
+    }
+  }
+  return list;
+}
+
+inline OrderedJson format_node(const Manifest::Node& node) {
+  OrderedJson attributes = OrderedJson::object();
+  for (const auto& [name, value] : node.attributes.values) {
+    attributes[name] = std::visit(
+        []<class T>(const T& held) -> OrderedJson {
+          if constexpr (std::is_same_v<T, TensorAttribute>) {
+            return {{"tensor", held.tensor}};
+          } else {
+            return held;
+          }
+        },
+        value);
+    for (const OrderedJson& item : attributes[name]) {
+      if (item.is_number_float() && !std::isfinite(item.get<double>())) {
+        fail({"attribute ", name, " is not finite: store it as a tensor, with a TensorAttribute"});
+      }
+    }
+  }
+  OrderedJson entry{{"op", node.op},
+                    {"inputs", node.inputs},
+                    {"outputs", node.outputs},
+                    {"attributes", attributes}};
+  if (!node.name.empty()) {
+    entry["name"] = node.name;
+  }
+  return entry;
+}
+
+inline std::string format_manifest(const Manifest& manifest) {
+  OrderedJson root{
+      {"format", manifest_format},
+      {"version", manifest_version},
+      {"payload",
+       {{"file", manifest.payload.file},
+        {"byte_order", "little"},
+        {"bytes", manifest.payload.bytes},
+        {"sha256", manifest.payload.sha256}}},
+      {"tensors", OrderedJson::array()},
+      {"inputs", format_ports(manifest.inputs)},
+      {"outputs", format_ports(manifest.outputs)},
+      {"nodes", OrderedJson::array()},
+      {"labels", manifest.labels},
+      {"golden", OrderedJson::array()},
+  };
+  for (const auto& [name, desc, offset] : manifest.tensors) {
+    root["tensors"].push_back(
+        {{"name", name},
+         {"dtype", to_string(desc.dtype())},
+         {"shape", std::vector<Index>(desc.shape().begin(), desc.shape().end())},
+         {"offset", offset},
+         {"bytes", desc.bytes()}});
+  }
+  for (const Manifest::Node& node : manifest.nodes) {
+    root["nodes"].push_back(format_node(node));
+  }
+  for (const auto& [inputs, outputs, atol, rtol] : manifest.golden) {
+    root["golden"].push_back(
+        {{"inputs", inputs}, {"outputs", outputs}, {"atol", atol}, {"rtol", rtol}});
+  }
+  try {
+    return root.dump(2) + '\n';
+  } catch (const OrderedJson::type_error&) {
+    fail({"a name or a text in the manifest is not valid UTF-8"});
+  }
+}
+
+}  // namespace detail
+
+/// The contents of a model's two files.
+struct ModelBytes {
+  std::string manifest;
+  std::string payload;
+};
+
+/// Lays out `tensors` as the payload, and replaces the manifest's `tensors`, size and digest to
+/// match. Names and ranges are checked; operators and shapes are checked when the model is loaded.
+inline ModelBytes format_model(Manifest manifest, const std::map<std::string, InputView>& tensors,
+                               const Limits& limits = {}) {
+  std::string payload;
+  manifest.tensors.clear();
+  for (const auto& [name, tensor] : tensors) {
+    const Index offset = detail::round_up(std::ssize(payload), detail::alignment);
+    manifest.tensors.push_back({name, {tensor.desc().dtype(), tensor.shape()}, offset});
+    payload.resize(static_cast<std::size_t>(offset + tensor.desc().bytes()));
+    detail::copy_elements(tensor, payload.data() + offset);
+  }
+  manifest.payload.bytes = std::ssize(payload);
+  manifest.payload.sha256 = detail::sha256(payload.data(), payload.size());
+  ModelBytes bytes{detail::format_manifest(manifest), std::move(payload)};
+  parse_manifest(bytes.manifest, limits);
+  return bytes;
+}
+
+/// format_model(), into a folder. Both files are written in full before either replaces an old one.
+inline void write_model(const std::filesystem::path& folder, const Manifest& manifest,
+                        const std::map<std::string, InputView>& tensors,
+                        const Limits& limits = {}) {
+  const ModelBytes bytes = format_model(manifest, tensors, limits);
+  if (std::filesystem::path{manifest.payload.file}.lexically_normal() == detail::manifest_file) {
+    fail({"the payload cannot be named ", detail::manifest_file});
+  }
+  detail::StagedFiles files;
+  files.add(folder / manifest.payload.file, bytes.payload);
+  files.add(folder / detail::manifest_file, bytes.manifest);
+  files.commit();
+}
+
+}  // namespace weft

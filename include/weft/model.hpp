@@ -1,0 +1,93 @@
+// Loads and runs models. Link weft::model, for nlohmann/json and OpenSSL.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include <weft/io/npy.hpp>
+#include <weft/model/build.hpp>
+#include <weft/model/session.hpp>
+#include <weft/weft.hpp>
+
+namespace weft {
+
+struct LoadOptions {
+  Limits limits = {};
+  /// Needed only if the manifest names operators that were added to this context's registry.
+  const Context* context = nullptr;
+};
+
+inline namespace WEFT_FRONT {
+
+/// A validated graph and its weights. It never changes; copies and threads all share it.
+class Model {
+ public:
+  /// From a folder with a manifest.json.
+  static Model load(const std::filesystem::path& folder, const LoadOptions& options = {}) {
+    return detail::within({folder.string()}, [&] {
+      return Model{detail::read_model(folder, options.limits), options};
+    });
+  }
+
+  /// From the contents of the two files, which are copied.
+  static Model from_memory(std::string_view manifest, std::span<const std::byte> payload,
+                           const LoadOptions& options = {}) {
+    return {detail::read_model(manifest, payload, options.limits), options};
+  }
+  static Model from_memory(std::string_view manifest, std::string_view payload,
+                           const LoadOptions& options = {}) {
+    return from_memory(manifest, std::as_bytes(std::span{payload}), options);
+  }
+
+  [[nodiscard]] const Manifest& manifest() const { return graph_->manifest; }
+
+  /// The payload as it was loaded, which the sessions read their weights from.
+  [[nodiscard]] std::span<const std::byte> payload() const {
+    return std::as_bytes(std::span{graph_->payload.begin(), graph_->payload.end()});
+  }
+
+  /// The sizes that these inputs give the model's symbols. The inputs are checked.
+  [[nodiscard]] Sizes sizes_of(std::span<const InputView> inputs) const {
+    Sizes sizes = detail::all_symbols(manifest(), 1);
+    detail::match_inputs(manifest(), inputs, sizes);
+    return sizes;
+  }
+
+  /// Fuses, chooses kernels, packs weights and reserves memory for batches up to `sizes`.
+  /// A symbol that is left out counts as 1.
+  [[nodiscard]] Session prepare(const Context& context, const Sizes& sizes = {},
+                                const SessionOptions& options = {}) const {
+    Sizes all = detail::all_symbols(manifest(), 1);
+    for (const auto& [symbol, size] : sizes) {
+      if (!all.contains(symbol)) {
+        std::string known;
+        for (const Port& input : manifest().inputs) {
+          detail::append(known, {"; ", input.name, " is ", input});
+        }
+        fail({"no input of the model has the symbol \"", symbol, "\"", known});
+      }
+      all[symbol] = size;
+    }
+    return {context, graph_, std::move(all), options};
+  }
+
+  /// A session must not outlive its context.
+  [[nodiscard]] Session prepare(const Context&&, const Sizes& = {},
+                                const SessionOptions& = {}) const = delete;
+
+ private:
+  Model(detail::ModelFiles files, const LoadOptions& options) {
+    const Context plain;
+    const Context& context = options.context != nullptr ? *options.context : plain;
+    graph_ = detail::GraphBuilder::build(std::move(files), options.limits, operators(context),
+                                         context.registry().operators().size());
+  }
+
+  std::shared_ptr<const detail::Graph> graph_;
+};
+
+}  // namespace WEFT_FRONT
+}  // namespace weft

@@ -1,0 +1,56 @@
+// A model as weft's own operators, connected by numbered values.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <weft/io/manifest.hpp>
+#include <weft/registry/constant.hpp>
+
+namespace weft::detail {
+
+using ValueId = std::size_t;
+
+/// Value 0 is the absent operand, so every operand has a value to look up.
+inline constexpr ValueId absent_value = 0;
+
+/// A node has every operand that its contract lists.
+struct Node {
+  std::string label;  ///< For messages.
+  Operator op;
+  Attributes attributes;
+  std::vector<ValueId> inputs;  ///< A weight has no value: it is in `constants`.
+  std::vector<ValueId> outputs;
+  std::vector<SharedConstant> constants;  ///< For each input; null unless it is a weight.
+};
+
+struct Graph {
+  Manifest manifest;
+  Limits limits;
+  Tensor<std::uint8_t> payload;
+  std::vector<AnyTensor> realigned;  ///< Copies of the weights whose offsets are misaligned.
+
+  std::size_t value_count = 1;
+  std::vector<ValueId> inputs;  ///< In the manifest's order, as are the outputs.
+  std::vector<ValueId> outputs;
+  std::vector<Node> nodes;  ///< Each after those that it reads from.
+};
+
+/// Validates a node against its inputs' descriptors, and sets its outputs' to contiguous ones.
+inline void infer_node(const Node& node, std::span<TensorDesc> descs) {
+  Operand inputs[std::extent_v<decltype(Contract::inputs)>];
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    inputs[i] = node.constants[i] != nullptr ? node.constants[i]->operand() : descs[node.inputs[i]];
+  }
+  const Problem problem{{inputs, node.inputs.size()}, {}, node.attributes.data()};
+  for (std::size_t i = 0; i < node.outputs.size(); ++i) {
+    if (node.outputs[i] != absent_value) {
+      descs[node.outputs[i]] =
+          within({node.label}, [&] { return infer_output(*node.op.contract, problem, i); });
+    }
+  }
+}
+
+}  // namespace weft::detail

@@ -1,0 +1,97 @@
+// The ONNX operators that a manifest may name, and what each becomes in weft.
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+
+#include <weft/core/named_attributes.hpp>
+#include <weft/model/graph.hpp>
+#include <weft/ops/conv.hpp>
+#include <weft/ops/elementwise.hpp>
+#include <weft/ops/layer_norm.hpp>
+#include <weft/ops/matmul.hpp>
+#include <weft/ops/softmax.hpp>
+
+namespace weft::detail {
+
+inline int read_axis(const NamedAttributes& named) {
+  const Index axis = named.integer("axis", -1);
+  if (axis < -max_rank || axis >= max_rank) {
+    fail({"axis ", axis, " is out of range"});
+  }
+  return static_cast<int>(axis);
+}
+
+inline Attributes read_gemm(const NamedAttributes& named, const Node& /*node*/) {
+  return MatmulAttributes{.transpose_a = named.integer("transA", 0) != 0,
+                          .transpose_b = named.integer("transB", 0) != 0,
+                          .alpha = static_cast<float>(named.number("alpha", 1)),
+                          .bias_scale = static_cast<float>(named.number("beta", 1))};
+}
+
+inline Attributes read_conv(const NamedAttributes& named, const Node& node) {
+  ConvAttributes attributes{.strides = Dims{named.integers("strides")},
+                            .pads = Dims{named.integers("pads")},
+                            .dilations = Dims{named.integers("dilations")},
+                            .groups = named.integer("group", 1)};
+  const std::string_view auto_pad = named.text("auto_pad", "NOTSET");
+  if (auto_pad == "SAME_UPPER" || auto_pad == "SAME_LOWER") {
+    attributes.padding = auto_pad == "SAME_UPPER" ? Padding::same_upper : Padding::same_lower;
+  } else if (auto_pad != "NOTSET" && auto_pad != "VALID") {
+    fail({"auto_pad is \"", auto_pad, "\"; it can be NOTSET, VALID, SAME_UPPER or SAME_LOWER"});
+  }
+  if (auto_pad != "NOTSET") {
+    if (std::ranges::any_of(attributes.pads, [](Index pad) { return pad != 0; })) {
+      fail({"pads cannot be given together with auto_pad ", auto_pad});
+    }
+    attributes.pads = {};
+  }
+  const Dims kernel{named.integers("kernel_shape")};
+  if (kernel.rank() != 0 && node.constants[1] != nullptr) {
+    const TensorDesc& w = node.constants[1]->operand().desc;
+    if (w.rank() == 4 && kernel != Dims{w.size(2), w.size(3)}) {
+      fail({"kernel_shape is ", kernel, ", but the weights are ", w});
+    }
+  }
+  return attributes;
+}
+
+inline Attributes read_softmax(const NamedAttributes& named, const Node& /*node*/) {
+  return SoftmaxAttributes{.axis = read_axis(named)};
+}
+
+inline Attributes read_layer_norm(const NamedAttributes& named, const Node& /*node*/) {
+  if (named.integer("stash_type", 1) != 1) {
+    fail({"stash_type must be 1: statistics are computed in FP32"});
+  }
+  return LayerNormAttributes{.axis = read_axis(named),
+                             .epsilon = static_cast<float>(named.number("epsilon", 1e-5))};
+}
+
+struct OnnxOperator {
+  std::string_view name;
+  const Contract* contract;
+  std::size_t most_inputs;
+  Attributes (*read)(const NamedAttributes& named, const Node& node) = nullptr;
+  std::string_view attributes[6] = {};  ///< Any other is refused.
+};
+
+inline constexpr OnnxOperator onnx_operators[] = {
+    {"Add", &add_contract, 2},
+    {"Conv",
+     &conv_contract,
+     3,
+     read_conv,
+     {"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"}},
+    {"Gemm", &matmul_contract, 3, read_gemm, {"alpha", "beta", "transA", "transB"}},
+    {"LayerNormalization",
+     &layer_norm_contract,
+     3,
+     read_layer_norm,
+     {"axis", "epsilon", "stash_type"}},
+    {"MatMul", &matmul_contract, 2},
+    {"Relu", &relu_contract, 1},
+    {"Softmax", &softmax_contract, 1, read_softmax, {"axis"}},
+};
+
+}  // namespace weft::detail

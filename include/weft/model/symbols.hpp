@@ -1,0 +1,115 @@
+// The named sizes, such as "batch", in a model's inputs and outputs.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include <weft/model/graph.hpp>
+
+namespace weft {
+
+/// A size for each symbol: `{{"batch", 512}}`.
+using Sizes = std::map<std::string, Index, std::less<>>;
+
+namespace detail {
+
+inline constexpr Index unknown_size = -1;
+
+/// Every symbol of the model's inputs, at one size.
+inline Sizes all_symbols(const Manifest& manifest, Index size) {
+  Sizes sizes;
+  for (const Port& input : manifest.inputs) {
+    for (const Dimension& dimension : *input.shape) {
+      if (!dimension.symbol.empty()) {
+        sizes[dimension.symbol] = size;
+      }
+    }
+  }
+  return sizes;
+}
+
+inline TensorDesc describe_input(const Port& input, const Sizes& sizes) {
+  Shape shape;
+  for (const auto& [size, symbol] : *input.shape) {
+    shape.push_back(symbol.empty() ? size : sizes.at(symbol));
+  }
+  return {input.dtype, shape};
+}
+
+/// Checks a tensor against a port, and learns the sizes that are still unknown. A symbol that is
+/// not in `sizes` matches anything.
+inline void match_port(const char* kind, const Port& port, const TensorDesc& desc, Sizes& sizes) {
+  const auto refuse = [&](std::initializer_list<Piece> more) {
+    fail({kind, " \"", port.name, "\" is ", desc, ", but the model declares ", port, join(more)});
+  };
+  if ((port.dtype != DType::none && port.dtype != desc.dtype()) ||
+      (port.shape && std::ssize(*port.shape) != desc.rank())) {
+    refuse({});
+  }
+  for (int axis = 0; port.shape && axis < desc.rank(); ++axis) {
+    const auto& [size, symbol] = (*port.shape)[static_cast<std::size_t>(axis)];
+    if (symbol.empty() && size != desc.size(axis)) {
+      refuse({});
+    }
+    if (const auto known = sizes.find(symbol); known != sizes.end()) {
+      if (known->second != unknown_size && known->second != desc.size(axis)) {
+        refuse({", and ", symbol, " is ", known->second});
+      }
+      known->second = desc.size(axis);
+    }
+  }
+}
+
+inline void check_port_count(const char* kind, const std::vector<Port>& ports, std::size_t given) {
+  if (given != ports.size()) {
+    std::string names;
+    for (const Port& port : ports) {
+      append(names, {names.empty() ? "" : ", ", port.name});
+    }
+    fail({"got ", given, " ", kind, ", but the model has ", ports.size(), ": ", names});
+  }
+}
+
+/// Sets every symbol in `sizes` from a run's inputs, which it checks.
+inline void match_inputs(const Manifest& manifest, std::span<const InputView> inputs,
+                         Sizes& sizes) {
+  check_port_count("inputs", manifest.inputs, inputs.size());
+  for (auto& [symbol, size] : sizes) {
+    size = unknown_size;
+  }
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    match_port("input", manifest.inputs[i], inputs[i].desc(), sizes);
+  }
+}
+
+/// Every value's descriptor for these sizes. Refuses a graph whose shapes do not work out.
+inline std::vector<TensorDesc> infer_graph(const Graph& graph, Sizes sizes) {
+  std::vector<TensorDesc> descs(graph.value_count);
+  for (std::size_t i = 0; i < graph.inputs.size(); ++i) {
+    descs[graph.inputs[i]] = describe_input(graph.manifest.inputs[i], sizes);
+  }
+  for (const Node& node : graph.nodes) {
+    infer_node(node, descs);
+  }
+  for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
+    match_port("output", graph.manifest.outputs[i], descs[graph.outputs[i]], sizes);
+  }
+  return descs;
+}
+
+/// The symbols that stand only on first axes. These count a batch, and can be as small as 1;
+/// another may be an image's side, which cannot.
+inline Sizes batch_symbols(const Manifest& manifest) {
+  Sizes sizes = all_symbols(manifest, 1);
+  for (const Port& input : manifest.inputs) {
+    for (std::size_t axis = 1; axis < input.shape->size(); ++axis) {
+      sizes.erase((*input.shape)[axis].symbol);
+    }
+  }
+  return sizes;
+}
+
+}  // namespace detail
+}  // namespace weft

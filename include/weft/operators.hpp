@@ -1,0 +1,67 @@
+// Every operator, to list them and to call one by name.
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <weft/conv.hpp>
+#include <weft/elementwise.hpp>
+#include <weft/layer_norm.hpp>
+#include <weft/matmul.hpp>
+#include <weft/softmax.hpp>
+
+namespace weft {
+
+/// Runs any operator. Operands are in the contract's order; optional ones may be left off the end,
+/// or passed as `{}`. `attributes` is the operator's own struct.
+inline void call(Context& context, const Operator& op, const std::vector<InputView>& inputs,
+                 const std::vector<OutputView>& outputs, Attributes attributes = {}) {
+  const Contract& contract = *op.contract;
+  detail::check_operand_counts(contract, inputs.size(), outputs.size());
+  attributes = detail::checked_attributes(contract, std::move(attributes));
+  std::vector<detail::Operand> all_inputs(detail::parameter_count(contract.inputs));
+  std::vector<detail::Operand> all_outputs(detail::parameter_count(contract.outputs));
+  std::copy(inputs.begin(), inputs.end(), all_inputs.begin());
+  std::copy(outputs.begin(), outputs.end(), all_outputs.begin());
+  detail::call_once(context, op, attributes.data(), all_inputs, all_outputs);
+}
+
+/// Plans any operator's first output. An absent `output` means a contiguous one.
+inline Plan plan(const Context& context, const Operator& op, const std::vector<TensorDesc>& inputs,
+                 Attributes attributes = {}, const TensorDesc& output = {}) {
+  detail::check_operand_counts(*op.contract, inputs.size(), 1);
+  detail::Step step{context, op, std::move(attributes)};
+  std::copy(inputs.begin(), inputs.end(), step.call().inputs.begin());
+  return {context, std::move(step), output};
+}
+
+inline namespace WEFT_FRONT {
+
+/// The operators added to the context's registry, then the built-in ones.
+inline std::vector<Operator> operators(const Context& context) {
+  std::vector<Operator> all = context.registry().operators();
+  all.insert(all.end(), {matmul_operator(), conv_operator(), add_operator(), relu_operator(),
+                         bias_relu_operator(), softmax_operator(), layer_norm_operator()});
+  return all;
+}
+
+inline Operator find_operator(const Context& context, std::string_view name) {
+  std::string known;
+  for (const Operator& op : operators(context)) {
+    if (name == op.contract->name) {
+      return op;
+    }
+    detail::append(known, {known.empty() ? "" : ", ", op.contract->name});
+  }
+  fail({"there is no operator named \"", name, "\"; there are ", known});
+}
+
+inline void call(Context& context, std::string_view name, const std::vector<InputView>& inputs,
+                 const std::vector<OutputView>& outputs, Attributes attributes = {}) {
+  weft::call(context, find_operator(context, name), inputs, outputs, std::move(attributes));
+}
+
+}  // namespace WEFT_FRONT
+}  // namespace weft

@@ -1,0 +1,49 @@
+// y = exp(x - max) / sum(exp(x - max)) along one axis. It may run in place.
+// A line that holds NaN or +inf, or only -inf, gives NaN throughout.
+#pragma once
+
+#include <weft/core/loop.hpp>
+#include <weft/ops/contract.hpp>
+
+namespace weft {
+
+struct SoftmaxAttributes {
+  int axis = -1;
+};
+
+namespace detail {
+
+/// A valid problem as a loop over independent lines. The operands are x and y.
+struct SoftmaxShape {
+  Loop<2> lines;
+  Loop<2>::Axis line;
+
+  WEFT_INLINE explicit SoftmaxShape(const Problem& problem) {
+    const TensorDesc& x = problem.input(0);
+    const TensorDesc& y = problem.output(0);
+    const int along = (problem.attributes<SoftmaxAttributes>().axis + x.rank()) % x.rank();
+    line = {x.size(along), {x.stride(along), y.stride(along)}};
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      if (axis != along) {
+        lines.add(x.size(axis), {x.stride(axis), y.stride(axis)});
+      }
+    }
+  }
+};
+
+inline TensorDesc infer_softmax(const Problem& problem, int /*output*/) {
+  const TensorDesc& x = problem.input(0);
+  checked_axis("softmax", problem.attributes<SoftmaxAttributes>().axis, x);
+  return {x.dtype(), x.shape(), x.layout()};
+}
+
+inline constexpr Contract softmax_contract{
+    .name = "softmax",
+    .inputs = {{.name = "x", .in_place = true}},
+    .outputs = {{"y"}},
+    .attributes = &attribute_type<SoftmaxAttributes>,
+    .infer = infer_softmax,
+};
+
+}  // namespace detail
+}  // namespace weft

@@ -1,0 +1,133 @@
+// The one interface that every kernel has. docs/extending.md walks through it.
+#pragma once
+
+#include <cstddef>
+#include <new>
+#include <span>
+#include <type_traits>
+
+#include <weft/ops/contract.hpp>
+#include <weft/platform/isa.hpp>
+#include <weft/runtime/executor.hpp>
+
+namespace weft {
+
+/// What a kernel works out from the shapes, once, for its runs to use.
+class KernelPlan {
+ public:
+  int threads = 1;                  ///< Given: the most parts that a run may divide into.
+  bool packed = false;              ///< Given: whether runs get packed weights.
+  std::size_t workspace_bytes = 0;  ///< To set: the scratch memory that a run needs.
+
+  /// Keeps a struct for the runs. It is held in place, so that planning need not allocate.
+  template <class T, class... Arguments>
+  WEFT_INLINE T& emplace(const Arguments&... arguments) {
+    static_assert(std::is_trivially_copyable_v<T> && sizeof(T) <= sizeof state_ &&
+                  alignof(T) <= 16);
+    return *new (state_) T{arguments...};
+  }
+
+  template <class T>
+  [[nodiscard]] WEFT_INLINE const T& state() const {
+    return *std::launder(reinterpret_cast<const T*>(state_));
+  }
+
+ private:
+  alignas(16) std::byte state_[1536];
+};
+
+/// What a running kernel is handed.
+struct Call : Problem {
+  const void* packed = nullptr;    ///< If set, the packed input's own data is not to be read.
+  std::byte* workspace = nullptr;  ///< Aligned to 64 bytes; its contents are arbitrary.
+  Executor* executor = nullptr;    ///< For parallel_for.
+  void* kernel_data = nullptr;     ///< Kernel::data.
+  KernelPlan plan;
+
+  template <class T>
+  [[nodiscard]] WEFT_INLINE T* output_data(std::size_t i) const {
+    return static_cast<T*>(outputs[i].data);
+  }
+
+  template <class T>
+  [[nodiscard]] TensorView<const T> input_view(std::size_t i) const {
+    return input(i).present() ? TensorView<const T>{input_data<T>(i), input(i)}
+                              : TensorView<const T>{};
+  }
+
+  template <class T>
+  [[nodiscard]] TensorView<T> output_view(std::size_t i) const {
+    return output(i).present() ? TensorView<T>{output_data<T>(i), output(i)} : TensorView<T>{};
+  }
+};
+
+/// Rearranges one constant input for a kernel. The result depends on that input, the attributes and
+/// the precision alone, and is shared by every shape, and by every kernel with this Packing.
+struct Packing {
+  std::size_t input = 0;
+  /// The packed size, or 0 to leave this input as it is.
+  std::size_t (*bytes)(const Problem& problem) = nullptr;
+  void (*pack)(const Problem& problem, void* packed) = nullptr;
+  /// Optional. Writes the input back with its descriptor's strides, so it need not be kept as well.
+  void (*unpack)(const Problem& problem, const void* packed, void* plain) = nullptr;
+};
+
+/// Only `name` and `run` are required.
+struct Kernel {
+  const char* name = nullptr;  ///< By convention `operator.type.method.instruction_set`.
+  const char* backend = "user";
+
+  /// Null to accept a problem, or else a constant text that says why not.
+  const char* (*declines)(const Problem& problem) = nullptr;
+  const Packing* packing = nullptr;
+  void (*plan)(const Problem& problem, KernelPlan& plan) = nullptr;
+  /// Writes every output element. It does not allocate, lock or call the system.
+  Status (*run)(const Call& call) noexcept = nullptr;
+
+  void* data = nullptr;                              ///< For the hooks and the runs.
+  void (*set_up)(void* data) = nullptr;              ///< Called on registration.
+  void (*tear_down)(void* data) noexcept = nullptr;  ///< Called when the context ends.
+
+  Isa isa = Isa::portable;
+  const char* unavailable = nullptr;  ///< Why it cannot run in this process at all, or null.
+};
+
+/// A contract with its own kernels: fastest first, reference last. Both outlive every context.
+struct Operator {
+  const Contract* contract = nullptr;
+  std::span<const Kernel> kernels = {};
+};
+
+namespace detail {
+
+/// Builds a kernel's name at compile time from text and small numbers.
+struct KernelName {
+  char text[48] = {};
+
+  template <class... Parts>
+  consteval explicit KernelName(Parts... parts) {
+    char* end = text;
+    (write(end, parts), ...);
+  }
+
+ private:
+  static consteval void write(char*& end, const char* part) {
+    while (*part != '\0') {
+      *end++ = *part++;
+    }
+  }
+  static consteval void write(char*& end, Index below_100) {
+    if (below_100 >= 10) {
+      *end++ = static_cast<char>('0' + below_100 / 10);
+    }
+    *end++ = static_cast<char>('0' + below_100 % 10);
+  }
+};
+
+/// The contracts make the operands' types agree, so the first one speaks for all.
+WEFT_INLINE const char* unless_f32(const Problem& problem) {
+  return problem.input(0).dtype() == DType::f32 ? nullptr : "it takes f32 only";
+}
+
+}  // namespace detail
+}  // namespace weft

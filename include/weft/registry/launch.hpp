@@ -1,0 +1,65 @@
+// Plans and runs a chosen kernel, and makes a whole unplanned call out of those steps.
+#pragma once
+
+#include <cmath>
+#include <span>
+#include <vector>
+
+#include <weft/core/values.hpp>
+#include <weft/registry/context.hpp>
+#include <weft/registry/selection.hpp>
+
+namespace weft::detail {
+
+/// Readies a call that has its problem and its packed weights, up to the addresses.
+inline void plan_kernel(const Context& context, const Kernel& kernel, Call& call) {
+  call.executor = context.executor();
+  call.kernel_data = kernel.data;
+  call.plan.threads = context.options().threads;
+  call.plan.packed = call.packed != nullptr;
+  call.plan.workspace_bytes = 0;
+  if (kernel.plan != nullptr) {
+    kernel.plan(call, call.plan);
+  }
+}
+
+WEFT_COLD inline Status find_nan(const Call& call) noexcept {
+  for (const Operand& output : call.outputs) {
+    const Loop<1> loop = elements_of(output.desc);
+    for (Index i = 0; i < output.desc.count(); ++i) {
+      if (std::isnan(value_at(output.desc.dtype(), output.data, loop.at(i)[0]))) {
+        return {"its output holds NaN"};
+      }
+    }
+  }
+  return {};
+}
+
+WEFT_INLINE Status launch(const Kernel& kernel, const Call& call, bool check_nan) noexcept {
+  Status status = kernel.run(call);
+  if (check_nan && status.ok()) [[unlikely]] {
+    status = find_nan(call);
+  }
+  return {status.fault, status.ok() ? nullptr : kernel.name};
+}
+
+/// Checks, chooses, plans and runs. The spans have every operand that the contract lists.
+WEFT_NOINLINE inline void call_once(Context& context, const Operator& op, const void* attributes,
+                                    std::span<Operand> inputs, std::span<Operand> outputs) {
+  Call call;
+  static_cast<Problem&>(call) = {inputs, outputs, attributes, context.options().precision};
+  check_descriptors(*op.contract, call);
+  check_addresses(*op.contract, call);
+
+  const bool unchanged = context.registry().unchanged();
+  const std::vector<Kernel> changed =
+      unchanged ? std::vector<Kernel>{} : context.registry().kernels(op);
+  const Kernel& kernel = select(*op.contract, unchanged ? op.kernels : changed, call);
+  plan_kernel(context, kernel, call);
+
+  Scratch scratch{context};
+  call.workspace = scratch.take(call.plan.workspace_bytes);
+  raise_fault(launch(kernel, call, context.options().check_nan));
+}
+
+}  // namespace weft::detail

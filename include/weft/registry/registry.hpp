@@ -1,0 +1,205 @@
+// A context's changes to the operators' constant kernel lists.
+#pragma once
+
+#include <forward_list>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <weft/registry/kernel.hpp>
+
+namespace weft {
+
+/// A change affects later calls, plans and sessions, and not those that exist. Changing a registry
+/// while another thread uses its context is a data race.
+class Registry {
+ public:
+  Registry() = default;
+  Registry(const Registry&) = delete;
+  Registry& operator=(const Registry&) = delete;
+
+  WEFT_NOINLINE ~Registry() {
+    for (const Kernel& kernel : added_) {
+      if (kernel.tear_down != nullptr) {
+        kernel.tear_down(kernel.data);
+      }
+    }
+  }
+
+  /// The operator's kernels in the order that selection asks them: by back-end priority, then as
+  /// listed. With a `backend`, only that one's.
+  [[nodiscard]] WEFT_COLD std::vector<Kernel> kernels(const Operator& op,
+                                                      std::string_view backend = {}) const {
+    const List* changed = find_list(op);
+    const std::span<const Kernel> listed = changed != nullptr ? changed->kernels : op.kernels;
+    std::vector<Kernel> sorted(listed.begin(), listed.end());
+    std::size_t count = 0;
+    for (const Kernel& kernel : listed) {
+      if (backend.empty() || backend == kernel.backend) {
+        std::size_t place = count++;
+        for (; place > 0 && priority(sorted[place - 1].backend) < priority(kernel.backend);
+             --place) {
+          sorted[place] = sorted[place - 1];
+        }
+        sorted[place] = kernel;
+        if (changed != nullptr && changed->forced != nullptr && changed->forced != kernel.name &&
+            kernel.unavailable == nullptr) {
+          sorted[place].unavailable = "another kernel is forced";
+        }
+      }
+    }
+    sorted.erase(sorted.begin() + static_cast<std::ptrdiff_t>(count), sorted.end());
+    return sorted;
+  }
+
+  /// Puts a kernel in front of the operator's others, and calls its set-up hook.
+  void add(const Operator& op, Kernel kernel) {
+    if (kernel.name == nullptr || kernel.backend == nullptr || kernel.run == nullptr) {
+      fail({op.contract->name, ": a kernel needs a name, a back end and a run function"});
+    }
+    List& list = edit(op);
+    list.check_unused(kernel.name);
+    kernel.name = keep(kernel.name);
+    kernel.backend = keep(kernel.backend);
+    if (kernel.set_up != nullptr) {
+      kernel.set_up(kernel.data);
+    }
+    added_.push_front(kernel);
+    list.kernels.insert(list.kernels.begin(), kernel);
+  }
+
+  /// Takes a kernel out of selection. Plans that use it go on working.
+  void remove(const Operator& op, std::string_view name) {
+    List& list = edit(op);
+    const auto kernel = list.find(name);
+    list.forced = list.forced == kernel->name ? nullptr : list.forced;
+    list.kernels.erase(kernel);
+  }
+
+  /// Copies the kernels of back end `from` to the end of the list, as `NAME@to` in back end `to`.
+  /// The copies share the originals' data, and no hook is called for them.
+  void copy_backend(const Operator& op, std::string_view from, std::string_view to) {
+    List& list = edit(op);
+    std::vector<Kernel> copies;
+    for (Kernel kernel : list.kernels) {
+      if (from == kernel.backend) {
+        kernel.name = keep(detail::join({kernel.name, "@", to}));
+        kernel.backend = keep(to);
+        list.check_unused(kernel.name);
+        copies.push_back(kernel);
+      }
+    }
+    if (copies.empty()) {
+      fail({op.contract->name, " has no kernel in back end ", from});
+    }
+    list.kernels.insert(list.kernels.end(), copies.begin(), copies.end());
+  }
+
+  /// Back ends with a higher priority are asked first. All start at 0.
+  void set_priority(std::string_view backend, int value) {
+    priorities_.push_front({keep(backend), value});
+  }
+
+  [[nodiscard]] int priority(std::string_view backend) const {
+    for (const Priority& entry : priorities_) {
+      if (backend == entry.backend) {
+        return entry.value;
+      }
+    }
+    return 0;
+  }
+
+  /// Makes this the operator's only choice: a problem that it declines is refused.
+  void force(const Operator& op, std::string_view name) {
+    List& list = edit(op);
+    list.forced = list.find(name)->name;
+  }
+
+  void unforce(const Operator& op) { edit(op).forced = nullptr; }
+
+  /// Makes a user's operator known by its contract's name, to calls by name and to manifests.
+  void add(const Operator& op) {
+    if (op.contract == nullptr || op.contract->name == nullptr || op.contract->infer == nullptr ||
+        op.contract->outputs[0].name == nullptr || op.contract->outputs[0].optional) {
+      fail({"an operator needs a contract with a name, an infer function and a required output"});
+    }
+    for (const Operator& other : operators_) {
+      if (std::string_view{op.contract->name} == other.contract->name) {
+        fail({"an operator named ", op.contract->name, " is already registered"});
+      }
+    }
+    for (std::size_t i = op.kernels.size(); i > 0; --i) {
+      add({op.contract}, op.kernels[i - 1]);
+    }
+    operators_.push_front({op.contract});
+  }
+
+  /// The operators that were added, latest first. kernels() gives their kernels.
+  [[nodiscard]] std::vector<Operator> operators() const {
+    return {operators_.begin(), operators_.end()};
+  }
+
+  /// Whether every operator still has its constant list.
+  [[nodiscard]] bool unchanged() const { return lists_.empty() && priorities_.empty(); }
+
+ private:
+  struct List {
+    const Contract* contract;
+    std::vector<Kernel> kernels;
+    const char* forced = nullptr;
+
+    std::vector<Kernel>::iterator find(std::string_view name) {
+      std::string known;
+      for (auto kernel = kernels.begin(); kernel != kernels.end(); ++kernel) {
+        if (name == kernel->name) {
+          return kernel;
+        }
+        detail::append(known, {" ", kernel->name});
+      }
+      fail({contract->name, " has no kernel named ", name, "; it has:", known});
+    }
+
+    void check_unused(std::string_view name) const {
+      for (const Kernel& kernel : kernels) {
+        if (name == kernel.name) {
+          fail({contract->name, " already has a kernel named ", name});
+        }
+      }
+    }
+  };
+
+  struct Priority {
+    const char* backend;
+    int value;
+  };
+
+  [[nodiscard]] const List* find_list(const Operator& op) const {
+    for (const List& list : lists_) {
+      if (list.contract == op.contract) {
+        return &list;
+      }
+    }
+    return nullptr;
+  }
+
+  /// The first change to an operator copies its constant list.
+  List& edit(const Operator& op) {
+    if (const List* list = find_list(op)) {
+      return const_cast<List&>(*list);
+    }
+    lists_.push_front({op.contract, {op.kernels.begin(), op.kernels.end()}});
+    return lists_.front();
+  }
+
+  /// Plans hold kernels by value, so their names last as long as the registry.
+  const char* keep(std::string_view text) { return names_.emplace_front(text).c_str(); }
+
+  std::forward_list<List> lists_;
+  std::forward_list<Priority> priorities_;
+  std::forward_list<Operator> operators_;
+  std::forward_list<Kernel> added_;
+  std::forward_list<std::string> names_;
+};
+
+}  // namespace weft

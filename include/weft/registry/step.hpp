@@ -1,0 +1,82 @@
+// One use of an operator, kept ready to run. Plans and sessions are made of these.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <weft/registry/constant.hpp>
+#include <weft/registry/launch.hpp>
+
+namespace weft::detail {
+
+/// Fill in the operands' descriptors, plan(), fill in their addresses and the workspace, run().
+/// Planning again for other shapes allocates nothing, unless it needs weights packed another way.
+class Step {
+ public:
+  /// Takes the operator's kernels as the context's registry has them now.
+  Step(const Context& context, const Operator& op, Attributes attributes)
+      : context_{&context},
+        contract_{op.contract},
+        kernels_{context.registry().kernels(op)},
+        attributes_{checked_attributes(*op.contract, std::move(attributes))},
+        constants_(parameter_count(op.contract->inputs)),
+        operands_(constants_.size() + parameter_count(op.contract->outputs)),
+        check_nan_{context.options().check_nan},
+        call_{} {
+    const std::span<Operand> all{operands_};
+    static_cast<Problem&>(call_) = {all.first(constants_.size()), all.subspan(constants_.size()),
+                                    attributes_.data(), context.options().precision};
+  }
+
+  // call_ points into the vectors, which keep their memory when moved but not when copied.
+  Step(Step&&) noexcept = default;
+  Step& operator=(Step&&) noexcept = default;
+
+  [[nodiscard]] const Contract& contract() const { return *contract_; }
+  [[nodiscard]] const Kernel& kernel() const { return *kernel_; }
+  [[nodiscard]] Call& call() { return call_; }
+  [[nodiscard]] const Call& call() const { return call_; }
+  [[nodiscard]] bool is_constant(std::size_t input) const { return constants_[input] != nullptr; }
+
+  /// A null constant changes nothing.
+  void set_constant(std::size_t input, SharedConstant constant) {
+    if (constant != nullptr) {
+      call_.inputs[input] = constant->operand();
+      constants_[input] = std::move(constant);
+    }
+  }
+
+  void plan() {
+    kernel_ = &select(*contract_, kernels_, call_);
+    const Packing* packing = kernel_->packing;
+    call_.packed = packing != nullptr && is_constant(packing->input)
+                       ? constants_[packing->input]->packed(*packing, call_)
+                       : nullptr;
+    for (std::size_t i = 0; i < constants_.size(); ++i) {
+      if (is_constant(i) && (call_.packed == nullptr || i != packing->input)) {
+        call_.inputs[i].data = constants_[i]->plain(call_);
+      }
+    }
+    plan_kernel(*context_, *kernel_, call_);
+  }
+
+  [[nodiscard]] WEFT_INLINE Status run() const noexcept {
+    return launch(*kernel_, call_, check_nan_);
+  }
+
+  [[nodiscard]] std::string explain() const { return explain_choice(*contract_, kernels_, call_); }
+
+ private:
+  const Context* context_;
+  const Contract* contract_;
+  std::vector<Kernel> kernels_;
+  Attributes attributes_;
+  std::vector<SharedConstant> constants_;
+  std::vector<Operand> operands_;
+  const Kernel* kernel_ = nullptr;
+  bool check_nan_;
+  Call call_;
+};
+
+}  // namespace weft::detail

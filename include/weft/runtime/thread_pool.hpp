@@ -1,0 +1,131 @@
+// weft's own threads.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <thread>
+
+#include <weft/platform/process.hpp>
+#include <weft/runtime/executor.hpp>
+
+namespace weft::detail {
+
+/// Counts events for one waiting thread, which spins briefly and then sleeps.
+class Signal {
+ public:
+  [[nodiscard]] unsigned count() const { return count_.load(std::memory_order_acquire); }
+
+  void raise() {
+    count_.fetch_add(1);
+    if (sleeping_.load()) {
+      count_.notify_one();
+    }
+  }
+
+  /// Returns once count() is no longer `seen`.
+  void wait(unsigned seen) {
+    for (int spin = 0; spin < spins_before_sleep; ++spin) {
+      if (count() != seen) {
+        return;
+      }
+      spin_pause();
+    }
+    sleeping_.store(true);
+    count_.wait(seen);
+    sleeping_.store(false);
+  }
+
+ private:
+  /// Some tens of microseconds: longer than the gap between two nodes of a model, and about what
+  /// waking a sleeping thread costs.
+  static constexpr int spins_before_sleep = 2000;
+
+  std::atomic<unsigned> count_{0};
+  std::atomic<bool> sleeping_{false};
+};
+
+/// Task i is offered to worker i, so repeated runs find their data in that core's cache. The caller
+/// does task 0 and then takes back any offer that is still open: a worker that is asleep, has lost
+/// its core, or does not exist (in a forked child) delays nobody. One run() at a time.
+class ThreadPool final : public Executor {
+ public:
+  explicit ThreadPool(int threads) : workers_{new Worker[static_cast<std::size_t>(threads)]} {
+    // If the system refuses a thread, workers_ stops those that have started.
+    for (; threads_ < threads; ++threads_) {
+      Worker* worker = &workers_.of[threads_];
+      worker->thread = std::thread{[worker, index = threads_] { worker->serve(index); }};
+    }
+  }
+
+  [[nodiscard]] int threads() const override { return threads_; }
+
+  void run(int count, Task task, const void* argument) noexcept override {
+    for (int i = 1; i < count; ++i) {
+      workers_.of[i].offer(task, argument);
+    }
+    task(argument, 0);
+    for (int i = 1; i < count; ++i) {
+      workers_.of[i].work_if_open(i);
+    }
+    for (int i = 1; i < count; ++i) {
+      workers_.of[i].finished.wait(workers_.of[i].offered.count() - 1);
+    }
+  }
+
+ private:
+  struct alignas(64) Worker {
+    Signal offered;
+    Signal finished;
+    std::atomic<bool> open{false};
+    std::atomic<bool> stopping{false};
+    Task task = nullptr;
+    const void* argument = nullptr;
+    std::thread thread;
+
+    void offer(Task next_task, const void* next_argument) {
+      task = next_task;
+      argument = next_argument;
+      open.store(true, std::memory_order_release);
+      offered.raise();
+    }
+
+    void work_if_open(int index) {
+      if (open.exchange(false, std::memory_order_acquire)) {
+        task(argument, index);
+        finished.raise();
+      }
+    }
+
+    void serve(int index) {
+      for (unsigned seen = offered.count(); !stopping.load(); seen = offered.count()) {
+        work_if_open(index);
+        offered.wait(seen);
+      }
+    }
+
+    ~Worker() {
+      if (thread.joinable()) {
+        stopping.store(true);
+        offered.raise();
+        thread.join();
+      }
+    }
+  };
+
+  /// Owns the workers. A forked child has their handles but not the threads, and leaves them be.
+  struct Workers {
+    Worker* of;
+    long owner = process_id();
+
+    ~Workers() {
+      if (owner == process_id()) {
+        delete[] of;
+      }
+    }
+  };
+
+  int threads_ = 1;
+  Workers workers_;
+};
+
+}  // namespace weft::detail

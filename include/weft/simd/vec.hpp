@@ -1,0 +1,208 @@
+// The vector of floats that kernels are written over, and what xsimd does not give them in a form
+// that is the same in all its versions: tails, NaN-keeping bounds and sums across lanes.
+#pragma once
+
+#include <cstdint>
+
+#include <xsimd/xsimd.hpp>
+
+#include <weft/core/config.hpp>
+#include <weft/simd/target.hpp>
+
+// NOLINTBEGIN(portability-simd-intrinsics): this file is where they belong
+namespace weft::detail::WEFT_TARGET {
+
+#if WEFT_VECTOR_BITS == 512
+using Arch = xsimd::avx512bw;
+inline constexpr Isa isa = Isa::avx512;
+#elif WEFT_VECTOR_BITS == 256
+using Arch = xsimd::fma3<xsimd::avx2>;
+inline constexpr Isa isa = Isa::avx2;
+#else
+using Arch = xsimd::sse2;
+inline constexpr Isa isa = Isa::sse2;
+#endif
+
+using Vec = xsimd::batch<float, Arch>;
+inline constexpr int lanes = static_cast<int>(Vec::size);
+
+/// The value in every lane. Never write `Vec{value}`: xsimd 8 reads a whole vector from that list.
+WEFT_INLINE Vec splat(float value) {
+  return Vec(value);  // NOLINT(modernize-return-braced-init-list)
+}
+
+WEFT_INLINE Vec load(const float* from) {
+  return Vec::load_unaligned(from);
+}
+
+WEFT_INLINE void store(float* to, Vec value) {
+  value.store_unaligned(to);
+}
+
+/// a * b + c. Kernels never leave this to the compiler, which might fuse a loop's body but not its
+/// tail.
+WEFT_INLINE Vec multiply_add(Vec a, Vec b, Vec c) {
+  return xsimd::fma(a, b, c);
+}
+
+// Tails go in pieces of 4, 2 and 1 where there are no mask registers. AVX's masked stores are slow
+// on AMD, and its masked loads cannot take their data from a store that is still in flight.
+
+WEFT_INLINE __m128 load_up_to_four(const float* from, int count) {
+  if (count >= 4) {
+    return _mm_loadu_ps(from);
+  }
+  if (count == 1) {
+    return _mm_load_ss(from);
+  }
+  const __m128 pair = _mm_castsi128_ps(_mm_loadu_si64(from));
+  return count == 2 ? pair : _mm_movelh_ps(pair, _mm_load_ss(from + 2));
+}
+
+WEFT_INLINE void store_up_to_four(float* to, __m128 value, int count) {
+  if (count >= 4) {
+    _mm_storeu_ps(to, value);
+  } else if (count == 1) {
+    _mm_store_ss(to, value);
+  } else {
+    _mm_storeu_si64(to, _mm_castps_si128(value));
+    if (count == 3) {
+      _mm_store_ss(to + 2, _mm_movehl_ps(value, value));
+    }
+  }
+}
+
+/// The first `count` lanes, from 1 to all, with zeros after them. Reads no other byte.
+WEFT_INLINE Vec load_first(const float* from, int count) {
+#if WEFT_VECTOR_BITS == 512
+  return _mm512_maskz_loadu_ps(static_cast<__mmask16>((1U << count) - 1), from);
+#elif WEFT_VECTOR_BITS == 256
+  return count > 4 ? _mm256_set_m128(load_up_to_four(from + 4, count - 4), _mm_loadu_ps(from))
+                   : _mm256_zextps128_ps256(load_up_to_four(from, count));
+#else
+  return load_up_to_four(from, count);
+#endif
+}
+
+/// Stores the first `count` lanes, from 1 to all. Writes no other byte.
+WEFT_INLINE void store_first(float* to, Vec value, int count) {
+#if WEFT_VECTOR_BITS == 512
+  _mm512_mask_storeu_ps(to, static_cast<__mmask16>((1U << count) - 1), value);
+#elif WEFT_VECTOR_BITS == 256
+  store_up_to_four(to, _mm256_castps256_ps128(value), count);
+  if (count > 4) {
+    store_up_to_four(to + 4, _mm256_extractf128_ps(value, 1), count - 4);
+  }
+#else
+  store_up_to_four(to, value, count);
+#endif
+}
+
+/// The first `count` lanes of `value`, and the others from `rest`.
+WEFT_INLINE Vec keep_first(Vec value, int count, Vec rest) {
+  static constexpr float positions[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return xsimd::select(load(positions) < splat(static_cast<float>(count)), value, rest);
+}
+
+/// load_first() for any stride. The lanes after `count` are unspecified.
+WEFT_INLINE Vec gather(const float* from, Index stride, int count) {
+  if (stride == 1) {
+    return count == lanes ? load(from) : load_first(from, count);
+  }
+  if (stride == 0) {
+    return splat(*from);
+  }
+  float values[lanes] = {};
+  for (int lane = 0; lane < count; ++lane) {
+    values[lane] = from[lane * stride];
+  }
+  return load(values);
+}
+
+/// store_first() for any stride.
+WEFT_INLINE void scatter(float* to, Index stride, Vec value, int count) {
+  if (stride == 1) {
+    return count == lanes ? store(to, value) : store_first(to, value, count);
+  }
+  float values[lanes];
+  store(values, value);
+  for (int lane = 0; lane < count; ++lane) {
+    to[lane * stride] = values[lane];
+  }
+}
+
+WEFT_INLINE Vec square_root(Vec x) {
+#if WEFT_VECTOR_BITS == 512
+  // Here and below, a full mask stands in for the unmasked form, on which GCC 12 warns falsely.
+  return _mm512_maskz_sqrt_ps(0xFFFF, x);
+#else
+  return xsimd::sqrt(x);
+#endif
+}
+
+// When either operand is NaN, x86's max and min give the second. xsimd's swap them in some
+// versions.
+
+/// The larger of the two, or `x` if either is NaN.
+WEFT_INLINE Vec at_least(Vec x, Vec low) {
+#if WEFT_VECTOR_BITS == 512
+  return _mm512_maskz_max_ps(0xFFFF, low, x);
+#elif WEFT_VECTOR_BITS == 256
+  return _mm256_max_ps(low, x);
+#else
+  return _mm_max_ps(low, x);
+#endif
+}
+
+/// The smaller of the two, or `x` if either is NaN.
+WEFT_INLINE Vec at_most(Vec x, Vec high) {
+#if WEFT_VECTOR_BITS == 512
+  return _mm512_maskz_min_ps(0xFFFF, high, x);
+#elif WEFT_VECTOR_BITS == 256
+  return _mm256_min_ps(high, x);
+#else
+  return _mm_min_ps(high, x);
+#endif
+}
+
+/// Exchanges each lane with the one `distance` away, for a power of two below `lanes`.
+template <int distance>
+WEFT_INLINE Vec swap_lanes(Vec v) {
+  constexpr int order = distance == 1 || distance == 4 ? 0b10'11'00'01 : 0b01'00'11'10;
+#if WEFT_VECTOR_BITS == 512
+  return distance < 4 ? _mm512_maskz_permute_ps(0xFFFF, v, order)
+                      : _mm512_maskz_shuffle_f32x4(0xFFFF, v, v, order);
+#elif WEFT_VECTOR_BITS == 256
+  return distance < 4 ? _mm256_permute_ps(v, order) : _mm256_permute2f128_ps(v, v, 1);
+#else
+  return _mm_shuffle_ps(v, v, order);
+#endif
+}
+
+/// Combines the lanes in a fixed order, and leaves the result in all of them. If only the first
+/// `used` lanes matter, and the others hold the identity, the result is in at least those.
+template <int distance = lanes / 2, class Combine>
+WEFT_INLINE Vec across_lanes(Vec v, const Combine& combine, Index used = lanes) {
+  if constexpr (distance == 0) {
+    return v;
+  } else {
+    if (distance < 4 || distance < used) {
+      v = combine(v, swap_lanes<distance>(v));
+    }
+    return across_lanes<distance / 2>(v, combine, used);
+  }
+}
+
+/// Moves the low nine bits of each lane into its sign and exponent fields.
+WEFT_INLINE Vec low_bits_as_exponent(Vec v) {
+#if WEFT_VECTOR_BITS == 512
+  return _mm512_castsi512_ps(_mm512_maskz_slli_epi32(0xFFFF, _mm512_castps_si512(v), 23));
+#elif WEFT_VECTOR_BITS == 256
+  return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(v), 23));
+#else
+  return _mm_castsi128_ps(_mm_slli_epi32(_mm_castps_si128(v), 23));
+#endif
+}
+
+}  // namespace weft::detail::WEFT_TARGET
+// NOLINTEND(portability-simd-intrinsics)

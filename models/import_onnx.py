@@ -1,0 +1,319 @@
+#!/usr/bin/env python3
+"""Converts an ONNX model to a weft model folder. It needs only `onnx` and `numpy`."""
+
+from __future__ import annotations
+
+import argparse
+import hashlib
+import json
+import math
+import sys
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+from onnx import TensorProto, helper, numpy_helper
+
+Json = dict[str, Any]
+
+DTYPES: dict[int, str] = {
+    TensorProto.FLOAT: "f32",
+    TensorProto.DOUBLE: "f64",
+    TensorProto.FLOAT16: "f16",
+    TensorProto.BFLOAT16: "bf16",
+    TensorProto.INT8: "i8",
+    TensorProto.UINT8: "u8",
+    TensorProto.INT32: "i32",
+    TensorProto.INT64: "i64",
+    TensorProto.BOOL: "bool",
+}
+
+# The operators that weft runs, with their attributes.
+OPERATORS: dict[str, set[str]] = {
+    "Add": set(),
+    "Conv": {"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"},
+    "Gemm": {"alpha", "beta", "transA", "transB"},
+    "LayerNormalization": {"axis", "epsilon", "stash_type"},
+    "MatMul": set(),
+    "Relu": set(),
+    "Softmax": {"axis"},
+}
+
+# Attributes of old opsets that never change a result.
+OBSOLETE_ATTRIBUTES = {"broadcast", "consumed_inputs"}
+
+ONNX_DOMAINS = ("", "ai.onnx")
+MAX_RANK = 8
+ALIGNMENT = 64
+
+
+class ConversionError(ValueError):
+    """The model cannot be converted. The message lists every reason."""
+
+
+class UnsupportedError(Exception):
+    """One reason, for one part of the model."""
+
+
+@dataclass
+class Model:
+    """A weft model in memory: the manifest's own fields, and the weights."""
+
+    manifest: Json
+    weights: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+def dtype_name(element_type: int) -> str:
+    if element_type not in DTYPES:
+        raise UnsupportedError(f"weft has no element type {TensorProto.DataType.Name(element_type)}")
+    return DTYPES[element_type]
+
+
+def convert_port(value: onnx.ValueInfoProto, *, is_input: bool) -> Json:
+    """An output keeps only what it declares; an input must declare its type and rank."""
+    kind = value.type.WhichOneof("value")
+    tensor = value.type.tensor_type
+    if kind not in (None, "tensor_type"):
+        raise UnsupportedError("it is not a tensor")
+    if is_input and not (tensor.elem_type and tensor.HasField("shape")):
+        raise UnsupportedError("it does not declare its element type and rank")
+
+    port: Json = {"name": value.name}
+    if tensor.elem_type:
+        port["dtype"] = dtype_name(tensor.elem_type)
+    if tensor.HasField("shape"):
+        if len(tensor.shape.dim) > MAX_RANK:
+            raise UnsupportedError(f"it has more than {MAX_RANK} axes")
+        port["shape"] = [
+            convert_dimension(dimension, f"{value.name}_{axis}")
+            for axis, dimension in enumerate(tensor.shape.dim)
+        ]
+    return port
+
+
+def convert_dimension(dimension: onnx.TensorShapeProto.Dimension, unique_name: str) -> int | str:
+    """Exporters write an unknown size as nothing, -1, "?" or "None". Two of those need not be equal."""
+    if dimension.HasField("dim_value") and dimension.dim_value >= 0:
+        return int(dimension.dim_value)
+    name: str = dimension.dim_param
+    return name if name.strip("-0123456789? ") and name != "None" else unique_name
+
+
+def constant_value(node: onnx.NodeProto) -> np.ndarray:
+    (attribute,) = node.attribute
+    value = helper.get_attribute_value(attribute)
+    if attribute.name == "value":
+        return numpy_helper.to_array(value)
+    if attribute.name in ("value_float", "value_floats"):
+        return np.array(value, np.float32)
+    if attribute.name in ("value_int", "value_ints"):
+        return np.array(value, np.int64)
+    raise UnsupportedError(f"{attribute.name} is not supported")
+
+
+class Translator:
+    """Walks one ONNX graph, and collects every problem instead of stopping at the first."""
+
+    def __init__(self, source: onnx.ModelProto) -> None:
+        self.graph = source.graph
+        versions = [entry.version for entry in source.opset_import if entry.domain in ONNX_DOMAINS]
+        self.opset: int = max(versions, default=1)
+        self.weights = {t.name: numpy_helper.to_array(t) for t in self.graph.initializer}
+        self.types = inferred_types(source)
+        self.problems: list[str] = []
+
+    def translate(self) -> Model:
+        inputs = [value for value in self.graph.input if value.name not in self.weights]
+        manifest: Json = {
+            "inputs": self.ports(inputs, is_input=True),
+            "outputs": self.ports(list(self.graph.output), is_input=False),
+            "nodes": self.nodes(),
+        }
+        if self.graph.sparse_initializer:
+            self.problems.append("sparse initializers are not supported")
+        if self.problems:
+            raise ConversionError("\n  ".join(["cannot convert the model:", *self.problems]))
+
+        used = {name for node in manifest["nodes"] for name in node["inputs"]}
+        model = Model(manifest, {n: value for n, value in self.weights.items() if n in used})
+        for index, node in enumerate(manifest["nodes"]):
+            move_non_finite_attributes(node, f"node{index}", model.weights)
+        return model
+
+    def ports(self, values: list[onnx.ValueInfoProto], *, is_input: bool) -> list[Json]:
+        computed = {n for node in self.graph.node if node.op_type != "Constant" for n in node.output}
+        ports = []
+        for value in values:
+            try:
+                if not is_input and value.name not in computed:
+                    raise UnsupportedError("no node computes it")
+                ports.append(convert_port(value, is_input=is_input))
+            except UnsupportedError as problem:
+                self.problems.append(f'{"input" if is_input else "output"} "{value.name}": {problem}')
+        return ports
+
+    def nodes(self) -> list[Json]:
+        nodes = []
+        for index, node in enumerate(self.graph.node):
+            try:
+                if node.domain in ONNX_DOMAINS and node.op_type == "Constant":
+                    self.weights[node.output[0]] = constant_value(node)
+                else:
+                    nodes.append(self.node(node))
+            except UnsupportedError as problem:
+                name = f'"{node.name}"' if node.name else index
+                self.problems.append(f"node {name} ({node.op_type}): {problem}")
+        return nodes
+
+    def node(self, node: onnx.NodeProto) -> Json:
+        if node.domain not in ONNX_DOMAINS or node.op_type not in OPERATORS:
+            domain = f" of domain {node.domain}" if node.domain else ""
+            raise UnsupportedError(f"weft does not have this operator{domain}")
+        for name in node.input:
+            element_type = self.element_type(name)
+            if element_type not in (TensorProto.UNDEFINED, TensorProto.FLOAT):
+                found = TensorProto.DataType.Name(element_type)
+                raise UnsupportedError(f'"{name}" is {found}, but the operator takes FLOAT only')
+
+        attributes = self.attributes(node)
+        if node.op_type == "Conv" and {self.rank(n) for n in node.input[:2]} - {None, 4}:
+            raise UnsupportedError("only two-dimensional convolution is supported")
+        if attributes.get("stash_type", 1) != 1:
+            raise UnsupportedError("stash_type must be 1")
+        if node.op_type == "Softmax" and self.opset < 13:
+            # Until opset 13, Softmax joined its axis and all later ones into one.
+            axis, rank = attributes.get("axis", 1), self.rank(node.input[0])
+            if axis != -1 and rank != axis + 1:
+                raise UnsupportedError("before opset 13, only the last axis is supported")
+            attributes["axis"] = -1
+
+        entry: Json = {"name": node.name} if node.name else {}
+        return entry | {
+            "op": node.op_type,
+            "inputs": list(node.input),
+            "outputs": list(node.output),
+            "attributes": attributes,
+        }
+
+    @staticmethod
+    def attributes(node: onnx.NodeProto) -> Json:
+        values = {a.name: helper.get_attribute_value(a) for a in node.attribute}
+        values = {name: v for name, v in values.items() if name not in OBSOLETE_ATTRIBUTES}
+        if unknown := sorted(values.keys() - OPERATORS[node.op_type]):
+            raise UnsupportedError(f"unsupported attributes: {', '.join(unknown)}")
+        return {name: v.decode() if isinstance(v, bytes) else v for name, v in values.items()}
+
+    def element_type(self, name: str) -> int:
+        if name in self.weights:
+            return int(helper.np_dtype_to_tensor_dtype(self.weights[name].dtype))
+        return int(self.types[name].elem_type) if name in self.types else TensorProto.UNDEFINED
+
+    def rank(self, name: str) -> int | None:
+        if name in self.weights:
+            return self.weights[name].ndim
+        known = name in self.types and self.types[name].HasField("shape")
+        return len(self.types[name].shape.dim) if known else None
+
+
+def inferred_types(source: onnx.ModelProto) -> dict[str, onnx.TypeProto.Tensor]:
+    """What ONNX's own inference finds, on a copy without the weights, which may pass its 2 GB limit."""
+    graph = source.graph
+    weights = [helper.make_tensor_value_info(t.name, t.data_type, t.dims) for t in graph.initializer]
+    inputs = {value.name: value for value in [*graph.input, *weights]}
+    light = helper.make_model(
+        helper.make_graph(graph.node, "types", list(inputs.values()), graph.output),
+        opset_imports=source.opset_import,
+    )
+    graph = onnx.shape_inference.infer_shapes(light).graph
+    return {v.name: v.type.tensor_type for v in [*graph.input, *graph.value_info, *graph.output]}
+
+
+def move_non_finite_attributes(node: Json, prefix: str, weights: dict[str, np.ndarray]) -> None:
+    """JSON has no infinity or NaN, so those go in the payload."""
+    for name, value in node["attributes"].items():
+        if isinstance(value, float) and not math.isfinite(value):
+            tensor = f"weft.{prefix}.{name}"
+            weights[tensor] = np.array(value, np.float32)
+            node["attributes"][name] = {"tensor": tensor}
+
+
+def format_manifest(manifest: Json) -> str:
+    """JSON with one line for each entry of a list."""
+    fields = []
+    for key, value in manifest.items():
+        text = json.dumps(value, ensure_ascii=False)
+        if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+            lines = ",\n".join(f"    {json.dumps(item, ensure_ascii=False)}" for item in value)
+            text = f"[\n{lines}\n  ]"
+        fields.append(f'  "{key}": {text}')
+    return "{\n" + ",\n".join(fields) + "\n}\n"
+
+
+def write_model(model: Model, folder: Path) -> None:
+    """Both files are written in full before either replaces an old one."""
+    payload = bytearray()
+    tensors = []
+    for name, value in model.weights.items():
+        payload += bytes(-len(payload) % ALIGNMENT)
+        tensors.append(
+            {
+                "name": name,
+                "dtype": dtype_name(helper.np_dtype_to_tensor_dtype(value.dtype)),
+                "shape": list(value.shape),
+                "offset": len(payload),
+                "bytes": value.nbytes,
+            }
+        )
+        payload += value.astype(value.dtype.newbyteorder("<")).tobytes()
+    header = {
+        "format": "weft-model",
+        "version": 1,
+        "payload": {
+            "file": "weights.bin",
+            "byte_order": "little",
+            "bytes": len(payload),
+            "sha256": hashlib.sha256(payload).hexdigest(),
+        },
+        "tensors": tensors,
+    }
+    files = {"weights.bin": payload, "manifest.json": format_manifest(header | model.manifest).encode()}
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder) as staging:
+        for name, data in files.items():
+            Path(staging, name).write_bytes(data)
+        for name in files:
+            Path(staging, name).replace(folder / name)
+
+
+def convert(onnx_path: Path, out_dir: Path) -> None:
+    """Writes the model folder, or raises ConversionError and writes nothing."""
+    try:
+        source = onnx.load(onnx_path, format="protobuf")
+        if not source.graph.output:
+            raise DecodeError("it has no graph with outputs")
+        model = Translator(source).translate()
+    except (DecodeError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+        raise ConversionError(f"{onnx_path} is not a valid ONNX model: {error}") from error
+    write_model(model, out_dir)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=Path, metavar="MODEL.onnx")
+    parser.add_argument("folder", type=Path, metavar="DIR")
+    arguments = parser.parse_args()
+    try:
+        convert(arguments.model, arguments.folder)
+    except (ValueError, OSError) as error:
+        print(f"import_onnx: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
