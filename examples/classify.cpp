@@ -5,7 +5,8 @@
 #include <weft/model.hpp>
 
 int main(int argc, char** argv) try {
-  const auto model = weft::Model::load(argc > 1 ? argv[1] : "models/mlp");  // Validates everything.
+  const char* folder = argc > 1 ? argv[1] : "models/mlp";
+  const auto model = weft::Model::load(folder);  // Validates everything.
   const weft::Context context;
   auto session = model.prepare(context, {{"batch", 512}});  // For any batch up to 512.
 

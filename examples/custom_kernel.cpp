@@ -15,7 +15,7 @@ const char* declines(const weft::Problem& problem) {
 }
 
 // Over two classes, softmax is the logistic function of their difference.
-weft::Status run(const weft::Call& call) noexcept {
+weft::RunStatus run(const weft::Call& call) noexcept {
   const auto x = call.input_view<float>(0);
   const auto y = call.output_view<float>(0);
   for (weft::Index row = 0; row < x.shape()[0]; ++row) {

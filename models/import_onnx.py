@@ -69,7 +69,9 @@ class Model:
 
 def dtype_name(element_type: int) -> str:
     if element_type not in DTYPES:
-        raise UnsupportedError(f"weft has no element type {TensorProto.DataType.Name(element_type)}")
+        raise UnsupportedError(
+            f"weft has no element type {TensorProto.DataType.Name(element_type)}"
+        )
     return DTYPES[element_type]
 
 
@@ -145,7 +147,9 @@ class Translator:
         return model
 
     def ports(self, values: list[onnx.ValueInfoProto], *, is_input: bool) -> list[Json]:
-        computed = {n for node in self.graph.node if node.op_type != "Constant" for n in node.output}
+        computed = {
+            n for node in self.graph.node if node.op_type != "Constant" for n in node.output
+        }
         ports = []
         for value in values:
             try:
@@ -153,7 +157,9 @@ class Translator:
                     raise UnsupportedError("no node computes it")
                 ports.append(convert_port(value, is_input=is_input))
             except UnsupportedError as problem:
-                self.problems.append(f'{"input" if is_input else "output"} "{value.name}": {problem}')
+                self.problems.append(
+                    f'{"input" if is_input else "output"} "{value.name}": {problem}'
+                )
         return ports
 
     def nodes(self) -> list[Json]:
@@ -222,7 +228,9 @@ class Translator:
 def inferred_types(source: onnx.ModelProto) -> dict[str, onnx.TypeProto.Tensor]:
     """What ONNX's own inference finds, on a copy without the weights, which may pass its 2 GB limit."""
     graph = source.graph
-    weights = [helper.make_tensor_value_info(t.name, t.data_type, t.dims) for t in graph.initializer]
+    weights = [
+        helper.make_tensor_value_info(t.name, t.data_type, t.dims) for t in graph.initializer
+    ]
     inputs = {value.name: value for value in [*graph.input, *weights]}
     light = helper.make_model(
         helper.make_graph(graph.node, "types", list(inputs.values()), graph.output),
@@ -280,7 +288,10 @@ def write_model(model: Model, folder: Path) -> None:
         },
         "tensors": tensors,
     }
-    files = {"weights.bin": payload, "manifest.json": format_manifest(header | model.manifest).encode()}
+    files = {
+        "weights.bin": payload,
+        "manifest.json": format_manifest(header | model.manifest).encode(),
+    }
 
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as staging:
@@ -297,7 +308,11 @@ def convert(onnx_path: Path, out_dir: Path) -> None:
         if not source.graph.output:
             raise DecodeError("it has no graph with outputs")
         model = Translator(source).translate()
-    except (DecodeError, onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+    except (
+        DecodeError,
+        onnx.checker.ValidationError,
+        onnx.shape_inference.InferenceError,
+    ) as error:
         raise ConversionError(f"{onnx_path} is not a valid ONNX model: {error}") from error
     write_model(model, out_dir)
 

@@ -83,9 +83,13 @@ class TensorDesc {
       return false;
     }
     for (int axis = 0; axis < rank(); ++axis) {
-      if (shape_[axis] != other.shape_[axis] ||
-          (strides_[axis] != other.strides_[axis] && shape_[axis] != 1 && count_ != 0)) {
+      if (shape_[axis] != other.shape_[axis]) [[unlikely]] {
         return false;
+      }
+      if (strides_[axis] != other.strides_[axis]) [[unlikely]] {
+        if (shape_[axis] != 1 && count_ != 0) {
+          return false;
+        }
       }
     }
     return true;

@@ -20,7 +20,8 @@ class Error : public std::runtime_error {
 };
 
 /// The result of running a kernel. After a fault the outputs are unspecified.
-struct Status {
+/// (X11 has a macro named Status.)
+struct RunStatus {
   const char* fault = nullptr;   ///< What was wrong with the data; null on success.
   const char* kernel = nullptr;  ///< Which kernel found it; weft fills this in.
 
@@ -104,7 +105,7 @@ auto within([[maybe_unused]] std::initializer_list<Piece> where, const Work& wor
 #endif
 }
 
-inline void raise_fault(Status status) {
+inline void raise_fault(RunStatus status) {
   if (!status.ok()) {
     fail({status.kernel, ": ", status.fault});
   }

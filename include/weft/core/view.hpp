@@ -139,4 +139,37 @@ class TensorView {
 using InputView = TensorView<const void>;
 using OutputView = TensorView<void>;
 
+namespace detail {
+
+/// An argument of a planned run, where even copying a descriptor would show. It only refers to the
+/// tensor, and lasts until the end of the call.
+template <class Void>
+class TensorRef {
+ public:
+  template <TensorLike U>
+    requires std::convertible_to<decltype(std::declval<U&>().data()), Void*> &&
+                 std::is_lvalue_reference_v<decltype(std::declval<U&>().desc())>
+  WEFT_INLINE TensorRef(U&& tensor)  // NOLINT(bugprone-forwarding-reference-overload): as above
+      : desc_{&tensor.desc()}, data_{tensor.data()} {}
+
+  /// For a tensor that makes its descriptor on demand. The default argument outlives this.
+  template <TensorLike U>
+    requires std::convertible_to<decltype(std::declval<U&>().data()), Void*> &&
+                 std::is_same_v<decltype(std::declval<U&>().desc()), TensorDesc>
+  TensorRef(U&& tensor, TensorDesc&& room = {})
+      : desc_{&(room = tensor.desc())}, data_{tensor.data()} {}
+
+  [[nodiscard]] WEFT_INLINE const TensorDesc& desc() const { return *desc_; }
+  [[nodiscard]] WEFT_INLINE Void* data() const { return data_; }
+
+ private:
+  const TensorDesc* desc_;
+  Void* data_;
+};
+
+using InputRef = TensorRef<const void>;
+using OutputRef = TensorRef<void>;
+
+}  // namespace detail
+
 }  // namespace weft

@@ -40,7 +40,7 @@ struct Graph {
 
 /// Validates a node against its inputs' descriptors, and sets its outputs' to contiguous ones.
 inline void infer_node(const Node& node, std::span<TensorDesc> descs) {
-  Operand inputs[std::extent_v<decltype(Contract::inputs)>];
+  Operand inputs[max_operands];
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
     inputs[i] = node.constants[i] != nullptr ? node.constants[i]->operand() : descs[node.inputs[i]];
   }

@@ -95,12 +95,12 @@ class Schedule {
   }
 
   /// Runs on the ports' addresses. After a fault, `failed` is the step that found it.
-  WEFT_INLINE Status run(std::size_t& failed) noexcept {
+  WEFT_INLINE RunStatus run(std::size_t& failed) noexcept {
     for (const PortUse& use : port_uses_) {
       use.operand->data = use.port->data;
     }
     for (const Step& step : steps_) {
-      if (const Status status = step.run(); !status.ok()) [[unlikely]] {
+      if (const RunStatus status = step.run(); !status.ok()) [[unlikely]] {
         failed = static_cast<std::size_t>(&step - steps_.data());
         return status;
       }

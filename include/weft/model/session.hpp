@@ -34,13 +34,13 @@ class Session {
   [[nodiscard]] const std::vector<Port>& inputs() const { return manifest().inputs; }
   [[nodiscard]] const std::vector<Port>& outputs() const { return manifest().outputs; }
 
-  void run(std::span<const InputView> inputs, std::span<const OutputView> outputs) {
-    if (const Status status = try_run(inputs, outputs); !status.ok()) [[unlikely]] {
-      fail({schedule_.label(failed_step_), ": ", status.kernel, ": ", status.fault});
-    }
+  /// Takes tensors in braces, or spans of views.
+  void run(std::initializer_list<detail::InputRef> inputs,
+           std::initializer_list<detail::OutputRef> outputs) {
+    raise_fault(bind_and_run(inputs, outputs));
   }
-  void run(std::initializer_list<InputView> inputs, std::initializer_list<OutputView> outputs) {
-    run(std::span{inputs}, std::span{outputs});
+  void run(std::span<const InputView> inputs, std::span<const OutputView> outputs) {
+    raise_fault(bind_and_run(inputs, outputs));
   }
 
   /// Allocates the outputs.
@@ -54,31 +54,14 @@ class Session {
     return run(std::span{inputs});
   }
 
-  /// Returns a fault in the data instead of throwing it. Wrong tensors are still an Error.
-  [[nodiscard]] Status try_run(std::span<const InputView> inputs,
-                               std::span<const OutputView> outputs) {
-    if (!planned_for(inputs, outputs)) [[unlikely]] {
-      plan(inputs, outputs);
-    }
-    detail::Operand* const ports = schedule_.ports().data();
-    detail::Operand* port = ports;
-    for (const InputView& input : inputs) {
-      (port++)->data = const_cast<void*>(input.data());
-    }
-    for (const OutputView& output : outputs) {
-      for (const detail::Operand* other = ports; other != port; ++other) {
-        if (detail::overlap(port->desc, output.data(), other->desc, other->data)) [[unlikely]] {
-          fail({"output \"", port_name(port - ports), "\" overlaps \"", port_name(other - ports),
-                "\""});
-        }
-      }
-      (port++)->data = output.data();
-    }
-    return schedule_.run(failed_step_);
+  /// These return a fault in the data instead of throwing it. Wrong tensors are still an Error.
+  [[nodiscard]] RunStatus try_run(std::initializer_list<detail::InputRef> inputs,
+                                  std::initializer_list<detail::OutputRef> outputs) {
+    return bind_and_run(inputs, outputs);
   }
-  [[nodiscard]] Status try_run(std::initializer_list<InputView> inputs,
-                               std::initializer_list<OutputView> outputs) {
-    return try_run(std::span{inputs}, std::span{outputs});
+  [[nodiscard]] RunStatus try_run(std::span<const InputView> inputs,
+                                  std::span<const OutputView> outputs) {
+    return bind_and_run(inputs, outputs);
   }
 
   /// The outputs' types and shapes for these inputs, whose elements are not read.
@@ -128,8 +111,8 @@ class Session {
 
   [[nodiscard]] const Manifest& manifest() const { return schedule_.graph().manifest; }
 
-  [[nodiscard]] const std::string& port_name(std::ptrdiff_t port) const {
-    const auto index = static_cast<std::size_t>(port);
+  [[nodiscard]] const std::string& port_name(const detail::Operand* port) {
+    const auto index = static_cast<std::size_t>(port - schedule_.ports().data());
     return (index < inputs().size() ? inputs()[index] : outputs()[index - inputs().size()]).name;
   }
 
@@ -164,40 +147,63 @@ class Session {
     planned_ = true;
   }
 
-  WEFT_INLINE bool planned_for(std::span<const InputView> given_inputs,
-                               std::span<const OutputView> given_outputs) {
-    if (!planned_ || given_inputs.size() != input_count_ || given_outputs.size() != output_count_) {
-      return false;
+  void raise_fault(RunStatus status) const {
+    if (!status.ok()) [[unlikely]] {
+      fail({schedule_.label(failed_step_), ": ", status.kernel, ": ", status.fault});
     }
-    const detail::Operand* port = schedule_.ports().data();
-    for (const InputView& input : given_inputs) {
-      if (!input.desc().same_elements((port++)->desc)) {
-        return false;
+  }
+
+  template <class Inputs, class Outputs>
+  RunStatus bind_and_run(const Inputs& given_inputs, const Outputs& given_outputs) {
+    detail::Operand* const ports = schedule_.ports().data();
+    if (!planned_ || given_inputs.size() != input_count_ || given_outputs.size() != output_count_ ||
+        !bind(ports, given_inputs) || !bind(ports + input_count_, given_outputs)) [[unlikely]] {
+      plan(given_inputs, given_outputs);
+    }
+    const detail::Operand* const end = ports + input_count_ + output_count_;
+    for (const detail::Operand* output = ports + input_count_; output != end; ++output) {
+      for (const detail::Operand* other = ports; other != output; ++other) {
+        if (detail::overlap(output->desc, output->data, other->desc, other->data)) [[unlikely]] {
+          fail({"output \"", port_name(output), "\" overlaps \"", port_name(other), "\""});
+        }
       }
     }
-    for (const OutputView& output : given_outputs) {
-      if (!output.desc().same_elements((port++)->desc)) {
+    return schedule_.run(failed_step_);
+  }
+
+  /// Gives the ports these tensors' addresses, unless they were planned for other descriptors.
+  template <class Tensors>
+  WEFT_INLINE static bool bind(detail::Operand* port, const Tensors& tensors) {
+    for (const auto& tensor : tensors) {
+      if (!tensor.desc().same_elements(port->desc)) [[unlikely]] {
         return false;
       }
+      (port++)->data = const_cast<void*>(tensor.data());
     }
     return true;
   }
 
-  WEFT_NOINLINE void plan(std::span<const InputView> given_inputs,
-                          std::span<const OutputView> given_outputs, bool outputs_open = false) {
+  /// With `outputs_open`, an absent output stands for a contiguous one.
+  template <class Inputs, class Outputs>
+  WEFT_NOINLINE void plan(const Inputs& given_inputs, const Outputs& given_outputs,
+                          bool outputs_open = false) {
     detail::match_inputs(manifest(), given_inputs, sizes_);
     detail::check_port_count("outputs", outputs(), given_outputs.size());
     planned_ = false;
-    const std::span<detail::Operand> ports = schedule_.ports();
-    for (std::size_t i = 0; i < ports.size(); ++i) {
-      const TensorDesc& given =
-          i < input_count_ ? given_inputs[i].desc() : given_outputs[i - input_count_].desc();
-      if (!given.present() && !outputs_open) {
-        fail({"output \"", port_name(static_cast<std::ptrdiff_t>(i)), "\" is missing"});
+    detail::Operand* port = schedule_.ports().data();
+    const auto describe = [&](const auto& tensors) {
+      for (const auto& tensor : tensors) {
+        const TensorDesc& desc = tensor.desc();
+        if (!desc.present() && !outputs_open) {
+          fail({"output \"", port_name(port), "\" is missing"});
+        }
+        // The manifest's operators fix what each axis means, so a stated layout is dropped.
+        port->desc = {desc.dtype(), desc.shape(), desc.strides()};
+        (port++)->data = const_cast<void*>(tensor.data());
       }
-      // The manifest's operators fix what each axis means, so a stated layout is dropped.
-      ports[i] = TensorDesc{given.dtype(), given.shape(), given.strides()};
-    }
+    };
+    describe(given_inputs);
+    describe(given_outputs);
     schedule_.plan(sizes_);
     planned_ = true;
   }

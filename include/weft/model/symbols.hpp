@@ -73,14 +73,14 @@ inline void check_port_count(const char* kind, const std::vector<Port>& ports, s
 }
 
 /// Sets every symbol in `sizes` from a run's inputs, which it checks.
-inline void match_inputs(const Manifest& manifest, std::span<const InputView> inputs,
-                         Sizes& sizes) {
+template <class Inputs>
+void match_inputs(const Manifest& manifest, const Inputs& inputs, Sizes& sizes) {
   check_port_count("inputs", manifest.inputs, inputs.size());
   for (auto& [symbol, size] : sizes) {
     size = unknown_size;
   }
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    match_port("input", manifest.inputs[i], inputs[i].desc(), sizes);
+    match_port("input", manifest.inputs[i], inputs.begin()[i].desc(), sizes);
   }
 }
 

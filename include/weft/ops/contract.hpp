@@ -50,6 +50,8 @@ struct Problem {
   }
 };
 
+inline constexpr std::size_t max_operands = 8;
+
 /// One input or output of an operator.
 struct Parameter {
   const char* name = nullptr;
@@ -60,8 +62,8 @@ struct Parameter {
 /// An operator, apart from how it is computed. Make it a constant: weft keeps its address.
 struct Contract {
   const char* name = nullptr;
-  Parameter inputs[8] = {};
-  Parameter outputs[8] = {};
+  Parameter inputs[max_operands] = {};
+  Parameter outputs[max_operands] = {};
   const AttributeType* attributes = nullptr;  ///< `&attribute_type<T>`, or null if it has none.
 
   /// Checks the inputs and attributes, refusing with fail(), and gives an output's contiguous
@@ -71,9 +73,9 @@ struct Contract {
 
 namespace detail {
 
-constexpr std::size_t parameter_count(const Parameter (&parameters)[8]) {
+constexpr std::size_t parameter_count(const Parameter (&parameters)[max_operands]) {
   std::size_t count = 0;
-  while (count < 8 && parameters[count].name != nullptr) {
+  while (count < max_operands && parameters[count].name != nullptr) {
     ++count;
   }
   return count;

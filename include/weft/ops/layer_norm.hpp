@@ -40,6 +40,9 @@ struct LayerNormShape {
                 stride_along(problem.input(2), axis, last), problem.output(0).stride(axis),
                 problem.output(1).stride(axis), problem.output(2).stride(axis)});
     }
+    if (in.count() == 0 && !problem.output(1).present() && !problem.output(2).present()) {
+      lines.add(0, {});  // Empty lines, however many, are no work.
+    }
   }
 };
 

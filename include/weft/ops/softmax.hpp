@@ -28,6 +28,9 @@ struct SoftmaxShape {
         lines.add(x.size(axis), {x.stride(axis), y.stride(axis)});
       }
     }
+    if (line.size == 0) {
+      lines.add(0, {});  // Empty lines, however many, are no work.
+    }
   }
 };
 

@@ -82,7 +82,7 @@ struct Kernel {
   const Packing* packing = nullptr;
   void (*plan)(const Problem& problem, KernelPlan& plan) = nullptr;
   /// Writes every output element. It does not allocate, lock or call the system.
-  Status (*run)(const Call& call) noexcept = nullptr;
+  RunStatus (*run)(const Call& call) noexcept = nullptr;
 
   void* data = nullptr;                              ///< For the hooks and the runs.
   void (*set_up)(void* data) = nullptr;              ///< Called on registration.

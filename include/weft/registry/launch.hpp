@@ -23,7 +23,7 @@ inline void plan_kernel(const Context& context, const Kernel& kernel, Call& call
   }
 }
 
-WEFT_COLD inline Status find_nan(const Call& call) noexcept {
+WEFT_COLD inline RunStatus find_nan(const Call& call) noexcept {
   for (const Operand& output : call.outputs) {
     const Loop<1> loop = elements_of(output.desc);
     for (Index i = 0; i < output.desc.count(); ++i) {
@@ -35,8 +35,8 @@ WEFT_COLD inline Status find_nan(const Call& call) noexcept {
   return {};
 }
 
-WEFT_INLINE Status launch(const Kernel& kernel, const Call& call, bool check_nan) noexcept {
-  Status status = kernel.run(call);
+WEFT_INLINE RunStatus launch(const Kernel& kernel, const Call& call, bool check_nan) noexcept {
+  RunStatus status = kernel.run(call);
   if (check_nan && status.ok()) [[unlikely]] {
     status = find_nan(call);
   }

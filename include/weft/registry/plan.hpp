@@ -13,6 +13,9 @@ namespace weft {
 
 /// Runs allocate nothing and take no lock. A plan has its own workspace, so it serves one thread at
 /// a time; make one for each thread, from the same weights.
+///
+/// A run's inputs are those that the plan does not hold, in order: one tensor, several in braces,
+/// or a span of views. Each tensor must have the type, shape and strides that were planned.
 class Plan {
  public:
   /// Front doors such as plan_matmul() make plans. An absent `output` means a contiguous one.
@@ -24,40 +27,33 @@ class Plan {
     step_.plan();
     workspace_.reserve(call.plan.workspace_bytes);
     call.workspace = workspace_.data();
-  }
-
-  /// The inputs are those that the plan does not hold, in order. Each tensor must have the type,
-  /// shape and strides that were planned.
-  void run(std::span<const InputView> inputs, const OutputView& output) {
-    detail::raise_fault(try_run(inputs, output));
-  }
-  void run(std::initializer_list<InputView> inputs, const OutputView& output) {
-    run(std::span{inputs}, output);
-  }
-  void run(const InputView& input, const OutputView& output) { run(std::span{&input, 1}, output); }
-
-  /// Returns a fault in the data instead of throwing it. Wrong operands are still an Error.
-  [[nodiscard]] Status try_run(std::span<const InputView> inputs, const OutputView& output) {
-    const Contract& contract = step_.contract();
-    Call& call = step_.call();
-    std::size_t wanted = 0;
     for (std::size_t i = 0; i < call.inputs.size(); ++i) {
-      if (call.input(i).present() && !step_.is_constant(i) && wanted++ < inputs.size()) {
-        bind(call.inputs[i], contract.inputs[i], inputs[wanted - 1]);
+      if (call.input(i).present() && !step_.is_constant(i)) {
+        inputs_[input_count_++] = &call.inputs[i];
       }
     }
-    if (wanted != inputs.size()) {
-      fail({contract.name, ": the plan takes ", wanted, " inputs, but got ", inputs.size()});
-    }
-    bind(call.outputs[0], contract.outputs[0], output);
-    detail::check_addresses(contract, call);
-    return step_.run();
   }
-  [[nodiscard]] Status try_run(std::initializer_list<InputView> inputs, const OutputView& output) {
-    return try_run(std::span{inputs}, output);
+
+  void run(detail::InputRef input, detail::OutputRef output) {
+    detail::raise_fault(try_run(input, output));
   }
-  [[nodiscard]] Status try_run(const InputView& input, const OutputView& output) {
-    return try_run(std::span{&input, 1}, output);
+  void run(std::initializer_list<detail::InputRef> inputs, detail::OutputRef output) {
+    detail::raise_fault(try_run(inputs, output));
+  }
+  void run(std::span<const InputView> inputs, detail::OutputRef output) {
+    detail::raise_fault(try_run(inputs, output));
+  }
+
+  /// These return a fault in the data instead of throwing it. Wrong tensors are still an Error.
+  [[nodiscard]] RunStatus try_run(detail::InputRef input, detail::OutputRef output) {
+    return try_run({input}, output);
+  }
+  [[nodiscard]] RunStatus try_run(std::initializer_list<detail::InputRef> inputs,
+                                  detail::OutputRef output) {
+    return bind_and_run(inputs, output);
+  }
+  [[nodiscard]] RunStatus try_run(std::span<const InputView> inputs, detail::OutputRef output) {
+    return bind_and_run(inputs, output);
   }
 
   [[nodiscard]] const TensorDesc& output() const { return step_.call().output(0); }
@@ -68,18 +64,49 @@ class Plan {
   [[nodiscard]] std::string explain() const { return step_.explain(); }
 
  private:
-  template <class T>
-  void bind(detail::Operand& operand, const Parameter& parameter, const TensorView<T>& given) {
-    if (!given.desc().same_elements(operand.desc) ||
-        !detail::layout_fits(given.desc(), operand.desc)) {
-      fail({step_.contract().name, ": ", parameter.name, " is ", given.desc(),
-            ", but the plan is for ", operand.desc});
+  template <class Inputs>
+  WEFT_INLINE RunStatus bind_and_run(const Inputs& inputs, detail::OutputRef output) {
+    if (inputs.size() != input_count_) [[unlikely]] {
+      fail({step_.contract().name, ": the plan takes ", input_count_, " inputs, but got ",
+            inputs.size()});
     }
-    operand.data = const_cast<void*>(given.data());
+    detail::Operand& result = step_.call().outputs[0];
+    bind(result, output.desc(), output.data());
+    bool shares_memory = false;
+    detail::Operand* const* operand = inputs_;
+    for (const auto& input : inputs) {
+      bind(**operand++, input.desc(), input.data());
+      shares_memory |= detail::overlap(output.desc(), output.data(), input.desc(), input.data());
+    }
+    if (shares_memory) {  // Which may be in place.
+      detail::check_addresses(step_.contract(), step_.call());
+    }
+    return step_.run();
+  }
+
+  WEFT_INLINE void bind(detail::Operand& operand, const TensorDesc& desc, const void* data) {
+    if (!desc.same_elements(operand.desc) || !detail::layout_fits(desc, operand.desc))
+        [[unlikely]] {
+      refuse(operand, desc);
+    }
+    operand.data = const_cast<void*>(data);
+  }
+
+  [[noreturn]] WEFT_COLD void refuse(const detail::Operand& operand,
+                                     const TensorDesc& given) const {
+    const Contract& contract = step_.contract();
+    const Call& call = step_.call();
+    const Parameter& parameter = &operand == call.outputs.data()
+                                     ? contract.outputs[0]
+                                     : contract.inputs[&operand - call.inputs.data()];
+    fail({contract.name, ": ", parameter.name, " is ", given, ", but the plan is for ",
+          operand.desc});
   }
 
   detail::Step step_;
   detail::Buffer workspace_;
+  detail::Operand* inputs_[max_operands] = {};
+  std::size_t input_count_ = 0;
 };
 
 }  // namespace weft

@@ -61,7 +61,7 @@ class Step {
     plan_kernel(*context_, *kernel_, call_);
   }
 
-  [[nodiscard]] WEFT_INLINE Status run() const noexcept {
+  [[nodiscard]] WEFT_INLINE RunStatus run() const noexcept {
     return launch(*kernel_, call_, check_nan_);
   }
 

@@ -7,25 +7,26 @@ namespace weft::detail::WEFT_TARGET {
 
 inline constexpr double exp_of_nonpositive_ulp = 3;
 
-/// FP32, for x <= 0 and NaN. Within exp_of_nonpositive_ulp down to x = -87.33, below which the
-/// result is subnormal and may be 0. It is exactly 1 at 0 and exactly 0 at -inf.
+/// FP32, as Vec or Vecs, for x <= 0 and NaN. Within exp_of_nonpositive_ulp down to x = -87.33,
+/// below which the result is subnormal and may be 0. It is exactly 1 at 0 and exactly 0 at -inf.
 ///
 /// With n = round(x / ln 2) and r = x - n ln 2, exp(x) = 2^n exp(r), and |r| <= ln(2) / 2.
-WEFT_INLINE Vec exp_of_nonpositive(Vec x) {
+template <class V>
+WEFT_INLINE V exp_of_nonpositive(V x) {
   // At -88, n is -127, whose biased exponent of 0 makes 2^n zero.
   x = at_least(x, splat(-88.0F));
 
   // Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits, here with the bias.
   const Vec shifter = splat(0x1.8p23F + 127);
-  const Vec shifted = multiply_add(x, splat(1.44269504F), shifter);
-  const Vec n = shifted - shifter;
+  const V shifted = multiply_add(x, splat(1.44269504F), shifter);
+  const V n = shifted - shifter;
 
   // ln 2 in two parts. The first is short enough for its product with n to be exact.
-  Vec r = multiply_add(n, splat(-0.693359375F), x);
+  V r = multiply_add(n, splat(-0.693359375F), x);
   r = multiply_add(n, splat(2.12194440e-4F), r);
 
   // The minimax polynomial that starts 1 + r. Its own relative error is 1.1e-7.
-  Vec p = multiply_add(r, splat(8.31247773e-3F), splat(4.18905504e-2F));
+  V p = multiply_add(r, splat(8.31247773e-3F), splat(4.18905504e-2F));
   p = multiply_add(p, r, splat(1.66671157e-1F));
   p = multiply_add(p, r, splat(4.99992281e-1F));
   p = multiply_add(p, r, splat(1.0F));

@@ -51,16 +51,16 @@ struct Block {
 using MultiplyBlock = void (*)(const Block& block, const float* a, const float* b, const float* add,
                                float* c) noexcept;
 
-/// Turns a sum into a result and stores its first `count` lanes, with any strides.
-WEFT_INLINE void finish_vector(const Block& block, Vec sum, const float* add, float* c, int count) {
-  const Vec addend = add == nullptr
-                         ? splat(0.0F)
-                         : gather(add, block.add_column_stride, count) * splat(block.add_scale);
+/// Turns a sum into a result and stores its first `count` lanes. Literal strides fold away.
+WEFT_INLINE void finish_vector(const Block& block, Vec sum, const float* add, Index add_stride,
+                               float* c, Index c_stride, int count) {
+  const Vec addend =
+      add == nullptr ? splat(0) : gather(add, add_stride, count) * splat(block.add_scale);
   Vec value = multiply_add(sum, splat(block.alpha), addend);
   if (block.clamps) {
     value = at_most(at_least(value, splat(block.low)), splat(block.high));
   }
-  scatter(c, block.c_column_stride, value, count);
+  scatter(c, c_stride, value, count);
 }
 
 /// Finishes a tile that lies at an edge, or whose columns are not next to each other in memory.
@@ -71,8 +71,9 @@ WEFT_NOINLINE inline void finish_edge(const Block& block, const float* sums, Ind
     for (Index row = 0; row < rows; ++row) {
       const Index add_offset = row * block.add_row_stride + column * block.add_column_stride;
       finish_vector(block, load(sums + row * tile_columns + column),
-                    add == nullptr ? nullptr : add + add_offset,
-                    c + row * block.c_row_stride + column * block.c_column_stride, count);
+                    add == nullptr ? nullptr : add + add_offset, block.add_column_stride,
+                    c + row * block.c_row_stride + column * block.c_column_stride,
+                    block.c_column_stride, count);
     }
   }
 }
@@ -124,18 +125,15 @@ WEFT_NOINLINE void multiply_tile(const Block& block, Index rows, Index columns, 
     return;
   }
 
-  // A copy that stores to c cannot alias, and whose unit strides the compiler can see.
-  Block body = block;
-  body.add_column_stride = 1;
-  body.c_column_stride = 1;
+  const Block body = block;  // A copy, which the stores to c cannot alias.
   WEFT_UNROLL
   for (int r = 0; r < Rows; ++r) {
     WEFT_UNROLL
     for (int v = 0; v < Vectors; ++v) {
       if (r < rows) {
         finish_vector(body, sums[r][v],
-                      add == nullptr ? nullptr : add + r * body.add_row_stride + v * lanes,
-                      c + r * body.c_row_stride + v * lanes, lanes);
+                      add == nullptr ? nullptr : add + r * body.add_row_stride + v * lanes, 1,
+                      c + r * body.c_row_stride + v * lanes, 1, lanes);
       }
     }
   }

@@ -4,7 +4,14 @@
 
 #include <cstdint>
 
+// It has functions named min and max, which <windows.h> makes macros.
+#pragma push_macro("min")
+#pragma push_macro("max")
+#undef min
+#undef max
 #include <xsimd/xsimd.hpp>
+#pragma pop_macro("min")
+#pragma pop_macro("max")
 
 #include <weft/core/config.hpp>
 #include <weft/simd/target.hpp>
@@ -165,32 +172,56 @@ WEFT_INLINE Vec at_most(Vec x, Vec high) {
 #endif
 }
 
-/// Exchanges each lane with the one `distance` away, for a power of two below `lanes`.
-template <int distance>
-WEFT_INLINE Vec swap_lanes(Vec v) {
-  constexpr int order = distance == 1 || distance == 4 ? 0b10'11'00'01 : 0b01'00'11'10;
+/// In each group of four lanes: lanes A and B of `low`, then lanes C and D of `high`.
+template <int A, int B, int C, int D>
+WEFT_INLINE Vec pick_lanes(Vec low, Vec high) {
+  constexpr int order = A | B << 2 | C << 4 | D << 6;
 #if WEFT_VECTOR_BITS == 512
-  return distance < 4 ? _mm512_maskz_permute_ps(0xFFFF, v, order)
-                      : _mm512_maskz_shuffle_f32x4(0xFFFF, v, v, order);
+  return _mm512_maskz_shuffle_ps(0xFFFF, low, high, order);
 #elif WEFT_VECTOR_BITS == 256
-  return distance < 4 ? _mm256_permute_ps(v, order) : _mm256_permute2f128_ps(v, v, 1);
+  return _mm256_shuffle_ps(low, high, order);
 #else
-  return _mm_shuffle_ps(v, v, order);
+  return _mm_shuffle_ps(low, high, order);
 #endif
 }
 
-/// Combines the lanes in a fixed order, and leaves the result in all of them. If only the first
-/// `used` lanes matter, and the others hold the identity, the result is in at least those.
-template <int distance = lanes / 2, class Combine>
-WEFT_INLINE Vec across_lanes(Vec v, const Combine& combine, Index used = lanes) {
-  if constexpr (distance == 0) {
-    return v;
-  } else {
-    if (distance < 4 || distance < used) {
-      v = combine(v, swap_lanes<distance>(v));
-    }
-    return across_lanes<distance / 2>(v, combine, used);
+/// Combines the groups of four lanes, and leaves the result in every group. If `used` is 4 or less
+/// the later groups must hold the identity, and only the first has the result.
+template <class Combine>
+WEFT_INLINE Vec across_groups(Vec v, [[maybe_unused]] const Combine& combine, Index used) {
+  if (used > 4) {
+#if WEFT_VECTOR_BITS == 512
+    v = combine(v, Vec(_mm512_maskz_shuffle_f32x4(0xFFFF, v, v, 0b10'11'00'01)));
+    v = combine(v, Vec(_mm512_maskz_shuffle_f32x4(0xFFFF, v, v, 0b01'00'11'10)));
+#elif WEFT_VECTOR_BITS == 256
+    v = combine(v, Vec(_mm256_permute2f128_ps(v, v, 1)));
+#endif
   }
+  return v;
+}
+
+/// Combines all lanes, in a fixed order, and leaves the result in each of the first `used`.
+template <class Combine>
+WEFT_INLINE Vec across_lanes(Vec v, const Combine& combine, Index used = lanes) {
+  v = combine(v, pick_lanes<2, 3, 0, 1>(v, v));
+  return across_groups(combine(v, pick_lanes<1, 0, 3, 2>(v, v)), combine, used);
+}
+
+/// across_lanes() of four vectors at once, in the same order. Lane i of each group has the i-th
+/// result.
+template <class Combine>
+WEFT_INLINE Vec across_lanes(const Vec (&v)[4], const Combine& combine, Index used) {
+  const Vec front = combine(pick_lanes<0, 1, 0, 1>(v[0], v[1]), pick_lanes<2, 3, 2, 3>(v[0], v[1]));
+  const Vec back = combine(pick_lanes<0, 1, 0, 1>(v[2], v[3]), pick_lanes<2, 3, 2, 3>(v[2], v[3]));
+  return across_groups(
+      combine(pick_lanes<0, 2, 0, 2>(front, back), pick_lanes<1, 3, 1, 3>(front, back)), combine,
+      used);
+}
+
+/// Asks for a cache line. The address need not be valid, so it is worked out as an integer.
+WEFT_INLINE void prefetch(const float* base, Index offset) {
+  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(base) + offset * sizeof(float);
+  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
 }
 
 /// Moves the low nine bits of each lane into its sign and exponent fields.

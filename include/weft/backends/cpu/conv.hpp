@@ -126,7 +126,7 @@ WEFT_INLINE void gather_tap(const ConvShape& shape, const float* plane, Index ta
   }
 }
 
-inline Status run_conv_channels_first(const Call& call) noexcept {
+inline RunStatus run_conv_channels_first(const Call& call) noexcept {
   const auto& plan = call.plan.state<ConvPlan>();
   const ConvShape& shape = plan.shape;
   const Index tap_stride = filter_taps(shape).stride;
@@ -205,7 +205,7 @@ WEFT_NOINLINE inline void gather_patches(const ConvShape& shape, const float* x,
       });
 }
 
-inline Status run_conv_channels_last(const Call& call) noexcept {
+inline RunStatus run_conv_channels_last(const Call& call) noexcept {
   const auto& plan = call.plan.state<ConvPlan>();
   const ConvShape& shape = plan.shape;
   const Index group_floats = packed_size(filter_size(shape.w), shape.group_outputs);

@@ -33,7 +33,7 @@ WEFT_INLINE void map_run(const float* first, const float* second, float* y, Offs
 }
 
 template <VectorFunction function>
-WEFT_FLATTEN Status run_elementwise(const Call& call) noexcept {
+WEFT_FLATTEN RunStatus run_elementwise(const Call& call) noexcept {
   const auto& plan = call.plan.state<ElementwisePlan>();
   const Offsets<3> strides = plan.loop.inner().strides;
   const auto map = [&](Offsets<3> at, Index count) {

@@ -20,42 +20,42 @@ struct LayerNorm {
     const auto* biases = call.input_data<float>(2);
     auto* out = call.output_data<float>(0);
     const Vec length = splat(static_cast<float>(bundle.line.size));
-    const auto average = [&](Vec sum) { return sum / length; };
+    const Vec epsilon = splat(call.attributes<LayerNormAttributes>().epsilon);
+    using Values = typename Bundle::Values;
 
-    Vec estimate[1][Bundle::slots];
-    bundle.sum(
-        estimate, [&](const auto& place, Sum* sum) { sum->block += place.read(in, x); }, average);
+    Sum<Values> sum;
+    bundle.for_each([&](const auto& step) { sum.block = sum.block + step.read(in, x); }, sum);
+    const auto estimates = bundle.total(sum) / length;
+    const Values estimate = bundle.spread(estimates);
 
-    Vec moments[2][Bundle::slots];
-    bundle.sum(
-        moments,
-        [&](const auto& place, Sum* sums) {
-          const Vec deviation = place.or_else(place.read(in, x) - estimate[0][place.slot], 0);
-          sums[0].block += deviation;
-          sums[1].block = multiply_add(deviation, deviation, sums[1].block);
-        },
-        average);
-
-    const Vec(&correction)[Bundle::slots] = moments[0];
-    Vec inverse[Bundle::slots];
-    WEFT_UNROLL
-    for (int slot = 0; slot < Bundle::slots; ++slot) {
-      const Vec variance = multiply_add(-correction[slot], correction[slot], moments[1][slot]);
-      const Vec epsilon = splat(call.attributes<LayerNormAttributes>().epsilon);
-      inverse[slot] = splat(1.0F) / square_root(at_least(variance, splat(0.0F)) + epsilon);
-      if (auto* means = call.output_data<float>(1)) {
-        bundle.write_per_line(means, mean, slot, estimate[0][slot] + correction[slot]);
-      }
-      if (auto* inverses = call.output_data<float>(2)) {
-        bundle.write_per_line(inverses, inverse_deviation, slot, inverse[slot]);
-      }
+    Sum<Values> deviations;
+    Sum<Values> squares;
+    const auto add_moments = [&](const auto& step) {
+      step.prefetch_next(in, x);
+      const Values deviation = step.or_else(step.read(in, x) - estimate, 0);
+      deviations.block = deviations.block + deviation;
+      squares.block = multiply_add(deviation, deviation, squares.block);
+    };
+    bundle.for_each(add_moments, deviations, squares);
+    const auto corrections = bundle.total(deviations) / length;
+    const auto variances =
+        multiply_add(splat(0) - corrections, corrections, bundle.total(squares) / length);
+    const auto inverses = splat(1) / square_root(at_least(variances, splat(0)) + epsilon);
+    if (auto* data = call.output_data<float>(1)) {
+      bundle.write_per_line(data, mean, estimates + corrections);
+    }
+    if (auto* data = call.output_data<float>(2)) {
+      bundle.write_per_line(data, inverse_deviation, inverses);
     }
 
-    bundle.for_each([&](const auto& place) {
-      const Vec centred = place.read(in, x) - estimate[0][place.slot] - correction[place.slot];
-      const Vec factor = scales == nullptr ? splat(1.0F) : place.read_shared(scales, scale);
-      const Vec offset = biases == nullptr ? splat(0.0F) : place.read_shared(biases, bias);
-      place.write(out, y, multiply_add(centred * inverse[place.slot], factor, offset));
+    const Values correction = bundle.spread(corrections);
+    const Values inverse = bundle.spread(inverses);
+    bundle.for_each([&](const auto& step) {
+      step.prefetch_next(out, y);
+      const Values normal = (step.read(in, x) - estimate - correction) * inverse;
+      const Values factor = scales == nullptr ? splat(1) : step.read_shared(scales, scale);
+      const Values offset = biases == nullptr ? splat(0) : step.read_shared(biases, bias);
+      step.write(out, y, multiply_add(normal, factor, offset));
     });
   }
 };
@@ -73,8 +73,8 @@ const char* declines_layer_norm(const Problem& problem) {
     if (operand == x || operand == y) {
       reason = unless_walkable<walk>(shape.lines, line, operand);
     } else if (problem.input(operand).present()) {
-      const bool fits = walk == Walk::columns ? shape.lines.inner().strides[operand] == 0
-                                              : line.size == 1 || line.strides[operand] == 1;
+      const bool fits = shape.lines.inner().strides[operand] == 0 &&
+                        (walk == Walk::columns || line.size == 1 || line.strides[operand] == 1);
       reason = fits ? nullptr : "scale or bias is not one vector along the normalised axes";
     }
   }

@@ -89,7 +89,7 @@ WEFT_NOINLINE inline void run_matmul_blocks(const Call& call, MultiplyBlock mult
 }
 
 template <MultiplyBlock multiply>
-Status run_matmul(const Call& call) noexcept {
+RunStatus run_matmul(const Call& call) noexcept {
   const auto& plan = call.plan.state<MatmulPlan>();
   if (plan.one_block) {
     multiply(
@@ -134,7 +134,16 @@ inline void unpack_b(const Problem& problem, const void* packed, void* plain) {
 }
 
 inline const char* unless_one_f32_row(const Problem& problem) {
-  return matmul_a(problem).rows == 1 ? unless_f32(problem) : "a does not have exactly one row";
+  if (matmul_a(problem).rows != 1) {
+    return "a does not have exactly one row";
+  }
+  const MatmulShape shape{problem};
+  const auto contiguous = [](const Matrix& row) {
+    return row.column_stride == 1 || row.columns <= 1;
+  };
+  const bool fits =
+      contiguous(shape.a) && contiguous(shape.c) && (!shape.has_bias || contiguous(shape.bias));
+  return fits ? unless_f32(problem) : "a, the bias or c is not a contiguous row";
 }
 
 inline constexpr Packing matmul_packing{1, packed_b_bytes, pack_b, unpack_b};

@@ -18,33 +18,27 @@ struct Softmax {
     const auto* in = call.input_data<float>(0);
     auto* out = call.output_data<float>(0);
 
+    using Values = typename Bundle::Values;
+
     // The maximum may lose a NaN: the sum will not.
-    Vec largest[Bundle::slots];
-    WEFT_UNROLL
-    for (Vec& value : largest) {
-      value = splat(-INFINITY);
-    }
-    bundle.for_each([&](const auto& place) {
-      const Vec value = place.or_else(place.read(in, x), -INFINITY);
-      largest[place.slot] = at_least(largest[place.slot], value);
+    Values largest = splat(-INFINITY);
+    bundle.for_each([&](const auto& step) {
+      largest = at_least(largest, step.or_else(step.read(in, x), -INFINITY));
     });
-    bundle.reduce(
-        largest, [](Vec a, Vec b) { return at_least(a, b); }, [](Vec v) { return v; });
+    largest = bundle.spread(bundle.reduce(largest, [](Vec a, Vec b) { return at_least(a, b); }));
 
-    Vec inverse[1][Bundle::slots];
-    bundle.sum(
-        inverse,
-        [&](const auto& place, Sum* sum) {
-          const Vec shifted = place.read(in, x) - largest[place.slot];
-          const Vec power = exp_of_nonpositive(place.or_else(shifted, -INFINITY));
-          place.write(out, y, power);
-          sum->block += power;
-        },
-        [](Vec sum) { return splat(1.0F) / sum; });
+    Sum<Values> sum;
+    const auto exponentiate = [&](const auto& step) {
+      step.prefetch_next(in, x);
+      step.prefetch_next(out, y);
+      const Values power = exp_of_nonpositive(step.or_else(step.read(in, x) - largest, -INFINITY));
+      step.write(out, y, power);
+      sum.block = sum.block + power;
+    };
+    bundle.for_each(exponentiate, sum);
 
-    bundle.for_each([&](const auto& place) {
-      place.write(out, y, place.read(out, y) * inverse[0][place.slot]);
-    });
+    const Values inverse = bundle.spread(splat(1) / bundle.total(sum));
+    bundle.for_each([&](const auto& step) { step.write(out, y, step.read(out, y) * inverse); });
   }
 };
 
@@ -59,8 +53,7 @@ const char* declines_softmax(const Problem& problem) {
 }
 
 inline void plan_softmax(const Problem& problem, KernelPlan& plan) {
-  SoftmaxShape shape{problem};
-  shape.lines.add(shape.line.size == 0 ? 0 : 1, {});  // Empty lines, however many, are no work.
+  const SoftmaxShape shape{problem};
   plan.emplace<LinesPlan<2>>(shape.lines, shape.line, plan.threads, Softmax::cycles_per_vector);
 }
 

@@ -25,7 +25,7 @@ inline double window_sum(const ConvShape& shape, const float* x, const float* w,
   return sum;
 }
 
-inline Status run_conv(const Call& call) noexcept {
+inline RunStatus run_conv(const Call& call) noexcept {
   const ConvShape shape{call};
   const Activation activation = call.attributes<ConvAttributes>().activation;
   const auto* x = call.input_data<float>(0);

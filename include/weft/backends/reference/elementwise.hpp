@@ -8,7 +8,7 @@
 namespace weft::detail::reference {
 
 template <Loop<3> (*make_loop)(const Problem&), double (*function)(double, double)>
-Status run_elementwise(const Call& call) noexcept {
+RunStatus run_elementwise(const Call& call) noexcept {
   const Loop<3> loop = make_loop(call);
   const auto* first = call.input_data<float>(0);
   const auto* second = call.input_data<float>(call.inputs.size() - 1);

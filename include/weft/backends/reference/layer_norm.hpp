@@ -8,7 +8,7 @@
 
 namespace weft::detail::reference {
 
-inline Status run_layer_norm(const Call& call) noexcept {
+inline RunStatus run_layer_norm(const Call& call) noexcept {
   using namespace norm_operand;
   const LayerNormShape shape{call};
   const Index length = shape.line.count();

@@ -8,11 +8,11 @@
 
 namespace weft::detail::reference {
 
-inline Status run_softmax(const Call& call) noexcept {
+inline RunStatus run_softmax(const Call& call) noexcept {
   const SoftmaxShape shape{call};
   const auto [length, strides] = shape.line;
 
-  for (Index line = 0; length > 0 && line < shape.lines.count(); ++line) {
+  for (Index line = 0; line < shape.lines.count(); ++line) {
     const Offsets<2> start = shape.lines.at(line);
     const float* x = call.input_data<float>(0) + start[0];
     float* y = call.output_data<float>(0) + start[1];

@@ -1,0 +1,39 @@
+find_package(benchmark REQUIRED)
+
+add_library(bench-common INTERFACE)
+target_link_libraries(bench-common INTERFACE benchmark::benchmark)
+target_compile_features(bench-common INTERFACE cxx_std_20)
+target_compile_definitions(bench-common INTERFACE WEFT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+add_library(bench-native INTERFACE)
+target_link_libraries(bench-native INTERFACE bench-common)
+target_compile_options(bench-native INTERFACE -march=native)
+
+weft_program(bench-kernels SOURCES kernels.cpp LIBRARIES weft::dispatch bench-common)
+weft_program(bench-model SOURCES model.cpp ../tests/support/allocations.cpp
+             LIBRARIES weft::model weft::dispatch bench-common)
+weft_program(bench-ceilings SOURCES ceilings.cpp LIBRARIES weft::weft bench-native)
+target_compile_definitions(bench-ceilings PRIVATE WEFT_USE_AVX512)
+
+# compare.py installs the peers and sets this.
+set(WEFT_PEERS "" CACHE PATH "A conda environment with MKL, OpenBLAS, oneDNN, Eigen and ONNX Runtime")
+if(WEFT_PEERS)
+  function(weft_peer name source)
+    weft_program(peer-${name} SOURCES peers/${source} LIBRARIES bench-native ${ARGN})
+    target_include_directories(
+      peer-${name} SYSTEM PRIVATE ${WEFT_PEERS}/include ${WEFT_PEERS}/include/eigen3
+                                  ${WEFT_PEERS}/include/onnxruntime/core/session)
+    set_target_properties(peer-${name} PROPERTIES BUILD_RPATH ${WEFT_PEERS}/lib)
+  endfunction()
+
+  weft_peer(eigen eigen.cpp weft::model)
+  weft_peer(mkl blas.cpp ${WEFT_PEERS}/lib/libmkl_rt.so)
+  target_compile_definitions(peer-mkl PRIVATE PEER_IS_MKL)
+  weft_peer(openblas blas.cpp ${WEFT_PEERS}/lib/libopenblas.so)
+  weft_peer(onednn onednn.cpp ${WEFT_PEERS}/lib/libdnnl.so ${WEFT_PEERS}/lib/libstdc++.so)
+  weft_peer(onnxruntime onnxruntime.cpp weft::weft ${CMAKE_DL_LIBS})
+endif()
+
+get_directory_property(programs BUILDSYSTEM_TARGETS)
+add_custom_target(bench)
+add_dependencies(bench ${programs})

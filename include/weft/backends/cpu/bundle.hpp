@@ -1,0 +1,194 @@
+// Steps along a few of the lines that softmax and the norms reduce, so that each of those
+// algorithms is written once. A step gives the algorithm a Vecs. What its slots hold depends on how
+// the lines lie:
+//
+//   long_rows    one contiguous line; the slots take its vectors in turn
+//   short_rows   one contiguous line in each slot
+//   columns      a different line in every lane, for lines that lie side by side
+//
+// A line gets the same arithmetic whichever bundle, slot or lane it falls in.
+#pragma once
+
+#include <weft/core/loop.hpp>
+#include <weft/simd/vecs.hpp>
+
+namespace weft::detail::WEFT_TARGET {
+
+enum class Walk { long_rows, short_rows, columns };
+
+/// Enough to hide the latency of a multiply-add, and few enough to leave registers for the work.
+inline constexpr int most_slots = 4;
+
+/// Steps that a Sum takes between carries.
+inline constexpr Index sum_block = 64;
+
+/// A sum whose error does not grow with its length: add to `block`, and carry() now and then.
+template <class V>
+struct Sum {
+  V block = splat(0);
+  V total = splat(0);
+
+  /// What rounding drops from the total stays in the block.
+  WEFT_INLINE void carry() {
+    const V next = total + block;
+    block = block - (next - total);
+    total = next;
+  }
+};
+
+/// N is the number of operands, and Slots is most_slots or 1.
+template <int N, Walk walk, int Slots>
+struct Bundle {
+  using Values = Vecs<Slots>;
+  /// One value for each line, packed into as few vectors as will hold them.
+  using PerLine = Vecs<walk == Walk::columns ? Slots : 1>;
+  static constexpr int most_lines =
+      walk == Walk::long_rows ? 1 : Slots * (walk == Walk::columns ? lanes : 1);
+
+  Offsets<N> start;
+  Offsets<N> across;  ///< From one line to the next.
+  typename Loop<N>::Axis line;
+  int lines;  ///< Fewer than most_lines only for columns in one slot.
+
+  /// One position along the lines. If `partial`, not all its lanes are inside the tensor.
+  template <bool partial>
+  struct Step {
+    const Bundle& bundle;
+    Index position;
+
+    /// The lanes outside the tensor are zero.
+    [[nodiscard]] WEFT_INLINE Values read(const float* data, int operand) const {
+      return Values::from([&](int slot) {
+        if (!partial) {
+          return load(data + offset(operand, slot));
+        }
+        return used(slot) > 0 ? load_first(data + offset(operand, slot), used(slot)) : splat(0);
+      });
+    }
+
+    /// For an operand that varies along a line, but is the same for all lines of a bundle.
+    [[nodiscard]] WEFT_INLINE Values read_shared(const float* data, int operand) const {
+      if constexpr (walk == Walk::columns) {
+        return splat(data[bundle.start[operand] + position * bundle.line.strides[operand]]);
+      } else if constexpr (walk == Walk::short_rows) {
+        return read(data, operand)[0];
+      } else {
+        return read(data, operand);
+      }
+    }
+
+    WEFT_INLINE void write(float* data, int operand, const Values& values) const {
+      WEFT_UNROLL
+      for (int slot = 0; slot < Slots; ++slot) {
+        if (!partial) {
+          store(data + offset(operand, slot), values[slot]);
+        } else if (used(slot) > 0) {
+          store_first(data + offset(operand, slot), values[slot], used(slot));
+        }
+      }
+    }
+
+    /// Puts `identity` in the lanes that are past the end of the line, before a reduction.
+    [[nodiscard]] WEFT_INLINE Values or_else(const Values& values, float identity) const {
+      if constexpr (partial && walk != Walk::columns) {
+        return Values::from(
+            [&](int slot) { return keep_first(values[slot], used(slot), splat(identity)); });
+      } else {
+        return values;
+      }
+    }
+
+    /// Fetches this position of the next bundle. A pass with much arithmetic has time to spare for
+    /// it.
+    WEFT_INLINE void prefetch_next(const float* data, int operand) const {
+      WEFT_UNROLL
+      for (int slot = 0; walk != Walk::short_rows && slot < Slots; slot += 16 / lanes) {
+        prefetch(data, offset(operand, slot) + most_lines * bundle.across[operand]);
+      }
+    }
+
+   private:
+    [[nodiscard]] WEFT_INLINE Index offset(int operand, int slot) const {
+      if constexpr (walk == Walk::columns) {
+        return bundle.start[operand] + position * bundle.line.strides[operand] +
+               Index{slot} * lanes;
+      } else {
+        return bundle.start[operand] + position +
+               slot * (walk == Walk::long_rows ? lanes : bundle.across[operand]);
+      }
+    }
+
+    /// The lanes of a slot that are inside the tensor.
+    [[nodiscard]] WEFT_INLINE int used(int slot) const {
+      const auto left = static_cast<int>(bundle.line.size - position);
+      if constexpr (walk == Walk::long_rows) {
+        return static_cast<int>(smaller(lanes, left - slot * lanes));
+      } else {
+        return walk == Walk::columns ? bundle.lines : left;
+      }
+    }
+  };
+
+  /// Calls `visit(step)` from the start of the lines to their end, and carries the sums as it goes.
+  template <class Visit, class... Sums>
+  WEFT_INLINE void for_each(const Visit& visit, Sums&... sums) const {
+    constexpr bool columns = walk == Walk::columns;
+    constexpr bool carries = sizeof...(Sums) > 0 && walk != Walk::short_rows;
+    constexpr Index step = columns ? 1 : walk == Walk::long_rows ? Slots * lanes : lanes;
+    using Whole = Step<columns && Slots == 1>;
+    Index position = 0;
+    for (; position + step <= line.size; position += step) {
+      visit(Whole{*this, position});
+      if (carries && (position / step & (sum_block - 1)) == sum_block - 1) [[unlikely]] {
+        (sums.carry(), ...);
+      }
+    }
+    if (!columns && position < line.size) {
+      visit(Step<true>{*this, position});
+    }
+  }
+
+  /// Turns the partial results in the slots and lanes into one result for each line.
+  template <class Combine>
+  [[nodiscard]] WEFT_INLINE PerLine reduce(const Values& v, const Combine& combine) const {
+    if constexpr (walk == Walk::columns) {
+      return v;
+    } else if constexpr (walk == Walk::long_rows) {
+      return across_lanes(combine(combine(v[0], v[1]), combine(v[2], v[3])), combine);
+    } else if constexpr (Slots == 1) {
+      return across_lanes(v[0], combine, line.size);
+    } else {
+      return across_lanes(v.of, combine, line.size);
+    }
+  }
+
+  [[nodiscard]] WEFT_INLINE PerLine total(const Sum<Values>& sum) const {
+    return reduce(walk == Walk::short_rows ? sum.block : sum.total + sum.block,
+                  [](Vec a, Vec b) { return a + b; });
+  }
+
+  /// Gives each lane of a step its line's value.
+  [[nodiscard]] WEFT_INLINE Values spread(const PerLine& per_line) const {
+    if constexpr (walk == Walk::columns) {
+      return per_line;
+    } else if constexpr (walk == Walk::long_rows || Slots == 1) {
+      return per_line[0];
+    } else {
+      const Vec v = per_line[0];
+      const Vec slots[] = {pick_lanes<0, 0, 0, 0>(v, v), pick_lanes<1, 1, 1, 1>(v, v),
+                           pick_lanes<2, 2, 2, 2>(v, v), pick_lanes<3, 3, 3, 3>(v, v)};
+      return Values::from([&](int slot) { return slots[slot]; });
+    }
+  }
+
+  /// Writes to an operand that has one element for each line.
+  WEFT_INLINE void write_per_line(float* data, int operand, const PerLine& per_line) const {
+    WEFT_UNROLL
+    for (int first = 0; first < most_lines; first += lanes) {
+      scatter(data + start[operand] + first * across[operand], across[operand],
+              per_line[first / lanes], static_cast<int>(smaller(lanes, lines - first)));
+    }
+  }
+};
+
+}  // namespace weft::detail::WEFT_TARGET

@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# For Debian 12. Installs what is missing, builds in build/release, and then
+#   ./setup.sh        classifies a sample digit
+#   ./setup.sh test   runs the tests; further arguments go to pytest
+set -euo pipefail
+cd "$(dirname "$0")"
+
+mode=${1:-run}
+packages=(g++ make cmake libxsimd-dev nlohmann-json3-dev libssl-dev catch2 libbenchmark-dev)
+case $mode in
+  run) ;;
+  test) packages+=(qemu-user libx11-dev python3-venv) ;;
+  *) echo "usage: $0 [test]" >&2 && exit 2 ;;
+esac
+read -ra packages <<<"${packages[*]} ${WEFT_EXTRA_PACKAGES:-}"
+
+if ! command -v apt-get >/dev/null; then
+  echo "This script is for Debian. README.md has the CMake commands for other systems." >&2
+  exit 1
+fi
+missing=()
+for package in "${packages[@]}"; do
+  [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+done
+if ((${#missing[@]} > 0)); then
+  echo "Installing ${missing[*]}"
+  as_root=(env DEBIAN_FRONTEND=noninteractive)
+  ((EUID == 0)) || as_root=(sudo "${as_root[@]}")
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" apt-get install -y -qq --no-install-recommends "${missing[@]}"
+fi
+
+cmake --preset release --log-level=WARNING
+if [[ $mode == run ]]; then
+  cmake --build --preset release -j "$(nproc)" --target weft-cli
+  build/release/bin/weft verify models/mlp
+  echo && echo "A handwritten 2:"
+  build/release/bin/weft run models/mlp -i x=models/mlp/samples/2.npy
+else
+  cmake --build --preset release -j "$(nproc)"
+  ctest --preset release -j "$(nproc)"
+  [[ -x build/venv/bin/pip ]] || python3 -m venv build/venv
+  build/venv/bin/pip install -q --disable-pip-version-check -r tests/requirements.txt
+  build/venv/bin/pytest tests -m "not slow" "${@:2}"
+fi

@@ -1,0 +1,85 @@
+find_package(Catch2 REQUIRED)
+
+add_library(test-support STATIC support/main.cpp support/allocations.cpp)
+target_link_libraries(test-support PUBLIC Catch2::Catch2)
+target_compile_features(test-support PUBLIC cxx_std_20)
+target_include_directories(test-support PUBLIC support)
+target_compile_definitions(test-support PUBLIC WEFT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+# The tests compile in half the time at -O1. The dispatched kernels keep their own flags.
+target_compile_options(test-support PUBLIC $<$<NOT:$<CONFIG:Debug>>:-O1>)
+
+weft_program(
+  weft-tests
+  SOURCES backends/differential.cpp
+          backends/numbers.cpp
+          core/tensors.cpp
+          io/manifest.cpp
+          io/npy.cpp
+          model/session.cpp
+          ops/contracts.cpp
+          platform/machine.cpp
+          registry/plans.cpp
+          registry/registry.cpp
+          runtime/threads.cpp
+          testing/compare.cpp
+          docs.cpp
+  LIBRARIES test-support weft::model weft::dispatch)
+
+# Each instruction set's vector maths, compiled as weft::dispatch compiles it.
+foreach(isa IN LISTS weft_isas)
+  add_library(probe-${isa} OBJECT simd/probe.cpp)
+  target_link_libraries(probe-${isa} PRIVATE weft::weft)
+  target_compile_options(probe-${isa} PRIVATE $<TARGET_PROPERTY:weft-${isa},COMPILE_OPTIONS>)
+  target_link_libraries(weft-tests PRIVATE probe-${isa})
+endforeach()
+if(weft_isas)
+  target_sources(weft-tests PRIVATE simd/exp.cpp)
+  add_test(NAME simd COMMAND weft-tests "[simd]")
+endif()
+
+foreach(layer core platform runtime ops registry backends io model testing docs)
+  add_test(NAME ${layer} COMMAND weft-tests "[${layer}]")
+  set_tests_properties(${layer} PROPERTIES FAIL_REGULAR_EXPRESSION "No test")
+endforeach()
+
+add_test(NAME example-matmul COMMAND example-matmul)
+add_test(NAME example-custom-kernel COMMAND example-custom-kernel)
+add_test(NAME example-classify COMMAND example-classify ${PROJECT_SOURCE_DIR}/models/mlp)
+add_test(NAME verify-mlp COMMAND weft-cli verify ${PROJECT_SOURCE_DIR}/models/mlp)
+set_tests_properties(example-matmul PROPERTIES PASS_REGULAR_EXPRESSION "4.5, 1.*10.5, 0.*10, -7.*chosen")
+set_tests_properties(example-classify PROPERTIES PASS_REGULAR_EXPRESSION "^digit 0")
+
+if(NOT WEFT_SANITIZED AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug" AND NOT CMAKE_CROSSCOMPILING)
+  # The kernels again, straight from the headers.
+  weft_program(weft-tests-native SOURCES backends/differential.cpp LIBRARIES test-support weft::weft)
+  target_compile_options(weft-tests-native PRIVATE -march=native -O2)
+  target_compile_definitions(weft-tests-native PRIVATE WEFT_USE_AVX512)
+  add_test(NAME backends-native COMMAND weft-tests-native)
+endif()
+
+# Opt-in kernels are tested wherever the processor has their instructions.
+get_directory_property(tests TESTS)
+set_tests_properties(${tests} PROPERTIES ENVIRONMENT WEFT_MAX_ISA=avx512 TIMEOUT 900)
+
+if(NOT WEFT_SANITIZED)
+  foreach(isa IN LISTS weft_isas)
+    add_test(NAME symbols-${isa}
+             COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DISA=${isa} -DOBJECT=$<TARGET_OBJECTS:weft-${isa}>
+                     -P ${CMAKE_CURRENT_SOURCE_DIR}/project/symbols.cmake)
+  endforeach()
+
+  find_program(WEFT_QEMU qemu-x86_64)
+  if(weft_isas AND WEFT_QEMU)
+    foreach(machine Nehalem:sse2 Haswell:avx2)
+      string(REPLACE ":" ";" machine ${machine})
+      list(GET machine 0 cpu)
+      list(GET machine 1 isa)
+      set(emulate ${WEFT_QEMU} -cpu ${cpu})
+      add_test(NAME ${cpu}-verify COMMAND ${emulate} $<TARGET_FILE:weft-cli> verify ${PROJECT_SOURCE_DIR}/models/mlp)
+      set_tests_properties(${cpu}-verify PROPERTIES PASS_REGULAR_EXPRESSION "cpu: matmul[^ ]*${isa} .*reference:.*ok +probabilities"
+                                                    FAIL_REGULAR_EXPRESSION "FAIL")
+      add_test(NAME ${cpu}-kernels COMMAND ${emulate} $<TARGET_FILE:weft-tests> "[emulated]")
+      set_tests_properties(${cpu}-kernels PROPERTIES ENVIRONMENT "WEFT_MAX_ISA=avx512;WEFT_TEST_SMALL=1")
+    endforeach()
+  endif()
+endif()

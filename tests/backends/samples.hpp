@@ -1,0 +1,277 @@
+// Random problems for each operator, with sizes around every vector, tile and block edge.
+#pragma once
+
+#include <list>
+#include <map>
+#include <string>
+#include <vector>
+
+#include <weft/operators.hpp>
+
+#include "guarded.hpp"
+
+class Sample {
+ public:
+  Random random;
+  bool integers;  ///< Small ones, on which sums of products are exact.
+  bool large;     ///< Enough work for several threads.
+
+  std::vector<weft::InputView> inputs;
+  std::vector<weft::OutputView> outputs;
+  std::list<GuardedTensor> output_memory;
+  weft::Attributes attributes;
+  weft::testing::Tolerance tolerance;
+
+  Sample(unsigned seed, bool is_large)
+      : random{seed}, integers{random.one_in(2)}, large{is_large} {}
+
+  /// Values in [-range, range], in memory that cannot be written.
+  void add_input(const weft::Shape& shape, weft::Layout layout = weft::Layout::plain,
+                 float range = 1) {
+    const GuardedTensor& tensor =
+        input_memory_.emplace_back(describe(shape, layout, true), random.one_in(2));
+    tensor.fill([&] {
+      return integers ? static_cast<float>(random.between(-3, 3)) : range * random.real();
+    });
+    tensor.pages.make_read_only();
+    inputs.emplace_back(tensor.view);
+  }
+
+  void add_output(const weft::Shape& shape, weft::Layout layout = weft::Layout::plain) {
+    outputs.emplace_back(
+        output_memory.emplace_back(describe(shape, layout, false), random.one_in(2)).view);
+  }
+
+  /// A size at or next to a multiple of a vector, a tile or a block. Now and then 0.
+  Index edge(Index most) {
+    const Index centre =
+        random.among({1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256, 384, 512, 1024});
+    const Index size = centre + random.between(-1, 1);
+    return size > most ? random.between(1, std::min<Index>(most, 40)) : size;
+  }
+
+  /// `shape`, with some axes made 1 and some leading ones left out.
+  weft::Shape shrunk(const weft::Shape& shape) {
+    weft::Shape result;
+    for (auto axis = static_cast<int>(random.between(0, shape.rank())); axis < shape.rank();
+         ++axis) {
+      result.push_back(random.one_in(4) ? 1 : shape[axis]);
+    }
+    return result;
+  }
+
+  weft::Activation activation() {
+    const weft::Activation choices[] = {{}, weft::Relu{}, weft::Clamp{-1, 2}};
+    return choices[random.between(0, 2)];
+  }
+
+  /// For sums of `depth` products of values in [-1, 1]: 2^-23 for each term, or nothing on
+  /// integers.
+  void tolerate_sums_of(Index depth) {
+    tolerance.atol = integers ? 0 : static_cast<double>(depth + 4) * 0x1p-23;
+  }
+
+ private:
+  /// Broadcasting repeats one rounding error where the tolerances assume independent ones, so it is
+  /// tried on the exact samples.
+  weft::TensorDesc describe(const weft::Shape& shape, weft::Layout layout, bool input) {
+    return {weft::DType::f32, shape, random_strides(random, shape, input && integers), layout};
+  }
+
+  std::list<GuardedTensor> input_memory_;
+};
+
+inline weft::Shape followed_by(weft::Shape shape, std::initializer_list<Index> sizes) {
+  for (const Index size : sizes) {
+    shape.push_back(size);
+  }
+  return shape;
+}
+
+inline void matmul_sample(Sample& s) {
+  Random& random = s.random;
+  Index m = random.one_in(3) ? 1 : s.edge(50);
+  Index n = s.edge(m < 8 ? 520 : 70);
+  Index k = s.edge(m * n < 600 ? 1030 : 70);
+  if (s.large) {
+    m = random.among({1, 1, 1, 5, 29, 67});
+    n = m == 1 ? random.between(600, 800) : random.between(30, 420);
+    k = random.between(200, 600);
+  }
+  const weft::Shape batches[] = {{}, {}, {}, {3}, {2, 2}};
+  const weft::Shape batch = batches[random.between(0, s.large && m == 1 ? 0 : s.large ? 3 : 4)];
+  const weft::MatmulAttributes attributes{.transpose_a = random.one_in(5),
+                                          .transpose_b = random.one_in(5),
+                                          .alpha = random.one_in(4) ? -0.5F : 1,
+                                          .bias_scale = random.one_in(4) ? 2.0F : 1,
+                                          .activation = s.activation()};
+  const bool a_vector = m == 1 && random.one_in(4);
+  const bool b_vector = n == 1 && !a_vector && random.one_in(2);
+  const bool a_has_batch = !a_vector && (b_vector || random.one_in(2));
+  const weft::Shape a_batch = a_has_batch ? batch : s.shrunk(batch);
+  const weft::Shape b_batch = a_has_batch ? s.shrunk(batch) : batch;
+  const auto matrix = [](const weft::Shape& front, Index rows, Index columns, bool transposed) {
+    return transposed ? followed_by(front, {columns, rows}) : followed_by(front, {rows, columns});
+  };
+  s.add_input(a_vector ? weft::Shape{k} : matrix(a_batch, m, k, attributes.transpose_a));
+  s.add_input(b_vector ? weft::Shape{k} : matrix(b_batch, k, n, attributes.transpose_b));
+  const weft::Shape result =
+      a_vector || b_vector ? followed_by(batch, {a_vector ? n : m}) : followed_by(batch, {m, n});
+  if (!random.one_in(3)) {
+    s.add_input(s.shrunk(result));
+  }
+  s.add_output(result);
+  s.attributes = attributes;
+  s.tolerate_sums_of(k);
+}
+
+inline void conv_sample(Sample& s) {
+  Random& random = s.random;
+  const Index groups = random.among({1, 1, 2, 3});
+  const bool deep = !s.large && random.one_in(6);
+  const Index inputs = s.large ? random.between(5, 9) : deep ? random.between(30, 70) : s.edge(9);
+  const Index outputs = s.large ? random.between(14, 20) : s.edge(deep ? 9 : 34);
+  weft::ConvAttributes attributes{.groups = groups, .activation = s.activation()};
+  weft::Shape taps;
+  weft::Shape image;
+  weft::Shape result;
+  const auto padding = static_cast<weft::Padding>(random.among({0, 0, 0, 1, 2}));
+  const weft::Dims pads{random.between(0, 2), random.between(0, 2), random.between(0, 3),
+                        random.between(0, 1)};
+  for (int axis = 0; axis < 2; ++axis) {
+    const Index stride = s.large ? 1 : random.among({1, 1, 2, 3});
+    const Index dilation = random.among({1, 1, 2});
+    taps.push_back(s.large || deep ? 3 : random.among({1, 2, 3, 5}));
+    const Index span = (taps[axis] - 1) * dilation + 1;
+    const Index pad = padding == weft::Padding::given ? pads[axis] + pads[axis + 2] : 0;
+    image.push_back(std::max<Index>(span - pad, 1) +
+                    (s.large ? 20 : random.between(0, deep ? 4 : 11)));
+    result.push_back(padding == weft::Padding::given ? (image[axis] + pad - span) / stride + 1
+                                                     : (image[axis] + stride - 1) / stride);
+    attributes.strides.push_back(stride);
+    attributes.dilations.push_back(dilation);
+  }
+  attributes.padding = padding;
+  attributes.pads = padding == weft::Padding::given ? pads : weft::Dims{};
+
+  const auto ordered = [](weft::Layout layout, Index count, Index channels,
+                          const weft::Shape& plane) {
+    return layout == weft::Layout::nhwc ? weft::Shape{count, plane[0], plane[1], channels}
+                                        : weft::Shape{count, channels, plane[0], plane[1]};
+  };
+  const auto layout = static_cast<weft::Layout>(random.between(0, 2));
+  const auto w_layout = random.one_in(5) ? weft::Layout::nhwc : weft::Layout::plain;
+  const Index batch = random.among({1, 1, 1, 2});
+  s.add_input(ordered(layout, batch, groups * inputs, image), layout);
+  s.add_input(ordered(w_layout, groups * outputs, inputs, taps), w_layout);
+  if (!random.one_in(3)) {
+    s.add_input({groups * outputs});
+  }
+  s.add_output(ordered(layout, batch, groups * outputs, result), layout);
+  s.attributes = attributes;
+  s.tolerate_sums_of(inputs * taps[0] * taps[1]);
+}
+
+/// Up to four axes, of which `axis` may be long.
+inline weft::Shape shape_around(Sample& s, int& axis) {
+  Random& random = s.random;
+  if (s.large) {
+    const weft::Shape shapes[] = {{53, 2111}, {9001, 13}, {3, 67, 541}};
+    axis = 1;
+    return shapes[random.between(0, 2)];
+  }
+  const auto rank = static_cast<int>(random.between(1, 4));
+  axis = random.one_in(2) ? rank - 1 : static_cast<int>(random.between(0, rank - 1));
+  const Index length = random.one_in(4) ? random.between(512, 700) : s.edge(520);
+  weft::Shape shape;
+  for (int i = 0; i < rank; ++i) {
+    shape.push_back(i == axis       ? length
+                    : i == rank - 1 ? s.edge(length < 70 ? 70 : 10)
+                                    : s.edge(rank == 2 ? 13 : 3));
+  }
+  return shape;
+}
+
+/// An element-wise operator does so little that it needs more elements before it uses threads.
+inline weft::Shape elementwise_shape(Sample& s, int& axis) {
+  weft::Shape shape = shape_around(s, axis);
+  shape[0] *= s.large && s.random.one_in(4) ? 5 : 1;
+  return shape;
+}
+
+inline void add_sample(Sample& s) {
+  int axis = 0;
+  const weft::Shape shape = elementwise_shape(s, axis);
+  const bool first_is_whole = s.random.one_in(2);
+  s.add_input(first_is_whole ? shape : s.shrunk(shape));
+  s.add_input(first_is_whole ? s.shrunk(shape) : shape);
+  s.add_output(shape);
+}
+
+inline void relu_sample(Sample& s) {
+  int axis = 0;
+  s.add_input(elementwise_shape(s, axis));
+  s.add_output(s.inputs[0].shape());
+}
+
+inline void bias_relu_sample(Sample& s) {
+  int axis = 0;
+  const weft::Shape shape = elementwise_shape(s, axis);
+  s.add_input(shape);
+  s.add_input({shape[axis]});
+  s.add_output(shape);
+  s.attributes = weft::BiasReluAttributes{.axis = s.random.one_in(2) ? axis : axis - shape.rank()};
+}
+
+inline void softmax_sample(Sample& s) {
+  int axis = 0;
+  const weft::Shape shape = shape_around(s, axis);
+  s.add_input(shape, weft::Layout::plain, 8);
+  s.add_output(shape);
+  s.attributes = weft::SoftmaxAttributes{.axis = s.random.one_in(2) ? axis : axis - shape.rank()};
+  // 4 for rounding x - max, which is up to 16; 3 for exp; as much again for the sum; 2 to divide.
+  s.tolerance.rtol = 16 * 0x1p-23;
+}
+
+inline void layer_norm_sample(Sample& s) {
+  Random& random = s.random;
+  int first = 0;
+  const weft::Shape shape = shape_around(s, first);
+  const auto last =
+      static_cast<int>(random.one_in(4) ? random.between(first, shape.rank() - 1) : first);
+  weft::Shape normalised;
+  weft::Shape statistics = shape;
+  for (int axis = first; axis <= last; ++axis) {
+    normalised.push_back(shape[axis]);
+    statistics[axis] = 1;
+  }
+  s.add_input(shape);
+  s.add_output(shape);
+  for (int i = 0; i < 2; ++i) {
+    if (random.one_in(4)) {
+      s.inputs.emplace_back();
+    } else {
+      s.add_input(random.one_in(8) ? s.shrunk(normalised) : normalised);
+    }
+    if (random.one_in(2)) {
+      s.outputs.emplace_back();
+    } else {
+      s.add_output(statistics);
+    }
+  }
+  s.attributes =
+      weft::LayerNormAttributes{first, last - shape.rank(), random.one_in(2) ? 1e-5F : 0.25F};
+  // A few roundings of terms as large as 3 x 3 + 3, which may cancel.
+  s.tolerance = {.atol = 32 * 0x1p-23, .rtol = 8 * 0x1p-23};
+}
+
+inline const std::map<std::string, void (*)(Sample&)>& sample_makers() {
+  static const std::map<std::string, void (*)(Sample&)> makers{{"matmul", matmul_sample},
+                                                               {"conv", conv_sample},
+                                                               {"add", add_sample},
+                                                               {"relu", relu_sample},
+                                                               {"softmax", softmax_sample},
+                                                               {"bias_relu", bias_relu_sample},
+                                                               {"layer_norm", layer_norm_sample}};
+  return makers;
+}

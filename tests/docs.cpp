@@ -1,0 +1,79 @@
+// The code that the docs show, apart from the examples. python/test_project.py holds the two
+// together.
+#include <weft/io/writer.hpp>
+#include <weft/model.hpp>
+
+#include "folder.hpp"
+#include "tensors.hpp"
+
+namespace {
+
+constexpr weft::Contract negate_contract{
+    .name = "Negate",
+    .inputs = {{.name = "x", .in_place = true}},
+    .outputs = {{"y"}},
+    .infer = [](const weft::Problem& problem, int /*output*/) {
+      const weft::TensorDesc& x = problem.input(0);
+      if (x.dtype() != weft::DType::f32 || x.rank() != 1) {
+        weft::fail({"Negate: x must be an f32 vector, but is ", x});
+      }
+      return weft::TensorDesc{x.dtype(), x.shape()};
+    }};
+
+weft::RunStatus negate(const weft::Call& call) noexcept {
+  const auto x = call.input_view<float>(0);
+  const auto y = call.output_view<float>(0);
+  for (weft::Index i = 0; i < x.count(); ++i) {
+    y(i) = -x(i);
+  }
+  return {};
+}
+
+constexpr weft::Kernel negate_kernels[] = {{.name = "Negate.f32.plain", .run = negate}};
+
+}  // namespace
+
+TEST_CASE("docs/tensors.md", "[docs]") {
+  weft::Tensor<float> tensor({2, 3}, {1, 2, 3, 4, 5, 6});
+  auto transposed = tensor.view().permute({1, 0});    // f32[3, 2] strides [1, 3]
+  auto last_two = tensor.view().slice(1, 1, 3);       // f32[2, 2] strides [3, 1]
+  auto stacked = tensor.view().broadcast({4, 2, 3});  // f32[4, 2, 3] strides [0, 3, 1]
+  weft::Tensor<float> copy{transposed};               // f32[3, 2]
+
+  CHECK(to_string(transposed.desc()) == "f32[3, 2] strides [1, 3]");
+  CHECK(to_string(last_two.desc()) == "f32[2, 2] strides [3, 1]");
+  CHECK(to_string(stacked.desc()) == "f32[4, 2, 3] strides [0, 3, 1]");
+  CHECK(to_string(copy.desc()) == "f32[3, 2]");
+}
+
+TEST_CASE("docs/operators.md", "[docs]") {
+  const weft::Context context{{.threads = 2}};
+  const weft::Tensor<float> x({1, 56, 56, 3}, weft::Layout::nhwc);
+  const weft::Tensor<float> w({8, 3, 3, 3});
+  auto conv = weft::plan_conv(context, x.desc(), w, {.strides = {2, 2}, .pads = {1, 1, 1, 1}});
+  weft::Tensor<float> y{conv.output()};  // f32[1, 28, 28, 8] nhwc
+  conv.run(x, y);
+
+  CHECK(to_string(y.desc()) == "f32[1, 28, 28, 8] nhwc");
+}
+
+TEST_CASE("docs/extending.md and docs/models.md", "[docs]") {
+  const TemporaryFolder temporary;
+  const std::filesystem::path folder = temporary.path;
+  const Floats x({2}, {1, -2});
+  Floats y({2});
+
+  weft::Context context;
+  context.registry().add({&negate_contract, negate_kernels});
+  weft::call(context, "Negate", {x}, {y});
+  CHECK(values(y) == Values{-1, 2});
+
+  const weft::Tensor<float> w({2, 1}, {3, 4});
+  const weft::Manifest manifest{.inputs = {{"x", weft::DType::f32, {{"batch", 2}}}},
+                                .outputs = {{"y"}},
+                                .nodes = {{"MatMul", {"x", "w"}, {"y"}}}};
+  weft::write_model(folder, manifest, {{"w", w}});
+
+  const auto model = weft::Model::load(folder, {.context = &context});
+  CHECK(values(model.prepare(context).run({x.view().reshape({1, 2})})[0]) == Values{-5});
+}

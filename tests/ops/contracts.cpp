@@ -1,0 +1,91 @@
+// What each operator refuses, and how it says so.
+#include <weft/operators.hpp>
+
+#include "tensors.hpp"
+
+using weft::Layout;
+
+TEST_CASE("Matmul names the rule and the shapes, and writes nothing", "[ops]") {
+  Floats c = filled({4, 8}, 7);
+  const Floats a({4, 16});
+  const Floats b({16, 8});
+  CHECK(refusal_of([&] {
+          weft::matmul(a, Floats({32, 8}), c);
+        }) == "matmul: inner sizes differ: a is f32[4, 16], b is f32[32, 8]");
+  CHECK_REFUSED("output c is f32[4, 8], but the result is f32[4, 9]",
+                weft::matmul(a, Floats({16, 9}), c));
+  CHECK_REFUSED("batch axes do not broadcast",
+                weft::matmul(Floats({2, 4, 16}), Floats({3, 16, 8}), c));
+  CHECK_REFUSED("bias is f32[4]", weft::matmul(a, b, c, {.bias = Floats({4})}));
+  CHECK_REFUSED("element types differ: b is f64[16, 8]",
+                weft::matmul(a, weft::Tensor<double>({16, 8}), c));
+  CHECK_REFUSED("no axes", weft::matmul(Floats{weft::Shape{}}, b, c));
+  CHECK_REFUSED("input b is missing", weft::matmul(a, {}, c));
+  CHECK_REFUSED("output c is absent", weft::matmul(a, b, {}));
+  CHECK_REFUSED("low must not be above high",
+                weft::matmul(a, b, c, {.activation = weft::Clamp{1, 0}}));
+  CHECK(same_bits(c, filled({4, 8}, 7)));
+
+  weft::Tensor<std::int32_t> whole({2, 2});
+  CHECK_REFUSED("it takes f32 only", weft::matmul(weft::Tensor{whole}, weft::Tensor{whole}, whole));
+}
+
+TEST_CASE("An output may not overlap an input or itself", "[ops]") {
+  Floats memory = filled({4, 8}, 1);
+  const auto left = memory.view().slice(1, 0, 4);
+  const auto right = memory.view().slice(1, 4, 8);
+  const auto middle = memory.view().slice(1, 3, 7);
+  CHECK_REFUSED("output c (f32[4, 4] strides [8, 1]) overlaps a", weft::matmul(left, right, left));
+  CHECK_REFUSED("overlaps x", weft::relu(left, middle));
+  CHECK_REFUSED("overlaps x", weft::softmax(left, left.permute({1, 0})));
+  CHECK_REFUSED("overlaps itself", weft::relu(left, right.slice(0, 0, 1).broadcast({4, 4})));
+  CHECK_REFUSED("overlaps bias", weft::bias_relu(left, left.slice(0, 0, 1).reshape({4}), left));
+  CHECK_REFUSED("output mean (f32[4, 1] strides [8, 1]) overlaps y",
+                weft::layer_norm(left, right, {.mean = right.slice(1, 0, 1)}));
+  CHECK(same_bits(memory, filled({4, 8}, 1)));
+
+  weft::matmul(left, left, right);  // Interleaved, but apart.
+  weft::add(left, right, right);    // Exactly in place.
+  CHECK(values(memory.view().slice(0, 3, 4)) == Values{1, 1, 1, 1, 5, 5, 5, 5});
+}
+
+TEST_CASE("Convolution refuses what does not fit", "[ops]") {
+  const Floats x({1, 4, 5, 5});
+  const Floats w({6, 4, 3, 3});
+  Floats y({1, 6, 3, 3});
+  CHECK_REFUSED("3 groups do not divide the channels: x is f32[1, 4, 5, 5], w is f32[6, 4, 3, 3]",
+                weft::conv(x, w, y, {.groups = 3}));
+  CHECK_REFUSED("0 groups", weft::conv(x, w, y, {.groups = 0}));
+  CHECK_REFUSED("x has 2 channels in each group and w expects 4",
+                weft::conv(x, w, y, {.groups = 2}));
+  CHECK_REFUSED("the kernel spans [7, 3], more than the padded input, [6, 5]",
+                weft::conv(x, w, y, {.pads = {1, 0, 0, 0}, .dilations = {3, 1}}));
+  CHECK_REFUSED("strides is [1, 0]", weft::conv(x, w, y, {.strides = {1, 0}}));
+  CHECK_REFUSED("pads is [1, 1], expected 4 values", weft::conv(x, w, y, {.pads = {1, 1}}));
+  CHECK_REFUSED("dilations is", weft::conv(x, w, y, {.dilations = {1, INT64_MAX}}));
+  CHECK_REFUSED("automatic padding",
+                weft::conv(x, w, y, {.pads = {1, 1, 1, 1}, .padding = weft::Padding::same_upper}));
+  CHECK_REFUSED("bias is f32[4]", weft::conv(x, w, y, {.bias = Floats({4})}));
+  CHECK_REFUSED("four axes", weft::conv(Floats({4, 5, 5}), w, y));
+  CHECK_REFUSED("sides must be from 1", weft::conv(x, Floats({6, 4, 0, 3}), y));
+}
+
+TEST_CASE("Layout is stated, and an output may not contradict it", "[ops]") {
+  const Floats w({3, 3, 1, 1});
+  Floats first({1, 3, 3, 3}, Layout::nchw);
+  Floats last({1, 3, 3, 3}, Layout::nhwc);
+  CHECK_REFUSED("y is f32[1, 3, 3, 3] nchw, but the result is f32[1, 3, 3, 3] nhwc",
+                weft::conv(last, w, first));
+  CHECK_REFUSED("layouts differ", weft::add(first, last, first));
+}
+
+TEST_CASE("The row and element-wise operators check their axes and shapes", "[ops]") {
+  Floats x({2, 3});
+  CHECK_REFUSED("softmax: axis 2 is out of range for f32[2, 3]", weft::softmax(x, x, {.axis = 2}));
+  CHECK_REFUSED("layer_norm: axis -3", weft::layer_norm(x, x, {.axis = -3}));
+  CHECK_REFUSED("comes after last_axis", weft::layer_norm(x, x, {.axis = 1, .last_axis = 0}));
+  CHECK_REFUSED("scale is f32[2]", weft::layer_norm(x, x, {.scale = Floats({2})}));
+  CHECK_REFUSED("epsilon", weft::layer_norm(x, x, {.epsilon = -1}));
+  CHECK_REFUSED("x is f32[2, 3], bias is f32[3]", weft::bias_relu(x, Floats({3}), x, {.axis = 0}));
+  CHECK_REFUSED("a is f32[2, 3], b is f32[2]", weft::add(x, Floats({2}), x));
+}

@@ -1,0 +1,49 @@
+"""Tests of the weft command and the Python scripts. WEFT_BUILD names the build folder."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from import_onnx import convert
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("WEFT_BUILD", ROOT / "build" / "release")).resolve()
+MLP = ROOT / "models" / "mlp"
+
+
+def weft(*arguments, status=0, **environment):
+    """Runs the command, and checks its exit status."""
+    result = subprocess.run(
+        [BUILD / "bin" / "weft", *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        env=os.environ | environment,
+        check=False,
+    )
+    assert result.returncode == status, result.stderr
+    return result
+
+
+@pytest.fixture(params=["reference", "sse2", "avx2", "avx512"])
+def run_onnx(request, tmp_path):
+    """Imports a model and runs it, on the reference and on each instruction set that is here."""
+    backend, limit = ("reference", "") if request.param == "reference" else ("cpu", request.param)
+    if limit and f"{limit} cpu can run" not in " ".join(
+        weft("kernels", "relu", WEFT_MAX_ISA=limit).stdout.split()
+    ):
+        pytest.skip(f"this processor has no {limit}")
+
+    def run(model, inputs):
+        onnx.save(model, tmp_path / "model.onnx")
+        convert(tmp_path / "model.onnx", tmp_path / "model")
+        arguments = ["run", tmp_path / "model", "-o", tmp_path / "out", "--backend", backend]
+        for name, value in inputs.items():
+            np.save(tmp_path / f"{name}.npy", value)
+            arguments += ["-i", f"{name}={tmp_path / name}.npy"]
+        weft(*arguments, WEFT_MAX_ISA=limit)
+        return [np.load(tmp_path / "out" / f"{output.name}.npy") for output in model.graph.output]
+
+    return run

@@ -1,0 +1,143 @@
+"""Imported models against the edge cases, ONNX's own node tests and ONNX's reference evaluator."""
+
+import json
+import subprocess
+import sys
+import warnings
+
+import edge_cases
+import numpy as np
+import onnx
+import pytest
+import workloads
+from conftest import MLP, ROOT, weft
+from graphs import Graph
+from import_onnx import OPERATORS, ConversionError, convert
+from onnx import TensorProto, helper
+from onnx.backend.test.case.node import collect_testcases
+from onnx.reference import ReferenceEvaluator
+
+
+def is_supported(model):
+    floats = all(v.type.tensor_type.elem_type == TensorProto.FLOAT for v in model.graph.input)
+    return floats and all(node.op_type in OPERATORS for node in model.graph.node)
+
+
+def node_tests():
+    with warnings.catch_warnings(action="ignore"):
+        return {case.name: case for case in collect_testcases() if is_supported(case.model)}
+
+
+EDGE_CASES = {name: case for name, case in edge_cases.CASES.items() if is_supported(case.model)}
+NODE_TESTS = node_tests()
+
+
+def test_every_operator_has_node_tests():
+    tested = {node.op_type for case in NODE_TESTS.values() for node in case.model.graph.node}
+    assert tested == set(OPERATORS)
+    assert len(EDGE_CASES) >= 11
+
+
+@pytest.mark.parametrize("name", EDGE_CASES)
+def test_edge_case(run_onnx, name):
+    case = EDGE_CASES[name]
+    for got, want in zip(run_onnx(case.model, case.inputs), case.expected, strict=True):
+        np.testing.assert_allclose(got, want, rtol=case.rtol, atol=case.atol, strict=True)
+
+
+@pytest.mark.parametrize("name", NODE_TESTS)
+def test_onnx_node_test(run_onnx, name):
+    case = NODE_TESTS[name]
+    for inputs, outputs in case.data_sets:
+        named = {v.name: value for v, value in zip(case.model.graph.input, inputs, strict=True)}
+        for got, want in zip(run_onnx(case.model, named), outputs, strict=True):
+            np.testing.assert_allclose(got, want, rtol=case.rtol, atol=case.atol, strict=True)
+
+
+def convolutions():
+    g = Graph()
+    x = workloads.conv_node(g, g.input(g.normal(2, 4, 13, 11)), 4, 18, 3, stride=2, group=2)
+    x = g.op("Conv", g.op("Relu", x), g.normal(5, 18, 2, 3), dilations=[2, 1], pads=[0, 2, 1, 0])
+    return g.case(g.op("Softmax", g.op("LayerNormalization", x, g.normal(6), axis=2), axis=1))
+
+
+@pytest.mark.parametrize("build", [convolutions, lambda: workloads.mlp(7, 300, 50, 20, 10)])
+def test_model_agrees_with_onnx(run_onnx, build):
+    case = build()
+    (want,) = ReferenceEvaluator(case.model).run(None, case.inputs)
+    np.testing.assert_allclose(run_onnx(case.model, case.inputs)[0], want, rtol=2e-5, atol=1e-7)
+
+
+def model_of(nodes, shape=("n", 3), opset=23):
+    x = helper.make_tensor_value_info("x", TensorProto.FLOAT, shape)
+    graph = helper.make_graph(nodes, "g", [x], [helper.make_empty_tensor_value_info("y")])
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)])
+
+
+def test_constants_unknown_sizes_old_opsets_and_infinite_attributes(run_onnx):
+    x = np.float32([[1, 2, 3], [0, 0, 0]])
+    nodes = [
+        helper.make_node("Constant", [], ["c"], value_floats=[2.0, 1.0, 0.0]),
+        helper.make_node("Add", ["x", "c"], ["sum"]),
+        helper.make_node("Softmax", ["sum"], ["y"]),
+    ]
+    (y,) = run_onnx(model_of(nodes, shape=("?", "?"), opset=12), {"x": x})
+    np.testing.assert_allclose(y, [[1 / 3] * 3, [0.66524096, 0.24472847, 0.09003057]], rtol=1e-6)
+
+    gemm = helper.make_node("Gemm", ["x", "x"], ["y"], transB=1, alpha=float("inf"))
+    assert run_onnx(model_of([gemm]), {"x": x[:1]})[0].tolist() == [[np.inf]]
+
+
+def test_external_data(tmp_path):
+    model = workloads.mlp(1, 40, 30, 4).model
+    onnx.save(model, tmp_path / "inside.onnx")
+    onnx.save(model, tmp_path / "outside.onnx", save_as_external_data=True, size_threshold=0)
+    for name in ("inside", "outside"):
+        convert(tmp_path / f"{name}.onnx", tmp_path / name)
+    assert weft("verify", tmp_path / "inside").stdout == weft("verify", tmp_path / "outside").stdout
+
+
+def test_every_problem_is_listed_at_once_and_nothing_is_written(tmp_path):
+    nodes = [
+        helper.make_node("Softmax", ["x"], ["a"], name="old", axis=0),
+        helper.make_node("Conv", ["x", "x"], ["b"], name="flat"),
+        helper.make_node("LSTM", ["b"], ["c"]),
+        helper.make_node("Constant", [], ["d"], value_ints=[1]),
+        helper.make_node("Add", ["d", "d"], ["e"], name="whole"),
+        helper.make_node("Relu", ["c"], ["y"], name="odd", slope=2),
+    ]
+    onnx.save(model_of(nodes, shape=(1, 1, 3), opset=12), tmp_path / "model.onnx")
+    with pytest.raises(ConversionError) as refusal:
+        convert(tmp_path / "model.onnx", tmp_path / "out")
+    assert str(refusal.value).splitlines()[1:] == [
+        '  node "old" (Softmax): before opset 13, only the last axis is supported',
+        '  node "flat" (Conv): only two-dimensional convolution is supported',
+        "  node 2 (LSTM): weft does not have this operator",
+        '  node "whole" (Add): "d" is INT64, but the operator takes FLOAT only',
+        '  node "odd" (Relu): unsupported attributes: slope',
+    ]
+    assert not (tmp_path / "out").exists()
+
+
+def script(name, *arguments):
+    command = [sys.executable, ROOT / "models" / name, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+@pytest.mark.parametrize("contents", [b"", b"not a model"])
+def test_the_script_refuses_other_files(tmp_path, contents):
+    (tmp_path / "model.onnx").write_bytes(contents)
+    result = script("import_onnx.py", tmp_path / "model.onnx", tmp_path / "out")
+    assert result.returncode == 1
+    assert "is not a valid ONNX model" in result.stderr
+
+
+def test_training_gives_the_shipped_model(tmp_path):
+    """Closely rather than exactly: the last bits depend on the machine's BLAS."""
+    assert script("train_mlp.py", tmp_path).returncode == 0
+    weft("verify", tmp_path)
+    fresh, shipped = (json.loads((f / "manifest.json").read_text()) for f in (tmp_path, MLP))
+    del fresh["payload"]["sha256"], shipped["payload"]["sha256"]
+    assert fresh == shipped
+    weights = [np.fromfile(folder / "weights.bin", np.float32) for folder in (tmp_path, MLP)]
+    np.testing.assert_allclose(*weights, atol=1e-3)

@@ -1,0 +1,138 @@
+"""The shape of the source, the docs' code, and the ways to build against weft."""
+
+import os
+import re
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from conftest import BUILD, MLP, ROOT
+
+INCLUDE = ROOT / "include"
+HEADERS = sorted(path.relative_to(INCLUDE / "weft") for path in INCLUDE.rglob("*.hpp"))
+
+# Each layer may include only itself and those before it.
+LAYERS = [
+    "core",
+    "platform",
+    "runtime",
+    "simd",
+    "ops",
+    "registry",
+    "backends/reference",
+    "backends/cpu",
+    "backends",
+    "front doors",
+    "io",
+    "model",
+    "testing",
+]
+CORE_ONLY = {"io", "testing"}
+
+# As X11 and <windows.h> leave them. The standard library comes first: coping is its own job.
+HOSTILE_MACROS = """
+#include <bits/stdc++.h>
+#include <X11/Xlib.h>
+#define min(a, b) ((a) < (b) ? (a) : (b))
+#define max(a, b) ((a) > (b) ? (a) : (b))
+"""
+
+
+def layer_of(header):
+    name = str(header)
+    if "/" not in name:
+        return "model" if name == "model.hpp" else "front doors"
+    return next(layer for layer in LAYERS if name.startswith(f"{layer}/"))
+
+
+def run(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def compile_text(text, *flags):
+    warnings = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror"]
+    command = ["c++", "-std=c++20", f"-I{INCLUDE}", *warnings, *flags, "-x", "c++", "-"]
+    return subprocess.run(command, input=text, capture_output=True, text=True, check=False)
+
+
+@pytest.mark.parametrize("header", HEADERS, ids=str)
+def test_a_header_keeps_to_its_layer(header):
+    text = (INCLUDE / "weft" / header).read_text()
+    layer = layer_of(header)
+    allowed = {"core", layer} if layer in CORE_ONLY else set(LAYERS[: LAYERS.index(layer) + 1])
+    assert {layer_of(name) for name in re.findall(r"#include <weft/(.*)>", text)} <= allowed
+    assert layer == "simd" or not re.search(r"xsimd::|\b_mm\d*_", text)
+    assert layer == "platform" or not re.search(r"#include <(sys/|unistd|sched)", text)
+
+
+def test_the_docs_show_only_code_that_the_tests_run():
+    def squeezed(text):
+        return " ".join(text.split())
+
+    files = [*(ROOT / "examples").glob("*.cpp"), ROOT / "tests/docs.cpp"]
+    files.append(ROOT / "tests/project/consumer/CMakeLists.txt")
+    tested = squeezed(" ".join(path.read_text() for path in files))
+    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    blocks = [
+        b for p in pages for b in re.findall(r"```(?:cpp|cmake)\n(.*?)```", p.read_text(), re.S)
+    ]
+    assert blocks
+    for block in blocks:
+        for paragraph in block.split("\n\n"):
+            assert squeezed(paragraph) in tested
+
+
+@pytest.mark.parametrize(
+    "flag", ["-ffast-math", "-ffinite-math-only", "-funsafe-math-optimizations"]
+)
+def test_fast_math_stops_the_build_with_a_reason(flag):
+    result = compile_text("#include <weft/core/config.hpp>", "-fsyntax-only", flag)
+    assert "compile this file with -fno-fast-math" in result.stderr
+
+
+def test_kernels_work_with_an_include_path_alone_and_no_exceptions(tmp_path):
+    program = """
+    #include <weft/weft.hpp>
+    int main() {
+      weft::Context context{{.threads = 2}};
+      weft::Tensor<float> x({2}, {-1, 2});
+      weft::call(context, "relu", {x}, {x});
+      weft::softmax(x, x, {.axis = static_cast<int>(x(0) + x(1))});
+    }"""
+    result = compile_text(program, "-fno-exceptions", "-fno-rtti", "-o", tmp_path / "program")
+    assert result.stderr == ""
+    ended = subprocess.run([tmp_path / "program"], capture_output=True, text=True, check=False)
+    assert ended.stderr == "weft: softmax: axis 2 is out of range for f32[2]\n"
+    assert ended.returncode != 0
+
+
+def test_headers_compile_after_hostile_macros():
+    headers = "".join(f"#include <weft/{header}>\n" for header in HEADERS)
+    assert compile_text(HOSTILE_MACROS + headers, "-fsyntax-only").stderr == ""
+
+
+@pytest.mark.slow
+def test_each_header_compiles_alone():
+    def errors(header):
+        return compile_text(f"#include <weft/{header}>", "-fsyntax-only").stderr
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        assert "".join(pool.map(errors, HEADERS)) == ""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("installed", [True, False], ids=["find_package", "add_subdirectory"])
+def test_a_consumer_builds_and_runs(tmp_path, installed):
+    if installed:
+        run("cmake", "--install", BUILD, "--prefix", tmp_path / "prefix")
+    source = f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix" if installed else f"-DWEFT_SOURCE={ROOT}"
+    run("cmake", "-S", ROOT / "tests/project/consumer", "-B", tmp_path / "build", source)
+    run("cmake", "--build", tmp_path / "build", "-j", str(os.cpu_count()))
+    assert run(tmp_path / "build" / "classify", MLP).startswith("digit 0")
+
+    commands = (tmp_path / "build" / "compile_commands.json").read_text().splitlines()
+    (own,) = [line for line in commands if '"command"' in line and "classify.cpp" in line]
+    assert not re.search(r" -[mOWf]", own)
+    assert not any("tests/core" in line or "cli/main.cpp" in line for line in commands)

@@ -1,0 +1,11 @@
+#include "probe.hpp"
+
+#include <weft/simd/exp.hpp>
+
+double WEFT_TARGET::probe_exp(const float* x, float* y, std::size_t count) {
+  using namespace weft::detail::WEFT_TARGET;
+  for (std::size_t i = 0; i < count; i += lanes) {
+    store(y + i, exp_of_nonpositive(load(x + i)));
+  }
+  return exp_of_nonpositive_ulp;
+}

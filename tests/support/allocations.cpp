@@ -1,0 +1,53 @@
+#include "allocations.hpp"
+
+#include <atomic>
+#include <cstdlib>
+#include <new>
+
+namespace {
+
+std::atomic<long> allocations{0};
+
+void* allocate(std::size_t bytes, std::align_val_t alignment = std::align_val_t{16}) noexcept {
+  allocations.fetch_add(1, std::memory_order_relaxed);
+  void* memory = nullptr;
+  return posix_memalign(&memory, static_cast<std::size_t>(alignment), bytes) == 0 ? memory
+                                                                                  : nullptr;
+}
+
+void* or_throw(void* memory) {
+  return memory != nullptr ? memory : throw std::bad_alloc{};
+}
+
+}  // namespace
+
+long allocations_so_far() {
+  return allocations.load();
+}
+
+// The array forms call these. Under a sanitizer they do not, and are not counted.
+void* operator new(std::size_t bytes) {
+  return or_throw(allocate(bytes));
+}
+void* operator new(std::size_t bytes, std::align_val_t alignment) {
+  return or_throw(allocate(bytes, alignment));
+}
+void* operator new(std::size_t bytes, const std::nothrow_t& /*unused*/) noexcept {
+  return allocate(bytes);
+}
+void* operator new(std::size_t bytes, std::align_val_t alignment,
+                   const std::nothrow_t& /*unused*/) noexcept {
+  return allocate(bytes, alignment);
+}
+void operator delete(void* memory) noexcept {
+  std::free(memory);
+}
+void operator delete(void* memory, std::size_t /*unused*/) noexcept {
+  std::free(memory);
+}
+void operator delete(void* memory, std::align_val_t /*unused*/) noexcept {
+  std::free(memory);
+}
+void operator delete(void* memory, std::size_t /*unused*/, std::align_val_t /*unused*/) noexcept {
+  std::free(memory);
+}
