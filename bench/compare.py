@@ -137,13 +137,11 @@ def family_table(family: str, times: dict[str, dict[str, float]]) -> list[str]:
 def ceilings(seconds: float) -> str:
     program = Program("ceilings", "bench-ceilings")
     rate = program.time("ceiling/multiply-add", seconds)["FLOP/s"] / 1e9
-    copies = [
-        f"{program.time(f'ceiling/copy-{size}', seconds)['bytes_per_second'] / 1e9:.0f} GB/s at {size}"
-        for size in ("512KiB", "64MiB")
-    ]
-    return (
-        f"One core's ceilings: {rate:.0f} GFLOP/s; a copy reads and writes {' and '.join(copies)}."
-    )
+    copies = []
+    for size in ("512KiB", "64MiB"):
+        speed = program.time(f"ceiling/copy-{size}", seconds)["bytes_per_second"] / 1e9
+        copies.append(f"{speed:.0f} GB/s at {size}")
+    return f"One core: {rate:.0f} GFLOP/s; a copy reads and writes {' and '.join(copies)}."
 
 
 def main() -> None:

@@ -76,7 +76,7 @@ def dtype_name(element_type: int) -> str:
 
 
 def convert_port(value: onnx.ValueInfoProto, *, is_input: bool) -> Json:
-    """An output keeps only what it declares; an input must declare its type and rank."""
+    """An output keeps only what is known of it; an input must declare its type and rank."""
     kind = value.type.WhichOneof("value")
     tensor = value.type.tensor_type
     if kind not in (None, "tensor_type"):
@@ -98,7 +98,7 @@ def convert_port(value: onnx.ValueInfoProto, *, is_input: bool) -> Json:
 
 
 def convert_dimension(dimension: onnx.TensorShapeProto.Dimension, unique_name: str) -> int | str:
-    """Exporters write an unknown size as nothing, -1, "?" or "None". Two of those need not be equal."""
+    """Exporters write an unknown size as nothing, -1, "?" or "None". Two such may differ."""
     if dimension.HasField("dim_value") and dimension.dim_value >= 0:
         return int(dimension.dim_value)
     name: str = dimension.dim_param
@@ -125,14 +125,16 @@ class Translator:
         versions = [entry.version for entry in source.opset_import if entry.domain in ONNX_DOMAINS]
         self.opset: int = max(versions, default=1)
         self.weights = {t.name: numpy_helper.to_array(t) for t in self.graph.initializer}
-        self.types = inferred_types(source)
+        self.inferred = infer_types(source)
+        values = [*self.inferred.input, *self.inferred.value_info, *self.inferred.output]
+        self.types = {value.name: value.type.tensor_type for value in values}
         self.problems: list[str] = []
 
     def translate(self) -> Model:
         inputs = [value for value in self.graph.input if value.name not in self.weights]
         manifest: Json = {
             "inputs": self.ports(inputs, is_input=True),
-            "outputs": self.ports(list(self.graph.output), is_input=False),
+            "outputs": self.ports(list(self.inferred.output), is_input=False),
             "nodes": self.nodes(),
         }
         if self.graph.sparse_initializer:
@@ -164,8 +166,13 @@ class Translator:
 
     def nodes(self) -> list[Json]:
         nodes = []
+        defined = {"", *self.weights, *(value.name for value in self.graph.input)}
         for index, node in enumerate(self.graph.node):
+            undefined = [name for name in node.input if name not in defined]
+            defined.update(node.output)
             try:
+                if undefined:
+                    raise UnsupportedError(f'"{undefined[0]}" is not defined before it')
                 if node.domain in ONNX_DOMAINS and node.op_type == "Constant":
                     self.weights[node.output[0]] = constant_value(node)
                 else:
@@ -225,19 +232,24 @@ class Translator:
         return len(self.types[name].shape.dim) if known else None
 
 
-def inferred_types(source: onnx.ModelProto) -> dict[str, onnx.TypeProto.Tensor]:
-    """What ONNX's own inference finds, on a copy without the weights, which may pass its 2 GB limit."""
+def infer_types(source: onnx.ModelProto) -> onnx.GraphProto:
+    """Runs ONNX's own inference, on a copy without the weights: it fails past 2 GB."""
     graph = source.graph
     weights = [
         helper.make_tensor_value_info(t.name, t.data_type, t.dims) for t in graph.initializer
     ]
     inputs = {value.name: value for value in [*graph.input, *weights]}
+    # The shapes that exporters declare for outputs are often stale.
+    outputs = [helper.make_empty_tensor_value_info(value.name) for value in graph.output]
     light = helper.make_model(
-        helper.make_graph(graph.node, "types", list(inputs.values()), graph.output),
+        helper.make_graph(graph.node, "types", list(inputs.values()), outputs),
         opset_imports=source.opset_import,
     )
-    graph = onnx.shape_inference.infer_shapes(light).graph
-    return {v.name: v.type.tensor_type for v in [*graph.input, *graph.value_info, *graph.output]}
+    for value in light.graph.input:
+        for dimension in value.type.tensor_type.shape.dim:
+            if dimension.dim_value < 0:
+                dimension.Clear()
+    return onnx.shape_inference.infer_shapes(light).graph
 
 
 def move_non_finite_attributes(node: Json, prefix: str, weights: dict[str, np.ndarray]) -> None:
@@ -288,7 +300,7 @@ def write_model(model: Model, folder: Path) -> None:
         },
         "tensors": tensors,
     }
-    files = {
+    files: dict[str, bytes | bytearray] = {
         "weights.bin": payload,
         "manifest.json": format_manifest(header | model.manifest).encode(),
     }

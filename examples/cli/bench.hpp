@@ -32,7 +32,8 @@ std::vector<double> sample_times(const Run& run, double seconds, long& repeats) 
       }
     });
   };
-  for (repeats = 1; sample() < 20e3 || sample() < 20e3;) {
+  // The shorter of two, so that one interruption does not end the search.
+  for (repeats = 1; std::min(sample(), sample()) < 20e3;) {
     repeats *= 2;
   }
   std::vector<double> times;
@@ -47,15 +48,14 @@ std::vector<double> sample_times(const Run& run, double seconds, long& repeats) 
 
 inline int bench(const Arguments& arguments) {
   const auto model = weft::Model::load(arguments.subject);
-  const Inputs inputs{model, arguments.inputs};
+  const Inputs inputs = read_inputs(model, arguments.inputs);
   weft::Context context{arguments.context};
   prefer_backend(context, arguments.backend);
-  auto session = model.prepare(context, model.sizes_of(inputs.views));
+  auto session = model.prepare(context, model.sizes_of(inputs));
 
-  const std::vector<weft::TensorDesc> descs = session.output_descs(inputs.views);
+  const std::vector<weft::TensorDesc> descs = session.output_descs(inputs);
   std::vector<weft::AnyTensor> results(descs.begin(), descs.end());
-  const std::vector<weft::OutputView> outputs(results.begin(), results.end());
-  const auto run = [&] { session.run(inputs.views, outputs); };
+  const auto run = [&] { session.run(inputs, results); };
   const double first = nanoseconds_for(run);
   long repeats = 0;
   const std::vector<double> times = sample_times(run, arguments.seconds, repeats);

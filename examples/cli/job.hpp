@@ -54,32 +54,30 @@ inline weft::AnyTensor read_input(const weft::Port& port, const std::filesystem:
   return narrow;
 }
 
-/// A model's inputs, in its order.
-struct Inputs {
-  std::vector<weft::AnyTensor> tensors;
-  std::vector<weft::InputView> views;
+using Inputs = std::vector<weft::AnyTensor>;
 
-  Inputs(const weft::Model& model, const std::map<std::string, std::string>& files,
-         const std::filesystem::path& folder = {}) {
-    const std::vector<weft::Port>& ports = model.manifest().inputs;
-    std::string expected;
-    for (const weft::Port& port : ports) {
-      expected += (expected.empty() ? "" : ", ") + port.name + " as " + to_string(port);
-    }
-    for (const auto& [name, file] : files) {
-      if (std::ranges::find(ports, name, &weft::Port::name) == ports.end()) {
-        weft::fail({"the model has no input \"", name, "\"; it takes ", expected});
-      }
-    }
-    for (const weft::Port& port : ports) {
-      if (!files.contains(port.name)) {
-        weft::fail({"input \"", port.name, "\" is missing; the model takes ", expected});
-      }
-      tensors.push_back(read_input(port, folder / files.at(port.name)));
-    }
-    views.assign(tensors.begin(), tensors.end());
+/// A model's inputs, in its order.
+inline Inputs read_inputs(const weft::Model& model, const std::map<std::string, std::string>& files,
+                          const std::filesystem::path& folder = {}) {
+  const std::vector<weft::Port>& ports = model.manifest().inputs;
+  std::string expected;
+  for (const weft::Port& port : ports) {
+    expected += (expected.empty() ? "" : ", ") + port.name + " as " + to_string(port);
   }
-};
+  for (const auto& [name, file] : files) {
+    if (std::ranges::find(ports, name, &weft::Port::name) == ports.end()) {
+      weft::fail({"the model has no input \"", name, "\"; it takes ", expected});
+    }
+  }
+  Inputs tensors;
+  for (const weft::Port& port : ports) {
+    if (!files.contains(port.name)) {
+      weft::fail({"input \"", port.name, "\" is missing; the model takes ", expected});
+    }
+    tensors.push_back(read_input(port, folder / files.at(port.name)));
+  }
+  return tensors;
+}
 
 /// Whether a tensor has one score for each of the model's labels along its last axis.
 inline bool holds_class_scores(const weft::Model& model, const weft::TensorDesc& desc) {

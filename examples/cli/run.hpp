@@ -65,11 +65,11 @@ inline void print_classes(const weft::InputView& scores, const std::vector<std::
 
 inline int run(const Arguments& arguments) {
   const auto model = weft::Model::load(arguments.subject);
-  const Inputs inputs{model, arguments.inputs};
+  const Inputs inputs = read_inputs(model, arguments.inputs);
   weft::Context context{arguments.context};
   prefer_backend(context, arguments.backend);
-  auto session = model.prepare(context, model.sizes_of(inputs.views));
-  const std::vector<weft::AnyTensor> results = session.run(inputs.views);
+  auto session = model.prepare(context, model.sizes_of(inputs));
+  const std::vector<weft::AnyTensor> results = session.run(inputs);
 
   if (!arguments.output_folder.empty()) {
     write_results(arguments.output_folder, session.outputs(), results);

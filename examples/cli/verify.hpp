@@ -19,8 +19,8 @@ inline int check_golden(const weft::Model& model, const std::filesystem::path& f
                         const std::string& backend) {
   weft::Context context;
   prefer_backend(context, backend);
-  auto session = model.prepare(context, model.sizes_of(inputs.views));
-  const std::vector<weft::AnyTensor> results = session.run(inputs.views);
+  auto session = model.prepare(context, model.sizes_of(inputs));
+  const std::vector<weft::AnyTensor> results = session.run(inputs);
 
   std::cout << "  " << backend << ":";
   std::set<std::string_view> named;
@@ -67,7 +67,7 @@ inline int verify(const Arguments& arguments) {
     const weft::Manifest::Golden& golden = manifest.golden[i];
     std::cout << "golden vector " << i << ": a match is |got - want| <= " << golden.atol << " + "
               << golden.rtol << " * |want|\n";
-    const Inputs inputs{model, golden.inputs, arguments.subject};
+    const Inputs inputs = read_inputs(model, golden.inputs, arguments.subject);
     for (const std::string& backend : backends(weft::Context{})) {
       failures += check_golden(model, arguments.subject, golden, inputs, backend);
     }

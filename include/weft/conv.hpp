@@ -38,8 +38,8 @@ inline Operator conv_operator() {
   return WEFT_BUILTIN_OPERATOR(conv);
 }
 
-inline void conv(Context& context, const InputView& x, const InputView& w, const OutputView& y,
-                 const ConvOptions& options = {}) {
+inline void conv(const Context& context, const InputView& x, const InputView& w,
+                 const OutputView& y, const ConvOptions& options = {}) {
   const ConvAttributes attributes = detail::attributes_of(options);
   detail::Operand inputs[] = {x, w, options.bias};
   detail::Operand outputs[] = {y};
@@ -48,18 +48,17 @@ inline void conv(Context& context, const InputView& x, const InputView& w, const
 
 inline void conv(const InputView& x, const InputView& w, const OutputView& y,
                  const ConvOptions& options = {}) {
-  Context context;
-  conv(context, x, w, y, options);
+  conv(Context{}, x, w, y, options);
 }
 
 /// Plans `run(x, y)`. The plan keeps its own weights and bias, and its output() describes y.
 /// Give `y` only if the output will not be contiguous.
-inline Plan plan_conv(const Context& context, const TensorDesc& x, const InputView& w,
+inline Plan plan_conv(ContextRef context, const TensorDesc& x, const InputView& w,
                       const ConvOptions& options = {}, const TensorDesc& y = {}) {
   detail::Step step{context, conv_operator(), detail::attributes_of(options)};
   step.call().inputs[0] = x;
-  step.set_constant(1, detail::copy_constant(w, context.options().allocator));
-  step.set_constant(2, detail::copy_constant(options.bias, context.options().allocator));
+  step.set_constant(1, detail::copy_constant(w, context->options().allocator));
+  step.set_constant(2, detail::copy_constant(options.bias, context->options().allocator));
   return {context, std::move(step), y};
 }
 

@@ -26,29 +26,28 @@ inline Operator bias_relu_operator() {
   return WEFT_BUILTIN_OPERATOR(bias_relu);
 }
 
-inline void add(Context& context, const InputView& a, const InputView& b, const OutputView& y) {
+inline void add(const Context& context, const InputView& a, const InputView& b,
+                const OutputView& y) {
   detail::Operand inputs[] = {a, b};
   detail::Operand outputs[] = {y};
   detail::call_once(context, add_operator(), nullptr, inputs, outputs);
 }
 
 inline void add(const InputView& a, const InputView& b, const OutputView& y) {
-  Context context;
-  add(context, a, b, y);
+  add(Context{}, a, b, y);
 }
 
-inline void relu(Context& context, const InputView& x, const OutputView& y) {
+inline void relu(const Context& context, const InputView& x, const OutputView& y) {
   detail::Operand inputs[] = {x};
   detail::Operand outputs[] = {y};
   detail::call_once(context, relu_operator(), nullptr, inputs, outputs);
 }
 
 inline void relu(const InputView& x, const OutputView& y) {
-  Context context;
-  relu(context, x, y);
+  relu(Context{}, x, y);
 }
 
-inline void bias_relu(Context& context, const InputView& x, const InputView& bias,
+inline void bias_relu(const Context& context, const InputView& x, const InputView& bias,
                       const OutputView& y, const BiasReluAttributes& attributes = {}) {
   detail::Operand inputs[] = {x, bias};
   detail::Operand outputs[] = {y};
@@ -57,8 +56,7 @@ inline void bias_relu(Context& context, const InputView& x, const InputView& bia
 
 inline void bias_relu(const InputView& x, const InputView& bias, const OutputView& y,
                       const BiasReluAttributes& attributes = {}) {
-  Context context;
-  bias_relu(context, x, bias, y, attributes);
+  bias_relu(Context{}, x, bias, y, attributes);
 }
 
 }  // namespace WEFT_FRONT

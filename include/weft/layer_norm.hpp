@@ -28,7 +28,7 @@ inline Operator layer_norm_operator() {
   return WEFT_BUILTIN_OPERATOR(layer_norm);
 }
 
-inline void layer_norm(Context& context, const InputView& x, const OutputView& y,
+inline void layer_norm(const Context& context, const InputView& x, const OutputView& y,
                        const LayerNormOptions& options = {}) {
   const LayerNormAttributes attributes{options.axis, options.last_axis, options.epsilon};
   detail::Operand inputs[] = {x, options.scale, options.bias};
@@ -38,8 +38,7 @@ inline void layer_norm(Context& context, const InputView& x, const OutputView& y
 
 inline void layer_norm(const InputView& x, const OutputView& y,
                        const LayerNormOptions& options = {}) {
-  Context context;
-  layer_norm(context, x, y, options);
+  layer_norm(Context{}, x, y, options);
 }
 
 }  // namespace WEFT_FRONT

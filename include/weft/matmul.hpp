@@ -36,8 +36,8 @@ inline Operator matmul_operator() {
 }
 
 /// c = activation(a b + bias). For a transposed operand, pass a permuted view.
-inline void matmul(Context& context, const InputView& a, const InputView& b, const OutputView& c,
-                   const MatmulOptions& options = {}) {
+inline void matmul(const Context& context, const InputView& a, const InputView& b,
+                   const OutputView& c, const MatmulOptions& options = {}) {
   const MatmulAttributes attributes{.activation = options.activation};
   detail::Operand inputs[] = {a, b, options.bias};
   detail::Operand outputs[] = {c};
@@ -46,8 +46,7 @@ inline void matmul(Context& context, const InputView& a, const InputView& b, con
 
 inline void matmul(const InputView& a, const InputView& b, const OutputView& c,
                    const MatmulOptions& options = {}) {
-  Context context;
-  matmul(context, a, b, c, options);
+  matmul(Context{}, a, b, c, options);
 }
 
 /// Copies b into the form that the fastest kernel reads, once for every a. b is not needed
@@ -69,22 +68,22 @@ inline MatmulWeights pack_matmul(const Context& context, const InputView& b) {
 
 /// Plans `run(a, c)` with constant weights. The plan keeps a copy of the bias. Give `c` only if the
 /// output will not be contiguous.
-inline Plan plan_matmul(const Context& context, const TensorDesc& a, const MatmulWeights& b,
+inline Plan plan_matmul(ContextRef context, const TensorDesc& a, const MatmulWeights& b,
                         const MatmulOptions& options = {}, const TensorDesc& c = {}) {
   detail::Step step{context, matmul_operator(), MatmulAttributes{.activation = options.activation}};
   step.call().inputs[0] = a;
   step.set_constant(1, b.constant());
-  step.set_constant(2, detail::copy_constant(options.bias, context.options().allocator));
+  step.set_constant(2, detail::copy_constant(options.bias, context->options().allocator));
   return {context, std::move(step), c};
 }
 
 /// Plans `run({a, b}, c)`.
-inline Plan plan_matmul(const Context& context, const TensorDesc& a, const TensorDesc& b,
+inline Plan plan_matmul(ContextRef context, const TensorDesc& a, const TensorDesc& b,
                         const MatmulOptions& options = {}, const TensorDesc& c = {}) {
   detail::Step step{context, matmul_operator(), MatmulAttributes{.activation = options.activation}};
   step.call().inputs[0] = a;
   step.call().inputs[1] = b;
-  step.set_constant(2, detail::copy_constant(options.bias, context.options().allocator));
+  step.set_constant(2, detail::copy_constant(options.bias, context->options().allocator));
   return {context, std::move(step), c};
 }
 

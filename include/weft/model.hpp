@@ -50,7 +50,8 @@ class Model {
   }
 
   /// The sizes that these inputs give the model's symbols. The inputs are checked.
-  [[nodiscard]] Sizes sizes_of(std::span<const InputView> inputs) const {
+  template <detail::ListOf<detail::InputRef> Inputs = detail::InputList>
+  [[nodiscard]] Sizes sizes_of(const Inputs& inputs) const {
     Sizes sizes = detail::all_symbols(manifest(), 1);
     detail::match_inputs(manifest(), inputs, sizes);
     return sizes;
@@ -58,7 +59,7 @@ class Model {
 
   /// Fuses, chooses kernels, packs weights and reserves memory for batches up to `sizes`.
   /// A symbol that is left out counts as 1.
-  [[nodiscard]] Session prepare(const Context& context, const Sizes& sizes = {},
+  [[nodiscard]] Session prepare(ContextRef context, const Sizes& sizes = {},
                                 const SessionOptions& options = {}) const {
     Sizes all = detail::all_symbols(manifest(), 1);
     for (const auto& [symbol, size] : sizes) {
@@ -73,10 +74,6 @@ class Model {
     }
     return {context, graph_, std::move(all), options};
   }
-
-  /// A session must not outlive its context.
-  [[nodiscard]] Session prepare(const Context&&, const Sizes& = {},
-                                const SessionOptions& = {}) const = delete;
 
  private:
   Model(detail::ModelFiles files, const LoadOptions& options) {

@@ -16,23 +16,23 @@ namespace weft {
 
 /// Runs any operator. Operands are in the contract's order; optional ones may be left off the end,
 /// or passed as `{}`. `attributes` is the operator's own struct.
-inline void call(Context& context, const Operator& op, const std::vector<InputView>& inputs,
-                 const std::vector<OutputView>& outputs, Attributes attributes = {}) {
+inline void call(const Context& context, const Operator& op, const std::vector<InputView>& inputs,
+                 const std::vector<OutputView>& outputs, const Attributes& attributes = {}) {
   const Contract& contract = *op.contract;
   detail::check_operand_counts(contract, inputs.size(), outputs.size());
-  attributes = detail::checked_attributes(contract, std::move(attributes));
+  const Attributes checked = detail::checked_attributes(contract, attributes);
   std::vector<detail::Operand> all_inputs(detail::parameter_count(contract.inputs));
   std::vector<detail::Operand> all_outputs(detail::parameter_count(contract.outputs));
   std::copy(inputs.begin(), inputs.end(), all_inputs.begin());
   std::copy(outputs.begin(), outputs.end(), all_outputs.begin());
-  detail::call_once(context, op, attributes.data(), all_inputs, all_outputs);
+  detail::call_once(context, op, checked.data(), all_inputs, all_outputs);
 }
 
 /// Plans any operator's first output. An absent `output` means a contiguous one.
-inline Plan plan(const Context& context, const Operator& op, const std::vector<TensorDesc>& inputs,
-                 Attributes attributes = {}, const TensorDesc& output = {}) {
+inline Plan plan(ContextRef context, const Operator& op, const std::vector<TensorDesc>& inputs,
+                 const Attributes& attributes = {}, const TensorDesc& output = {}) {
   detail::check_operand_counts(*op.contract, inputs.size(), 1);
-  detail::Step step{context, op, std::move(attributes)};
+  detail::Step step{context, op, attributes};
   std::copy(inputs.begin(), inputs.end(), step.call().inputs.begin());
   return {context, std::move(step), output};
 }
@@ -58,9 +58,10 @@ inline Operator find_operator(const Context& context, std::string_view name) {
   fail({"there is no operator named \"", name, "\"; there are ", known});
 }
 
-inline void call(Context& context, std::string_view name, const std::vector<InputView>& inputs,
-                 const std::vector<OutputView>& outputs, Attributes attributes = {}) {
-  weft::call(context, find_operator(context, name), inputs, outputs, std::move(attributes));
+inline void call(const Context& context, std::string_view name,
+                 const std::vector<InputView>& inputs, const std::vector<OutputView>& outputs,
+                 const Attributes& attributes = {}) {
+  weft::call(context, find_operator(context, name), inputs, outputs, attributes);
 }
 
 }  // namespace WEFT_FRONT

@@ -18,7 +18,7 @@ inline Operator softmax_operator() {
   return WEFT_BUILTIN_OPERATOR(softmax);
 }
 
-inline void softmax(Context& context, const InputView& x, const OutputView& y,
+inline void softmax(const Context& context, const InputView& x, const OutputView& y,
                     const SoftmaxAttributes& attributes = {}) {
   detail::Operand inputs[] = {x};
   detail::Operand outputs[] = {y};
@@ -27,8 +27,7 @@ inline void softmax(Context& context, const InputView& x, const OutputView& y,
 
 inline void softmax(const InputView& x, const OutputView& y,
                     const SoftmaxAttributes& attributes = {}) {
-  Context context;
-  softmax(context, x, y, attributes);
+  softmax(Context{}, x, y, attributes);
 }
 
 }  // namespace WEFT_FRONT

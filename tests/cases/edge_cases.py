@@ -1,7 +1,7 @@
-"""Small inputs of kinds that users have reported other kernel libraries to get wrong, with the right results.
+"""Small inputs of kinds that other kernel libraries have got wrong, with the right results.
 
-Each stands for a whole kind of fault: every kernel of the operation must get it right, in the vector
-body and in the tail, on every instruction set and back end.
+Each stands for a whole kind of fault: every kernel of the operation must get it right, in the
+vector body and in the tail, on every instruction set and back end.
 """
 
 from __future__ import annotations

@@ -8,6 +8,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from functools import partial as of
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -113,7 +114,7 @@ def dense(g: Graph, x: str, k: int, n: int) -> str:
 def mlp(batch: int, *widths: int) -> Case:
     g = Graph()
     x = g.input(g.normal(batch, widths[0]))
-    for k, n in zip(widths[:-2], widths[1:-1]):
+    for k, n in pairwise(widths[:-1]):
         x = g.op("Relu", dense(g, x, k, n))
     return g.case(g.op("Softmax", dense(g, x, *widths[-2:])))
 

@@ -48,6 +48,7 @@ std::vector<Index> offsets_of(const TensorDesc& desc) {
 
 TEST_CASE("Shapes take any integer type, up to eight axes", "[core]") {
   CHECK(Shape{std::size_t{2}, 3, std::int16_t{4}, 5U} == Shape{2, 3, 4, 5});
+  CHECK(Shape{std::vector<std::size_t>{2, 3}} == Shape{2, 3});
   CHECK(Shape{2, 3} != Shape{2, 3, 1});
   CHECK_REFUSED("at most 8 axes", Shape{std::vector<Index>(9, 1)});
 }

@@ -288,9 +288,10 @@ TEST_CASE("A model with workspace allocates nothing for any smaller batch", "[mo
                 {"LayerNormalization", {"c", "scale", ""}, {"y", "mean"}}}};
   const auto bytes = weft::format_model(manifest, {{"w", w}, {"scale", scale}});
   const Model model = Model::from_memory(bytes.manifest, bytes.payload);
-  const Context context{{.threads = 3}};
-  CHECK_REFUSED("node 3 (LayerNormalization): layer_norm: scale is f32[12]",
-                model.prepare(context, {{"side", 5}}));
+  const Context context{{.threads = GENERATE(3, 16)}};
+  CHECK_REFUSED(
+      "with batch = 1, side = 5: node 3 (LayerNormalization): layer_norm: scale is f32[12]",
+      model.prepare(context, {{"side", 5}}));
   auto session = model.prepare(context, {{"batch", 21}, {"side", 12}});
   CHECK(session.kernels().size() == 3);
   CHECK(session.workspace_bytes() > 0);
@@ -301,6 +302,42 @@ TEST_CASE("A model with workspace allocates nothing for any smaller batch", "[mo
     CHECK(count_allocations([&] { session.run({x}, {y, mean}); }) == 0);
   }
   CHECK_REFUSED("and side is 12", session.run({Floats({1, 3, 12, 11})}));
+}
+
+TEST_CASE("The workspace for a batch serves every smaller one, however threads divide them",
+          "[model]") {
+  const Floats w({40, 16, 3, 3});
+  const auto bytes =
+      weft::format_model({.inputs = {{"x", weft::DType::f32, {{"batch", 16, 12, 12}}}},
+                          .outputs = {{"y"}},
+                          .nodes = {{"Conv", {"x", "w"}, {"y"}}}},
+                         {{"w", w}});
+  const Model model = Model::from_memory(bytes.manifest, bytes.payload);
+  const Context context{{.threads = 16}};
+  for (Index most = 1; most <= 12; ++most) {
+    auto session = model.prepare(context, {{"batch", most}});
+    const std::size_t reserved = session.workspace_bytes();
+    for (Index batch = 1; batch < most; ++batch) {
+      session.output_descs({Floats({batch, 16, 12, 12})});
+    }
+    CHECK(session.workspace_bytes() == reserved);
+  }
+  const Floats last({1, 16, 12, 12}, weft::Layout::nhwc);
+  auto session = model.prepare(context);
+  CHECK_REFUSED("\"x\" is f32[1, 16, 12, 12] nhwc, but a model takes", session.run({last}));
+}
+
+TEST_CASE("A symbol may be tied to a weight's size", "[model]") {
+  const Floats w({3, 2}, {1, 2, 3, 4, 5, 6});
+  const auto bytes = weft::format_model({.inputs = {{"x", weft::DType::f32, {{"n"}}}},
+                                         .outputs = {{"y"}},
+                                         .nodes = {{"MatMul", {"x", "w"}, {"y"}}}},
+                                        {{"w", w}});
+  const Context context;
+  auto session = Model::from_memory(bytes.manifest, bytes.payload).prepare(context, {{"n", 3}});
+  std::vector<weft::AnyTensor> results = session.run({filled({3}, 1)});
+  session.run({filled({3}, 2)}, results);
+  CHECK(values(results[0]) == Values{18, 24});
 }
 
 TEST_CASE("A manifest may name a user's operator", "[model]") {

@@ -88,6 +88,12 @@ def test_constants_unknown_sizes_old_opsets_and_infinite_attributes(run_onnx):
     assert run_onnx(model_of([gemm]), {"x": x[:1]})[0].tolist() == [[np.inf]]
 
 
+def test_a_stale_output_shape_is_replaced(run_onnx):
+    model = model_of([helper.make_node("Relu", ["x"], ["y"])], shape=(-1, 3))
+    model.graph.output[0].CopyFrom(helper.make_tensor_value_info("y", TensorProto.FLOAT, [1, 3]))
+    assert run_onnx(model, {"x": np.ones((2, 3), np.float32)})[0].shape == (2, 3)
+
+
 def test_external_data(tmp_path):
     model = workloads.mlp(1, 40, 30, 4).model
     onnx.save(model, tmp_path / "inside.onnx")
@@ -105,6 +111,7 @@ def test_every_problem_is_listed_at_once_and_nothing_is_written(tmp_path):
         helper.make_node("Constant", [], ["d"], value_ints=[1]),
         helper.make_node("Add", ["d", "d"], ["e"], name="whole"),
         helper.make_node("Relu", ["c"], ["y"], name="odd", slope=2),
+        helper.make_node("Relu", ["later"], ["z"]),
     ]
     onnx.save(model_of(nodes, shape=(1, 1, 3), opset=12), tmp_path / "model.onnx")
     with pytest.raises(ConversionError) as refusal:
@@ -115,6 +122,7 @@ def test_every_problem_is_listed_at_once_and_nothing_is_written(tmp_path):
         "  node 2 (LSTM): weft does not have this operator",
         '  node "whole" (Add): "d" is INT64, but the operator takes FLOAT only',
         '  node "odd" (Relu): unsupported attributes: slope',
+        '  node 6 (Relu): "later" is not defined before it',
     ]
     assert not (tmp_path / "out").exists()
 

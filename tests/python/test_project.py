@@ -108,6 +108,34 @@ def test_kernels_work_with_an_include_path_alone_and_no_exceptions(tmp_path):
     assert ended.returncode != 0
 
 
+def test_a_context_means_the_same_in_a_library_that_hides_its_symbols(tmp_path):
+    library = """
+    #include <weft/weft.hpp>
+    [[gnu::visibility("default")]]
+    void use(const weft::Context& context, const weft::Attributes& a) {
+      weft::Tensor<float> x({2});
+      weft::call(context, "softmax", {x}, {x}, a);
+    }"""
+    program = """
+    #include <weft/softmax.hpp>
+    void use(const weft::Context& context, const weft::Attributes& a);
+    int main() {
+      weft::Context context;
+      const auto run = [](const weft::Call&) noexcept {
+        std::puts("mine");
+        return weft::RunStatus{};
+      };
+      context.registry().add(weft::softmax_operator(), {.name = "mine", .run = run});
+      use(context, weft::SoftmaxAttributes{});
+    }"""
+    shared = tmp_path / "libuse.so"
+    assert (
+        compile_text(library, "-fvisibility=hidden", "-fPIC", "-shared", "-o", shared).stderr == ""
+    )
+    assert compile_text(program, "-Wl,--no-as-needed", shared, "-o", tmp_path / "main").stderr == ""
+    assert run(tmp_path / "main") == "mine\n"
+
+
 def test_headers_compile_after_hostile_macros():
     headers = "".join(f"#include <weft/{header}>\n" for header in HEADERS)
     assert compile_text(HOSTILE_MACROS + headers, "-fsyntax-only").stderr == ""

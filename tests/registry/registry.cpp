@@ -155,6 +155,8 @@ TEST_CASE("Operators run by name, users' own too", "[registry]") {
                 weft::call(context, "softmax", {y}, {y}, weft::MatmulAttributes{}));
   CHECK_REFUSED("takes at most 1 and 1", weft::call(context, "relu", {y, y}, {y}));
 
+  const weft::Kernel twice[] = {scale_kernels[0], scale_kernels[0]};
+  CHECK_REFUSED("already has a kernel", context.registry().add({&scale_contract, twice}));
   context.registry().add(scale_operator);
   weft::call(context, "Scale", {y}, {y}, weft::NamedAttributes{{{"factor", 6.0}}});
   CHECK(values(y) == Values{3, 3});

@@ -25,12 +25,16 @@
 #define WEFT_FLATTEN __attribute__((flatten))
 // For checking, selecting and reporting: compiled for size, which also keeps compile time down.
 #define WEFT_COLD [[gnu::cold, gnu::noinline]]
+// For a constant that is known by its address: one copy, even across libraries that hide their
+// symbols.
+#define WEFT_UNIQUE [[gnu::visibility("default")]]
 #define WEFT_UNROLL _Pragma("GCC unroll 16")
 #else
 #define WEFT_INLINE inline
 #define WEFT_NOINLINE
 #define WEFT_FLATTEN
 #define WEFT_COLD
+#define WEFT_UNIQUE
 #define WEFT_UNROLL
 #endif
 

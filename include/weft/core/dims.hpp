@@ -2,7 +2,6 @@
 #pragma once
 
 #include <concepts>
-#include <span>
 #include <string>
 
 #include <weft/core/config.hpp>
@@ -21,9 +20,12 @@ class Dims {
     requires(sizeof...(I) >= 1 && sizeof...(I) <= max_rank)
   constexpr Dims(I... values) : values_{static_cast<Index>(values)...}, rank_{sizeof...(I)} {}
 
-  explicit Dims(std::span<const Index> values) {
-    for (const Index value : values) {
-      push_back(value);
+  /// From a container or a span of any integers.
+  template <class List>
+    requires std::integral<typename List::value_type>
+  explicit Dims(const List& values) {
+    for (const auto value : values) {
+      push_back(static_cast<Index>(value));
     }
   }
 

@@ -4,7 +4,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <span>
+#include <initializer_list>
 #include <type_traits>
 
 #include <weft/core/descriptor.hpp>
@@ -156,6 +156,7 @@ class TensorRef {
   template <TensorLike U>
     requires std::convertible_to<decltype(std::declval<U&>().data()), Void*> &&
                  std::is_same_v<decltype(std::declval<U&>().desc()), TensorDesc>
+  // NOLINTNEXTLINE(bugprone-forwarding-reference-overload): as above
   TensorRef(U&& tensor, TensorDesc&& room = {})
       : desc_{&(room = tensor.desc())}, data_{tensor.data()} {}
 
@@ -169,6 +170,17 @@ class TensorRef {
 
 using InputRef = TensorRef<const void>;
 using OutputRef = TensorRef<void>;
+
+/// What a list of tensors in braces becomes.
+using InputList = std::initializer_list<InputRef>;
+using OutputList = std::initializer_list<OutputRef>;
+
+/// Such a list, or a container of tensors or of views.
+template <class List, class Ref>
+concept ListOf = requires(List& list) {
+  list.size();
+  { *list.begin() } -> std::convertible_to<Ref>;
+};
 
 }  // namespace detail
 

@@ -26,11 +26,7 @@ class GraphBuilder {
     graph->limits = limits;
     GraphBuilder{*graph, operators, users}.add_all();
 
-    // Other symbols have no size that is sure to work, so those models are checked when prepared.
-    const Sizes sizes = all_symbols(graph->manifest, 1);
-    if (sizes == batch_symbols(graph->manifest)) {
-      infer_graph(*graph, sizes);
-    }
+    check_shapes(*graph);
     return graph;
   }
 

@@ -1,7 +1,6 @@
 // A model that is ready to run.
 #pragma once
 
-#include <initializer_list>
 #include <memory>
 #include <span>
 #include <string>
@@ -34,47 +33,40 @@ class Session {
   [[nodiscard]] const std::vector<Port>& inputs() const { return manifest().inputs; }
   [[nodiscard]] const std::vector<Port>& outputs() const { return manifest().outputs; }
 
-  /// Takes tensors in braces, or spans of views.
-  void run(std::initializer_list<detail::InputRef> inputs,
-           std::initializer_list<detail::OutputRef> outputs) {
-    raise_fault(bind_and_run(inputs, outputs));
-  }
-  void run(std::span<const InputView> inputs, std::span<const OutputView> outputs) {
-    raise_fault(bind_and_run(inputs, outputs));
+  /// Each list is tensors in braces, or a container of tensors or of views.
+  template <detail::ListOf<detail::InputRef> Inputs = detail::InputList,
+            detail::ListOf<detail::OutputRef> Outputs = detail::OutputList>
+  void run(const Inputs& inputs, Outputs&& outputs) {
+    if (const RunStatus status = bind_and_run(inputs, outputs); !status.ok()) [[unlikely]] {
+      fail({schedule_.label(failed_step_), ": ", status.kernel, ": ", status.fault});
+    }
   }
 
   /// Allocates the outputs.
-  std::vector<AnyTensor> run(std::span<const InputView> inputs) {
+  template <detail::ListOf<detail::InputRef> Inputs = detail::InputList>
+  std::vector<AnyTensor> run(const Inputs& inputs) {
     const std::vector<TensorDesc> descs = output_descs(inputs);
     std::vector<AnyTensor> results(descs.begin(), descs.end());
-    run(inputs, std::vector<OutputView>(results.begin(), results.end()));
+    run(inputs, results);
     return results;
   }
-  std::vector<AnyTensor> run(std::initializer_list<InputView> inputs) {
-    return run(std::span{inputs});
-  }
 
-  /// These return a fault in the data instead of throwing it. Wrong tensors are still an Error.
-  [[nodiscard]] RunStatus try_run(std::initializer_list<detail::InputRef> inputs,
-                                  std::initializer_list<detail::OutputRef> outputs) {
-    return bind_and_run(inputs, outputs);
-  }
-  [[nodiscard]] RunStatus try_run(std::span<const InputView> inputs,
-                                  std::span<const OutputView> outputs) {
+  /// Returns a fault in the data instead of throwing it. Wrong tensors are still an Error.
+  template <detail::ListOf<detail::InputRef> Inputs = detail::InputList,
+            detail::ListOf<detail::OutputRef> Outputs = detail::OutputList>
+  [[nodiscard]] RunStatus try_run(const Inputs& inputs, Outputs&& outputs) {
     return bind_and_run(inputs, outputs);
   }
 
   /// The outputs' types and shapes for these inputs, whose elements are not read.
-  std::vector<TensorDesc> output_descs(std::span<const InputView> inputs) {
-    plan(inputs, std::vector<OutputView>(outputs().size()), true);
+  template <detail::ListOf<detail::InputRef> Inputs = detail::InputList>
+  std::vector<TensorDesc> output_descs(const Inputs& inputs) {
+    plan(inputs, std::vector<OutputView>(output_count_), true);
     std::vector<TensorDesc> descs;
-    for (const detail::Operand& port : schedule_.ports().subspan(inputs.size())) {
+    for (const detail::Operand& port : schedule_.ports().subspan(input_count_)) {
       descs.push_back(port.desc);
     }
     return descs;
-  }
-  std::vector<TensorDesc> output_descs(std::initializer_list<InputView> inputs) {
-    return output_descs(std::span{inputs});
   }
 
   /// The memory for intermediate values, and the kernels' scratch memory.
@@ -147,12 +139,6 @@ class Session {
     planned_ = true;
   }
 
-  void raise_fault(RunStatus status) const {
-    if (!status.ok()) [[unlikely]] {
-      fail({schedule_.label(failed_step_), ": ", status.kernel, ": ", status.fault});
-    }
-  }
-
   template <class Inputs, class Outputs>
   RunStatus bind_and_run(const Inputs& given_inputs, const Outputs& given_outputs) {
     detail::Operand* const ports = schedule_.ports().data();
@@ -175,7 +161,8 @@ class Session {
   template <class Tensors>
   WEFT_INLINE static bool bind(detail::Operand* port, const Tensors& tensors) {
     for (const auto& tensor : tensors) {
-      if (!tensor.desc().same_elements(port->desc)) [[unlikely]] {
+      if (!tensor.desc().same_elements(port->desc) || tensor.desc().layout() == Layout::nhwc)
+          [[unlikely]] {
         return false;
       }
       (port++)->data = const_cast<void*>(tensor.data());
@@ -197,7 +184,11 @@ class Session {
         if (!desc.present() && !outputs_open) {
           fail({"output \"", port_name(port), "\" is missing"});
         }
-        // The manifest's operators fix what each axis means, so a stated layout is dropped.
+        if (desc.layout() == Layout::nhwc) {
+          fail({"\"", port_name(port), "\" is ", desc,
+                ", but a model takes the axes that its manifest ",
+                "declares, with no layout; pass a view from permute() or reshape()"});
+        }
         port->desc = {desc.dtype(), desc.shape(), desc.strides()};
         (port++)->data = const_cast<void*>(tensor.data());
       }

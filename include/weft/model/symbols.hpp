@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -79,23 +80,31 @@ void match_inputs(const Manifest& manifest, const Inputs& inputs, Sizes& sizes) 
   for (auto& [symbol, size] : sizes) {
     size = unknown_size;
   }
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    match_port("input", manifest.inputs[i], inputs.begin()[i].desc(), sizes);
+  auto port = manifest.inputs.begin();
+  for (const auto& input : inputs) {
+    match_port("input", *port++, input.desc(), sizes);
   }
 }
 
 /// Every value's descriptor for these sizes. Refuses a graph whose shapes do not work out.
 inline std::vector<TensorDesc> infer_graph(const Graph& graph, Sizes sizes) {
   std::vector<TensorDesc> descs(graph.value_count);
-  for (std::size_t i = 0; i < graph.inputs.size(); ++i) {
-    descs[graph.inputs[i]] = describe_input(graph.manifest.inputs[i], sizes);
+  const auto infer = [&] {
+    for (std::size_t i = 0; i < graph.inputs.size(); ++i) {
+      descs[graph.inputs[i]] = describe_input(graph.manifest.inputs[i], sizes);
+    }
+    for (const Node& node : graph.nodes) {
+      infer_node(node, descs);
+    }
+    for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
+      match_port("output", graph.manifest.outputs[i], descs[graph.outputs[i]], sizes);
+    }
+  };
+  std::string given;
+  for (const auto& [symbol, size] : sizes) {
+    append(given, {given.empty() ? "with " : ", ", symbol, " = ", size});
   }
-  for (const Node& node : graph.nodes) {
-    infer_node(node, descs);
-  }
-  for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
-    match_port("output", graph.manifest.outputs[i], descs[graph.outputs[i]], sizes);
-  }
+  given.empty() ? infer() : within({given}, infer);
   return descs;
 }
 
@@ -109,6 +118,36 @@ inline Sizes batch_symbols(const Manifest& manifest) {
     }
   }
   return sizes;
+}
+
+/// The check at load. A lone batch symbol works at 1, or else is tied to a size of some weight.
+/// Other symbols have no sizes that are sure to work, so those models are checked when they are
+/// prepared.
+inline void check_shapes(const Graph& graph) {
+  const Manifest& manifest = graph.manifest;
+  const Sizes ones = all_symbols(manifest, 1);
+  if (ones.size() > 1 || ones != batch_symbols(manifest)) {
+    return;
+  }
+  try {
+    infer_graph(graph, ones);
+  } catch (const Error&) {
+    constexpr std::size_t most_guesses = 16;  // Each costs a pass over the graph.
+    std::set<Index> tried{1};
+    for (const Manifest::Weight& weight : manifest.tensors) {
+      for (const Index size : weight.desc.shape()) {
+        try {
+          if (tried.size() <= most_guesses && tried.insert(size).second) {
+            infer_graph(graph, all_symbols(manifest, size));
+            return;
+          }
+        } catch (const Error&) {
+          continue;
+        }
+      }
+    }
+    throw;
+  }
 }
 
 }  // namespace detail

@@ -4,6 +4,8 @@
 #include <type_traits>
 #include <utility>
 
+#include <weft/core/config.hpp>
+
 namespace weft {
 
 /// Identifies an attribute struct, without RTTI.
@@ -13,7 +15,7 @@ struct AttributeType {
 };
 
 template <class T>
-inline constexpr AttributeType attribute_type{
+WEFT_UNIQUE inline constexpr AttributeType attribute_type{
     [](const void* from) -> void* {
       return from == nullptr ? new T{} : new T(*static_cast<const T*>(from));
     },

@@ -12,6 +12,8 @@
 namespace weft {
 namespace detail {
 
+inline constexpr std::size_t max_operands = 8;
+
 struct Operand {
   TensorDesc desc;
   void* data = nullptr;  ///< Null until the run, except for a constant. Inputs are only read.
@@ -50,8 +52,6 @@ struct Problem {
   }
 };
 
-inline constexpr std::size_t max_operands = 8;
-
 /// One input or output of an operator.
 struct Parameter {
   const char* name = nullptr;
@@ -62,8 +62,8 @@ struct Parameter {
 /// An operator, apart from how it is computed. Make it a constant: weft keeps its address.
 struct Contract {
   const char* name = nullptr;
-  Parameter inputs[max_operands] = {};
-  Parameter outputs[max_operands] = {};
+  Parameter inputs[detail::max_operands] = {};
+  Parameter outputs[detail::max_operands] = {};
   const AttributeType* attributes = nullptr;  ///< `&attribute_type<T>`, or null if it has none.
 
   /// Checks the inputs and attributes, refusing with fail(), and gives an output's contiguous
@@ -90,7 +90,7 @@ WEFT_COLD inline void check_operand_counts(const Contract& contract, std::size_t
 }
 
 /// The given attributes, or the contract's defaults in place of empty ones.
-WEFT_COLD inline Attributes checked_attributes(const Contract& contract, Attributes given) {
+WEFT_COLD inline Attributes checked_attributes(const Contract& contract, const Attributes& given) {
   if (given.type() != nullptr && given.type() != contract.attributes) {
     fail({contract.name, ": the attributes are another operator's"});
   }

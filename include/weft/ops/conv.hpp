@@ -174,7 +174,7 @@ inline TensorDesc infer_conv(const Problem& problem, int /*output*/) {
   return {problem.input(0).dtype(), shape, layout};
 }
 
-inline constexpr Contract conv_contract{
+WEFT_UNIQUE inline constexpr Contract conv_contract{
     .name = "conv",
     .inputs = {{"x"}, {"w"}, {.name = "bias", .optional = true}},
     .outputs = {{"y"}},

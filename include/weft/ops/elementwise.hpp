@@ -70,21 +70,21 @@ inline TensorDesc infer_bias_relu(const Problem& problem, int output) {
   return like_first_input(problem, output);
 }
 
-inline constexpr Contract add_contract{
+WEFT_UNIQUE inline constexpr Contract add_contract{
     .name = "add",
     .inputs = {{.name = "a", .in_place = true}, {.name = "b", .in_place = true}},
     .outputs = {{"y"}},
     .infer = infer_add,
 };
 
-inline constexpr Contract relu_contract{
+WEFT_UNIQUE inline constexpr Contract relu_contract{
     .name = "relu",
     .inputs = {{.name = "x", .in_place = true}},
     .outputs = {{"y"}},
     .infer = like_first_input,
 };
 
-inline constexpr Contract bias_relu_contract{
+WEFT_UNIQUE inline constexpr Contract bias_relu_contract{
     .name = "bias_relu",
     .inputs = {{.name = "x", .in_place = true}, {"bias"}},
     .outputs = {{"y"}},

@@ -73,7 +73,7 @@ inline TensorDesc infer_layer_norm(const Problem& problem, int output) {
   return {x.dtype(), shape, x.layout()};
 }
 
-inline constexpr Contract layer_norm_contract{
+WEFT_UNIQUE inline constexpr Contract layer_norm_contract{
     .name = "layer_norm",
     .inputs = {{.name = "x", .in_place = true},
                {.name = "scale", .optional = true},

@@ -104,7 +104,7 @@ inline TensorDesc infer_matmul(const Problem& problem, int /*output*/) {
   return {a.dtype(), shape};
 }
 
-inline constexpr Contract matmul_contract{
+WEFT_UNIQUE inline constexpr Contract matmul_contract{
     .name = "matmul",
     .inputs = {{"a"}, {"b"}, {.name = "bias", .optional = true}},
     .outputs = {{"c"}},

@@ -40,7 +40,7 @@ inline TensorDesc infer_softmax(const Problem& problem, int /*output*/) {
   return {x.dtype(), x.shape(), x.layout()};
 }
 
-inline constexpr Contract softmax_contract{
+WEFT_UNIQUE inline constexpr Contract softmax_contract{
     .name = "softmax",
     .inputs = {{.name = "x", .in_place = true}},
     .outputs = {{"y"}},

@@ -70,8 +70,21 @@ class Context {
   Registry registry_;
   std::unique_ptr<Executor> pool_;
   std::unique_ptr<Executor> team_;
-  detail::Buffer workspace_;
-  std::atomic<bool> workspace_taken_{false};
+  mutable detail::Buffer workspace_;
+  mutable std::atomic<bool> workspace_taken_{false};
+};
+
+/// A context that something will go on using. A temporary one is refused at compile time.
+class ContextRef {
+ public:
+  ContextRef(const Context& context) : context_{&context} {}
+  ContextRef(const Context&&) = delete;
+
+  operator const Context&() const { return *context_; }
+  const Context* operator->() const { return context_; }
+
+ private:
+  const Context* context_;
 };
 
 namespace detail {
@@ -79,7 +92,7 @@ namespace detail {
 /// The workspace of one unplanned call: the context's, or a new one if another call has that.
 class Scratch {
  public:
-  explicit Scratch(Context& context) : context_{context}, own_{context.options_.allocator} {}
+  explicit Scratch(const Context& context) : context_{context}, own_{context.options_.allocator} {}
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
   ~Scratch() {
@@ -96,7 +109,7 @@ class Scratch {
   }
 
  private:
-  Context& context_;
+  const Context& context_;
   Buffer own_;
   bool borrowed_ = false;
 };

@@ -44,8 +44,9 @@ WEFT_INLINE RunStatus launch(const Kernel& kernel, const Call& call, bool check_
 }
 
 /// Checks, chooses, plans and runs. The spans have every operand that the contract lists.
-WEFT_NOINLINE inline void call_once(Context& context, const Operator& op, const void* attributes,
-                                    std::span<Operand> inputs, std::span<Operand> outputs) {
+WEFT_NOINLINE inline void call_once(const Context& context, const Operator& op,
+                                    const void* attributes, std::span<Operand> inputs,
+                                    std::span<Operand> outputs) {
   Call call;
   static_cast<Problem&>(call) = {inputs, outputs, attributes, context.options().precision};
   check_descriptors(*op.contract, call);

@@ -1,8 +1,6 @@
 // A call that has been checked, chosen and planned once, to run many times.
 #pragma once
 
-#include <initializer_list>
-#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -15,7 +13,7 @@ namespace weft {
 /// a time; make one for each thread, from the same weights.
 ///
 /// A run's inputs are those that the plan does not hold, in order: one tensor, several in braces,
-/// or a span of views. Each tensor must have the type, shape and strides that were planned.
+/// or a container. Each tensor must have the type, shape and strides that were planned.
 class Plan {
  public:
   /// Front doors such as plan_matmul() make plans. An absent `output` means a contiguous one.
@@ -34,26 +32,21 @@ class Plan {
     }
   }
 
+  template <detail::ListOf<detail::InputRef> Inputs = detail::InputList>
+  void run(const Inputs& inputs, detail::OutputRef output) {
+    detail::raise_fault(try_run(inputs, output));
+  }
   void run(detail::InputRef input, detail::OutputRef output) {
-    detail::raise_fault(try_run(input, output));
-  }
-  void run(std::initializer_list<detail::InputRef> inputs, detail::OutputRef output) {
-    detail::raise_fault(try_run(inputs, output));
-  }
-  void run(std::span<const InputView> inputs, detail::OutputRef output) {
-    detail::raise_fault(try_run(inputs, output));
+    run<detail::InputList>({input}, output);
   }
 
   /// These return a fault in the data instead of throwing it. Wrong tensors are still an Error.
+  template <detail::ListOf<detail::InputRef> Inputs = detail::InputList>
+  [[nodiscard]] RunStatus try_run(const Inputs& inputs, detail::OutputRef output) {
+    return bind_and_run(inputs, output);
+  }
   [[nodiscard]] RunStatus try_run(detail::InputRef input, detail::OutputRef output) {
-    return try_run({input}, output);
-  }
-  [[nodiscard]] RunStatus try_run(std::initializer_list<detail::InputRef> inputs,
-                                  detail::OutputRef output) {
-    return bind_and_run(inputs, output);
-  }
-  [[nodiscard]] RunStatus try_run(std::span<const InputView> inputs, detail::OutputRef output) {
-    return bind_and_run(inputs, output);
+    return try_run<detail::InputList>({input}, output);
   }
 
   [[nodiscard]] const TensorDesc& output() const { return step_.call().output(0); }
@@ -105,7 +98,7 @@ class Plan {
 
   detail::Step step_;
   detail::Buffer workspace_;
-  detail::Operand* inputs_[max_operands] = {};
+  detail::Operand* inputs_[detail::max_operands] = {};
   std::size_t input_count_ = 0;
 };
 

@@ -55,11 +55,8 @@ class Registry {
 
   /// Puts a kernel in front of the operator's others, and calls its set-up hook.
   void add(const Operator& op, Kernel kernel) {
-    if (kernel.name == nullptr || kernel.backend == nullptr || kernel.run == nullptr) {
-      fail({op.contract->name, ": a kernel needs a name, a back end and a run function"});
-    }
     List& list = edit(op);
-    list.check_unused(kernel.name);
+    list.check_new(kernel);
     kernel.name = keep(kernel.name);
     kernel.backend = keep(kernel.backend);
     if (kernel.set_up != nullptr) {
@@ -86,7 +83,7 @@ class Registry {
       if (from == kernel.backend) {
         kernel.name = keep(detail::join({kernel.name, "@", to}));
         kernel.backend = keep(to);
-        list.check_unused(kernel.name);
+        list.check_new(kernel);
         copies.push_back(kernel);
       }
     }
@@ -129,6 +126,11 @@ class Registry {
         fail({"an operator named ", op.contract->name, " is already registered"});
       }
     }
+    List trial{op.contract, {}};
+    for (const Kernel& kernel : op.kernels) {
+      trial.check_new(kernel);
+      trial.kernels.push_back(kernel);
+    }
     for (std::size_t i = op.kernels.size(); i > 0; --i) {
       add({op.contract}, op.kernels[i - 1]);
     }
@@ -160,7 +162,11 @@ class Registry {
       fail({contract->name, " has no kernel named ", name, "; it has:", known});
     }
 
-    void check_unused(std::string_view name) const {
+    void check_new(const Kernel& added) const {
+      if (added.name == nullptr || added.backend == nullptr || added.run == nullptr) {
+        fail({contract->name, ": a kernel needs a name, a back end and a run function"});
+      }
+      const std::string_view name = added.name;
       for (const Kernel& kernel : kernels) {
         if (name == kernel.name) {
           fail({contract->name, " already has a kernel named ", name});

@@ -27,6 +27,7 @@ WEFT_COLD inline std::string explain_choice(const Contract& contract,
   }
   append(text, {") -> ", problem.output(0), "\n"});
 
+  text += kernels.empty() ? "  this context's registry has no kernel for the operator\n" : "";
   const Kernel* chosen = nullptr;
   for (const Kernel& kernel : kernels) {
     const char* verdict = reason_against(kernel, problem);

@@ -15,11 +15,11 @@ namespace weft::detail {
 class Step {
  public:
   /// Takes the operator's kernels as the context's registry has them now.
-  Step(const Context& context, const Operator& op, Attributes attributes)
+  Step(const Context& context, const Operator& op, const Attributes& attributes)
       : context_{&context},
         contract_{op.contract},
         kernels_{context.registry().kernels(op)},
-        attributes_{checked_attributes(*op.contract, std::move(attributes))},
+        attributes_{checked_attributes(*op.contract, attributes)},
         constants_(parameter_count(op.contract->inputs)),
         operands_(constants_.size() + parameter_count(op.contract->outputs)),
         check_nan_{context.options().check_nan},

@@ -16,7 +16,6 @@
 #include <weft/core/config.hpp>
 #include <weft/simd/target.hpp>
 
-// NOLINTBEGIN(portability-simd-intrinsics): this file is where they belong
 namespace weft::detail::WEFT_TARGET {
 
 #if WEFT_VECTOR_BITS == 512
@@ -236,4 +235,3 @@ WEFT_INLINE Vec low_bits_as_exponent(Vec v) {
 }
 
 }  // namespace weft::detail::WEFT_TARGET
-// NOLINTEND(portability-simd-intrinsics)

@@ -9,6 +9,8 @@
 // A line gets the same arithmetic whichever bundle, slot or lane it falls in.
 #pragma once
 
+#include <type_traits>
+
 #include <weft/core/loop.hpp>
 #include <weft/simd/vecs.hpp>
 
@@ -18,6 +20,10 @@ enum class Walk { long_rows, short_rows, columns };
 
 /// Enough to hide the latency of a multiply-add, and few enough to leave registers for the work.
 inline constexpr int most_slots = 4;
+
+constexpr int lines_in_bundle(Walk walk, int slots) {
+  return walk == Walk::long_rows ? 1 : slots * (walk == Walk::columns ? lanes : 1);
+}
 
 /// Steps that a Sum takes between carries.
 inline constexpr Index sum_block = 64;
@@ -41,9 +47,8 @@ template <int N, Walk walk, int Slots>
 struct Bundle {
   using Values = Vecs<Slots>;
   /// One value for each line, packed into as few vectors as will hold them.
-  using PerLine = Vecs<walk == Walk::columns ? Slots : 1>;
-  static constexpr int most_lines =
-      walk == Walk::long_rows ? 1 : Slots * (walk == Walk::columns ? lanes : 1);
+  using PerLine = std::conditional_t<walk == Walk::columns, Values, Vecs<1>>;
+  static constexpr int most_lines = lines_in_bundle(walk, Slots);
 
   Offsets<N> start;
   Offsets<N> across;  ///< From one line to the next.

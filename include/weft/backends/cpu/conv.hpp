@@ -95,7 +95,7 @@ void plan_conv(const Problem& problem, KernelPlan& kernel_plan) {
              (kernel_plan.packed ? 0 : packed_block_size(depth, shape.group_outputs));
   }
   kernel_plan.emplace<ConvPlan>(shape, product, floats);
-  kernel_plan.workspace_bytes = product.parts() * floats * sizeof(float);
+  kernel_plan.workspace_bytes = product.most_parts * floats * sizeof(float);
 }
 
 // Channels first. Taps are ordered by channel, row and column, as the weights are stored.

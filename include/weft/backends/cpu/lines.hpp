@@ -71,10 +71,8 @@ template <class Algorithm, Walk walk, int N>
 WEFT_FLATTEN RunStatus run_lines(const Call& call) noexcept {
   const auto& plan = call.plan.state<LinesPlan<N>>();
   if constexpr (walk == Walk::short_rows) {
-    if (plan.one_line &&
-        plan.line.size <
-            lanes) {  // A classifier's last step, where the loops would cost more than the
-                      // work.
+    if (plan.one_line && plan.line.size < lanes) {  // A classifier's last step, where the loops
+                                                    // would cost more than the work.
       Algorithm::run(call, Bundle<N, walk, 1>{{}, {}, plan.line, 1});
       return {};
     }

@@ -42,7 +42,7 @@ inline void plan_matmul(const Problem& problem, KernelPlan& kernel_plan) {
                             b.rows * magnitude(b.row_stride) > elements_worth_packing;
   if (!kernel_plan.packed && (!readable || packing_pays)) {
     plan.workspace_floats = packed_block_size(b.rows, b.columns);
-    kernel_plan.workspace_bytes = plan.product.parts() * plan.workspace_floats * sizeof(float);
+    kernel_plan.workspace_bytes = plan.product.most_parts * plan.workspace_floats * sizeof(float);
     return;
   }
   plan.source = kernel_plan.packed ? MatmulPlan::Source::packed : MatmulPlan::Source::in_place;

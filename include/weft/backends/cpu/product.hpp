@@ -50,6 +50,8 @@ struct Product {
   int item_parts = 1;
   int row_parts = 1;
   int column_parts = 1;
+  /// Workspace is reserved for this many. Unlike parts(), it never grows as the problem shrinks.
+  int most_parts = 1;
 
   WEFT_INLINE Product(Index item_count, const Matrix& c, Index depth, const Matrix& bias,
                       const Activation& activation)
@@ -71,7 +73,7 @@ struct Product {
   WEFT_NOINLINE void divide(int threads) {
     const double cycles = static_cast<double>(items) * work(whole.rows, whole.columns) *
                           static_cast<double>(whole.depth) / (2 * lanes);
-    const int most = parts_for(threads, threads, cycles);
+    const int most = most_parts = parts_for(threads, threads, cycles);
     double least = INFINITY;
     for (int by_item = most; by_item >= 1 && most > 1; --by_item) {
       for (int by_row = most / by_item; by_row >= 1; --by_row) {

@@ -17,7 +17,7 @@ inline RunStatus run_softmax(const Call& call) noexcept {
     const float* x = call.input_data<float>(0) + start[0];
     float* y = call.output_data<float>(0) + start[1];
 
-    double largest = -INFINITY;
+    double largest = -HUGE_VAL;
     for (Index i = 0; i < length; ++i) {
       largest = std::fmax(largest, x[i * strides[0]]);
     }
