@@ -69,6 +69,29 @@ TEST_CASE("A descriptor knows its strides and its bytes", "[core]") {
   CHECK(TensorDesc{DType::u8, {Index{1} << 33, 4}}.count() == Index{1} << 35);
 }
 
+TEST_CASE("Descriptors are equal only if they place the same elements in the same way", "[core]") {
+  const TensorDesc all[] = {{DType::f32, {}},
+                            {DType::f32, {1}},
+                            {DType::f32, {0}},
+                            {DType::f32, {0, 0}},
+                            {DType::f32, {2, 3}},
+                            {DType::i32, {2, 3}},
+                            {DType::f32, {3, 2}},
+                            {DType::f32, {2, 3}, {1, 2}},
+                            {DType::f32, {0, 1}},
+                            {DType::f32, {16384, 0}},
+                            {DType::f32, {1, 1, 2, 3}},
+                            {DType::f32, {1, 1, 2, 3}, weft::Layout::nhwc},
+                            {DType::f32, {1, 1, 1, 2, 3}},
+                            {}};
+  for (const TensorDesc& a : all) {
+    for (const TensorDesc& b : all) {
+      CHECK((a == b) == (&a == &b));
+    }
+  }
+  CHECK(TensorDesc{DType::f32, {1, 3}, {7, 1}} == TensorDesc{DType::f32, {1, 3}});
+}
+
 TEST_CASE("Impossible descriptors and addresses are refused", "[core]") {
   constexpr Index big = Index{1} << 32;
   CHECK_REFUSED("negative size", TensorDesc{DType::f32, {2, -1}});

@@ -6,7 +6,7 @@
 namespace weft::detail {
 
 /// Whether `from` stretches to exactly `to`.
-inline bool broadcasts_to(const Shape& from, const Shape& to) {
+WEFT_NOINLINE inline bool broadcasts_to(const Shape& from, const Shape& to) {
   const int extra = to.rank() - from.rank();
   if (extra < 0) {
     return false;

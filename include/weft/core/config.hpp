@@ -28,7 +28,7 @@
 // For a constant that is known by its address: one copy, even across libraries that hide their
 // symbols.
 #define WEFT_UNIQUE [[gnu::visibility("default")]]
-#define WEFT_UNROLL _Pragma("GCC unroll 16")
+#define WEFT_UNROLL _Pragma("GCC unroll 32")
 #else
 #define WEFT_INLINE inline
 #define WEFT_NOINLINE

@@ -31,6 +31,7 @@ class TensorDesc {
       stride *= detail::larger(shape[axis], 1);
     }
     end_byte_ = bytes();
+    find_key();
   }
 
   /// Strides count elements, and may be zero or negative.
@@ -44,6 +45,7 @@ class TensorDesc {
     if (count_ > 0) {
       find_byte_range();
     }
+    find_key();
   }
 
   [[nodiscard]] WEFT_INLINE bool present() const { return dtype_ != DType::none; }
@@ -64,8 +66,8 @@ class TensorDesc {
   /// The size of an axis; a negative axis counts from the end. Axes beyond the rank have size 1,
   /// as broadcasting reads them.
   [[nodiscard]] WEFT_INLINE Index size(int axis) const {
-    axis += axis < 0 ? rank() : 0;
-    return axis < 0 || axis >= rank() ? 1 : shape_[axis];
+    const int place = axis < 0 ? axis + rank() : axis;
+    return static_cast<unsigned>(place) < static_cast<unsigned>(rank()) ? shape_[place] : 1;
   }
 
   /// The stride of an axis, counted as in size(). An axis of size 1 has stride 0.
@@ -73,29 +75,28 @@ class TensorDesc {
     return size(axis) == 1 ? 0 : strides_[axis < 0 ? axis + rank() : axis];
   }
 
-  [[nodiscard]] bool contiguous() const {
+  [[nodiscard]] WEFT_NOINLINE bool contiguous() const {
     return count_ == 0 || same_elements(TensorDesc{dtype_, shape_});
   }
 
   /// Whether both put the same elements at the same offsets, whatever their layouts.
-  [[nodiscard]] WEFT_INLINE bool same_elements(const TensorDesc& other) const {
+  [[nodiscard]] WEFT_NOINLINE bool same_elements(const TensorDesc& other) const {
     if (dtype_ != other.dtype_ || rank() != other.rank()) {
       return false;
     }
     for (int axis = 0; axis < rank(); ++axis) {
-      if (shape_[axis] != other.shape_[axis]) [[unlikely]] {
+      if (shape_[axis] != other.shape_[axis] ||
+          (count_ != 0 && stride(axis) != other.stride(axis))) {
         return false;
-      }
-      if (strides_[axis] != other.strides_[axis]) [[unlikely]] {
-        if (shape_[axis] != 1 && count_ != 0) {
-          return false;
-        }
       }
     }
     return true;
   }
 
   WEFT_INLINE friend bool operator==(const TensorDesc& a, const TensorDesc& b) {
+    if (a.key_ == b.key_ && a.key_ != 0) [[likely]] {
+      return true;
+    }
     return a.layout_ == b.layout_ && a.same_elements(b);
   }
 
@@ -133,6 +134,27 @@ class TensorDesc {
     }
   }
 
+  /// A small contiguous tensor's whole descriptor fits in one word, which a planned run can compare
+  /// at once: 14 bits for each size, 3 for the rank and 4 for the type.
+  WEFT_NOINLINE void find_key() {
+    constexpr int size_bits = 14;
+    if (rank() > 4 || layout_ != Layout::plain) {
+      return;
+    }
+    std::uint64_t key = 0;
+    Index expected_stride = 1;
+    for (int axis = rank() - 1; axis >= 0; --axis) {
+      if (shape_[axis] >= 1 << size_bits ||
+          (shape_[axis] != 1 && strides_[axis] != expected_stride)) {
+        return;
+      }
+      expected_stride *= shape_[axis];
+      key = key << size_bits | static_cast<std::uint64_t>(shape_[axis]);
+    }
+    key_ = key << 7 | static_cast<unsigned>(rank()) << 4 | static_cast<unsigned>(dtype_);
+  }
+
+  std::uint64_t key_ = 0;  // 0 if it does not fit.
   Shape shape_;
   Strides strides_;
   Index count_ = 0;

@@ -37,7 +37,7 @@ class Dims {
 
   void push_back(Index value) {
     if (rank_ == max_rank) {
-      fail({"a tensor has at most ", max_rank, " axes"});
+      refuse_another_axis();
     }
     values_[rank_++] = value;
   }
@@ -55,6 +55,10 @@ class Dims {
   }
 
  private:
+  [[noreturn]] WEFT_COLD static void refuse_another_axis() {
+    fail({"a tensor has at most ", max_rank, " axes"});
+  }
+
   Index values_[max_rank] = {};
   int rank_ = 0;
 };

@@ -43,7 +43,7 @@ class Tensor {
  public:
   Tensor() = default;
 
-  explicit Tensor(const Shape& shape, Layout layout = Layout::plain)
+  WEFT_NOINLINE explicit Tensor(const Shape& shape, Layout layout = Layout::plain)
     requires typed
       : Tensor(TensorDesc{dtype_of<T>, shape, layout}) {}
 
@@ -64,12 +64,8 @@ class Tensor {
 
   /// With the descriptor's type, shape and layout. Its strides are not used.
   template <std::same_as<TensorDesc> Desc>
-  explicit Tensor(const Desc& like) {
-    if constexpr (typed) {
-      if (like.dtype() != dtype_of<T>) {
-        fail({"expected elements of type ", dtype_of<T>, ", but the tensor is ", like});
-      }
-    }
+  WEFT_NOINLINE explicit Tensor(const Desc& like) {
+    detail::check_element_type<T>(like);
     const TensorDesc desc{like.dtype(), like.shape(), like.layout()};
     const auto bytes = static_cast<std::size_t>(desc.bytes());
     void* memory = ::operator new(bytes, std::align_val_t{detail::alignment});

@@ -25,6 +25,26 @@ struct AddressRange {
   const std::byte* end = nullptr;
 };
 
+namespace detail {
+
+template <class T>
+void check_element_type(const TensorDesc& desc) {
+  if constexpr (!std::is_void_v<T>) {
+    if (desc.dtype() != dtype_of<T>) {
+      fail({"expected elements of type ", dtype_of<T>, ", but the tensor is ", desc});
+    }
+  }
+}
+
+WEFT_NOINLINE inline void check_address(const void* data, const TensorDesc& desc) {
+  const auto address = reinterpret_cast<std::uintptr_t>(data);
+  if (desc.count() > 0 && (address == 0 || (address & (size_of(desc.dtype()) - 1)) != 0)) {
+    fail({"the data of ", desc, address == 0 ? " is null" : " is not aligned to its elements"});
+  }
+}
+
+}  // namespace detail
+
 /// `T` is the element type, const for a read-only view, or `void` when only the descriptor knows
 /// it. Like a span, a view neither owns nor copies. A default one stands for an absent operand.
 template <class T>
@@ -47,15 +67,8 @@ class TensorView {
   // A template, so that braces after the pointer always mean a shape.
   template <std::same_as<TensorDesc> Desc>
   TensorView(T* data, const Desc& desc) : desc_{desc}, data_{data} {
-    if constexpr (typed) {
-      if (desc.dtype() != dtype_of<T>) {
-        fail({"expected elements of type ", dtype_of<T>, ", but the tensor is ", desc});
-      }
-    }
-    const auto address = reinterpret_cast<std::uintptr_t>(data);
-    if (desc.count() > 0 && (address == 0 || (address & (size_of(desc.dtype()) - 1)) != 0)) {
-      fail({"the data of ", desc, address == 0 ? " is null" : " is not aligned to its elements"});
-    }
+    detail::check_element_type<T>(desc);
+    detail::check_address(data, desc);
   }
 
   /// Adds const, forgets the element type, or views a Tensor.

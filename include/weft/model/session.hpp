@@ -140,29 +140,34 @@ class Session {
   }
 
   template <class Inputs, class Outputs>
-  RunStatus bind_and_run(const Inputs& given_inputs, const Outputs& given_outputs) {
+  WEFT_INLINE RunStatus bind_and_run(const Inputs& given_inputs, const Outputs& given_outputs) {
     detail::Operand* const ports = schedule_.ports().data();
     if (!planned_ || given_inputs.size() != input_count_ || given_outputs.size() != output_count_ ||
-        !bind(ports, given_inputs) || !bind(ports + input_count_, given_outputs)) [[unlikely]] {
+        !bind(ports, given_inputs) || !bind(ports + given_inputs.size(), given_outputs))
+        [[unlikely]] {
       plan(given_inputs, given_outputs);
     }
-    const detail::Operand* const end = ports + input_count_ + output_count_;
-    for (const detail::Operand* output = ports + input_count_; output != end; ++output) {
+    for (std::size_t o = 0; o < given_outputs.size(); ++o) {
+      const detail::Operand* output = ports + given_inputs.size() + o;
       for (const detail::Operand* other = ports; other != output; ++other) {
         if (detail::overlap(output->desc, output->data, other->desc, other->data)) [[unlikely]] {
-          fail({"output \"", port_name(output), "\" overlaps \"", port_name(other), "\""});
+          refuse_overlap(output, other);
         }
       }
     }
     return schedule_.run(failed_step_);
   }
 
+  [[noreturn]] WEFT_COLD void refuse_overlap(const detail::Operand* output,
+                                             const detail::Operand* other) {
+    fail({"output \"", port_name(output), "\" overlaps \"", port_name(other), "\""});
+  }
+
   /// Gives the ports these tensors' addresses, unless they were planned for other descriptors.
   template <class Tensors>
   WEFT_INLINE static bool bind(detail::Operand* port, const Tensors& tensors) {
     for (const auto& tensor : tensors) {
-      if (!tensor.desc().same_elements(port->desc) || tensor.desc().layout() == Layout::nhwc)
-          [[unlikely]] {
+      if (tensor.desc() != port->desc) [[unlikely]] {
         return false;
       }
       (port++)->data = const_cast<void*>(tensor.data());
@@ -189,7 +194,7 @@ class Session {
                 ", but a model takes the axes that its manifest ",
                 "declares, with no layout; pass a view from permute() or reshape()"});
         }
-        port->desc = {desc.dtype(), desc.shape(), desc.strides()};
+        port->desc = desc;
         (port++)->data = const_cast<void*>(tensor.data());
       }
     };

@@ -158,8 +158,8 @@ WEFT_NOINLINE inline void check_addresses(const Contract& contract, const Proble
 }
 
 /// For contracts: an operand, if present, has the first input's element type.
-inline void check_same_dtype(const char* op, const char* name, const TensorDesc& operand,
-                             const TensorDesc& first) {
+WEFT_NOINLINE inline void check_same_dtype(const char* op, const char* name,
+                                           const TensorDesc& operand, const TensorDesc& first) {
   if (operand.present() && operand.dtype() != first.dtype()) {
     fail({op, ": element types differ: ", name, " is ", operand, ", the first input is ", first});
   }

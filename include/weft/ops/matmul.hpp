@@ -66,7 +66,7 @@ struct MatmulShape {
   }
 };
 
-inline Shape batch_axes(const TensorDesc& desc) {
+WEFT_NOINLINE inline Shape batch_axes(const TensorDesc& desc) {
   return Shape{
       std::span{desc.shape().begin(), static_cast<std::size_t>(larger(desc.rank() - 2, 0))}};
 }
@@ -85,7 +85,9 @@ inline TensorDesc infer_matmul(const Problem& problem, int /*output*/) {
   if (a.rank() == 0 || b.rank() == 0) {
     refuse("an operand has no axes");
   }
-  if (matmul_a(problem).columns != matmul_b(problem).rows) {
+  const Matrix left = matmul_a(problem);
+  const Matrix right = matmul_b(problem);
+  if (left.columns != right.rows) {
     refuse("inner sizes differ");
   }
   Shape shape;
@@ -93,10 +95,10 @@ inline TensorDesc infer_matmul(const Problem& problem, int /*output*/) {
     refuse("batch axes do not broadcast");
   }
   if (a.rank() > 1) {
-    shape.push_back(matmul_a(problem).rows);
+    shape.push_back(left.rows);
   }
   if (b.rank() > 1) {
-    shape.push_back(matmul_b(problem).columns);
+    shape.push_back(right.columns);
   }
   if (!broadcasts_to(bias.shape(), shape)) {
     fail({"matmul: bias is ", bias, ", which does not broadcast to the result, ", shape});

@@ -34,6 +34,7 @@ class Context {
  public:
   /// One thread.
   Context() = default;
+  WEFT_NOINLINE ~Context() = default;
 
   explicit Context(const ContextOptions& options)
       : options_{options}, workspace_{options.allocator} {

@@ -78,8 +78,8 @@ class Plan {
   }
 
   WEFT_INLINE void bind(detail::Operand& operand, const TensorDesc& desc, const void* data) {
-    if (!desc.same_elements(operand.desc) || !detail::layout_fits(desc, operand.desc))
-        [[unlikely]] {
+    if (desc != operand.desc && (!desc.same_elements(operand.desc) ||
+                                 !detail::layout_fits(desc, operand.desc))) [[unlikely]] {
       refuse(operand, desc);
     }
     operand.data = const_cast<void*>(data);

@@ -44,8 +44,8 @@ WEFT_INLINE void parallel_for(Executor* executor, int parts, Index count, const 
 
 namespace detail {
 
-/// Handing work to another core and collecting it takes about a microsecond, and its cache starts
-/// cold. With less than this many cycles each, two threads measured no faster than one.
+/// Handing work to another core and collecting it takes about a microsecond, so a part should last
+/// several times that.
 inline constexpr double cycles_per_part = 16'000;
 
 /// Into how many parts to divide `items` pieces of work that take about `cycles` in all.

@@ -19,31 +19,34 @@ WEFT_INLINE void multiply_row_tile(const Block& block, int last_count, const flo
   for (int i = 0; i < row_tile_phases * Vectors; ++i) {
     sums[i / Vectors][i % Vectors] = splat(0);
   }
-  Index at_b = 0;
   const auto step = [&](Vec(&phase)[Vectors], float a_element) {
     WEFT_UNROLL
     for (int v = 0; v < Vectors; ++v) {
-      phase[v] = multiply_add(splat(a_element), load(b + at_b + v * lanes), phase[v]);
+      phase[v] = multiply_add(splat(a_element), load(b + v * lanes), phase[v]);
     }
-    at_b += block.b_depth_stride;
+    b += block.b_depth_stride;
   };
-  const float* const end = a + block.depth;
-  for (const float* const whole = a + (block.depth & -row_tile_phases); a != whole;
-       a += row_tile_phases) {
-    WEFT_UNROLL
-    for (int phase = 0; phase < row_tile_phases; ++phase) {
-      step(sums[phase], a[phase]);
-    }
+  Index left = block.depth;
+  for (; (left & (row_tile_phases - 1)) != 0; --left) [[unlikely]] {
+    step(sums[0], *a++);
   }
-  for (; a != end; ++a) [[unlikely]] {
-    step(sums[0], *a);
+  for (; left > 0; left -= row_tile_phases) {
+    WEFT_UNROLL
+    for (auto& phase : sums) {
+      step(phase, *a++);
+    }
   }
 
+  const auto count = [&](int v) { return v + 1 < Vectors ? lanes : last_count; };
   WEFT_UNROLL
   for (int v = 0; v < Vectors; ++v) {
-    const Vec sum = (sums[0][v] + sums[1][v]) + (sums[2][v] + sums[3][v]);
-    finish_vector(block, sum, add == nullptr ? nullptr : add + v * lanes, 1, c + v * lanes, 1,
-                  v + 1 < Vectors ? lanes : last_count);
+    sums[0][v] = (sums[0][v] + sums[1][v]) + (sums[2][v] + sums[3][v]);
+  }
+  finish(block, sums[0], add != nullptr,
+         [&](int v) { return gather(add + v * lanes, 1, count(v)); });
+  WEFT_UNROLL
+  for (int v = 0; v < Vectors; ++v) {
+    scatter(c + v * lanes, 1, sums[0][v], count(v));
   }
 }
 
@@ -60,8 +63,8 @@ WEFT_INLINE void multiply_row_edge(const Block& block, int columns, const float*
 }
 
 /// A MultiplyBlock for exactly one row, where a, add and c are all contiguous.
-WEFT_INLINE void multiply_one_row(const Block& block, const float* a, const float* b,
-                                  const float* add, float* c) noexcept {
+WEFT_NOINLINE inline void multiply_one_row(const Block& block, const float* a, const float* b,
+                                           const float* add, float* c) noexcept {
   Index left = block.columns;
   for (; left >= tile_columns; left -= tile_columns) {
     multiply_row_tile<tile_vectors>(block, lanes, a, b, add, c);

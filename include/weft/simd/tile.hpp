@@ -51,91 +51,91 @@ struct Block {
 using MultiplyBlock = void (*)(const Block& block, const float* a, const float* b, const float* add,
                                float* c) noexcept;
 
-/// Turns a sum into a result and stores its first `count` lanes. Literal strides fold away.
-WEFT_INLINE void finish_vector(const Block& block, Vec sum, const float* add, Index add_stride,
-                               float* c, Index c_stride, int count) {
-  const Vec addend =
-      add == nullptr ? splat(0) : gather(add, add_stride, count) * splat(block.add_scale);
-  Vec value = multiply_add(sum, splat(block.alpha), addend);
-  if (block.clamps) {
-    value = at_most(at_least(value, splat(block.low)), splat(block.high));
+/// Turns sums into results. `addend(i)` reads what is added to the i-th, if `adds`.
+template <int N, class Addend>
+WEFT_INLINE void finish(const Block& block, Vec (&sums)[N], bool adds, const Addend& addend) {
+  const Vec alpha = splat(block.alpha);
+  if (adds) {
+    const Vec scale = splat(block.add_scale);
+    WEFT_UNROLL
+    for (int i = 0; i < N; ++i) {
+      sums[i] = multiply_add(addend(i), scale, sums[i] * alpha);
+    }
+  } else {
+    WEFT_UNROLL
+    for (Vec& sum : sums) {
+      sum *= alpha;
+    }
   }
-  scatter(c, c_stride, value, count);
+  if (block.clamps) {
+    WEFT_UNROLL
+    for (Vec& sum : sums) {
+      sum = at_most(at_least(sum, splat(block.low)), splat(block.high));
+    }
+  }
 }
 
 /// Finishes a tile that lies at an edge, or whose columns are not next to each other in memory.
-WEFT_NOINLINE inline void finish_edge(const Block& block, const float* sums, Index rows,
-                                      Index columns, const float* add, float* c) noexcept {
+WEFT_NOINLINE inline void finish_edge(const Block& block, const float* sums, Index sums_stride,
+                                      Index rows, Index columns, const float* add,
+                                      float* c) noexcept {
   for (Index column = 0; column < columns; column += lanes) {
     const int count = static_cast<int>(smaller(lanes, columns - column));
     for (Index row = 0; row < rows; ++row) {
-      const Index add_offset = row * block.add_row_stride + column * block.add_column_stride;
-      finish_vector(block, load(sums + row * tile_columns + column),
-                    add == nullptr ? nullptr : add + add_offset, block.add_column_stride,
-                    c + row * block.c_row_stride + column * block.c_column_stride,
-                    block.c_column_stride, count);
+      Vec value[] = {load(sums + row * sums_stride + column)};
+      finish(block, value, add != nullptr, [&](int /*i*/) {
+        return gather(add + row * block.add_row_stride + column * block.add_column_stride,
+                      block.add_column_stride, count);
+      });
+      scatter(c + row * block.c_row_stride + column * block.c_column_stride, block.c_column_stride,
+              value[0], count);
     }
   }
 }
 
-/// One tile, of which `rows` x `columns` are wanted. Rows past the last repeat it and are dropped.
+/// One tile, of which `rows` x `columns` are wanted. Rows past the last repeat it, result and all.
 template <int Rows, int Vectors>
 WEFT_NOINLINE void multiply_tile(const Block& block, Index rows, Index columns, const float* a,
                                  const float* b, const float* add, float* c) noexcept {
-  const float* a_rows[Rows];
-  Vec sums[Rows][Vectors];
+  const auto row_offset = [rows](int i, Index stride) {
+    const int row = i / Vectors;
+    return row == 0 ? 0 : smaller(row, rows - 1) * stride;
+  };
+  Vec sums[Rows * Vectors];
   WEFT_UNROLL
-  for (int r = 0; r < Rows; ++r) {
-    a_rows[r] = a + smaller(r, rows - 1) * block.a_row_stride;
-    WEFT_UNROLL
-    for (int v = 0; v < Vectors; ++v) {
-      sums[r][v] = splat(0.0F);
-    }
+  for (Vec& sum : sums) {
+    sum = splat(0);
   }
-
-  Index at_a = 0;
-  Index at_b = 0;
   for (Index k = block.depth; k > 0; --k) {
-    Vec b_row[Vectors];
     WEFT_UNROLL
-    for (int v = 0; v < Vectors; ++v) {
-      b_row[v] = load(b + at_b + v * lanes);
+    for (int i = 0; i < Rows * Vectors; ++i) {
+      const Vec a_element = splat(a[row_offset(i, block.a_row_stride)]);
+      sums[i] = multiply_add(a_element, load(b + i % Vectors * lanes), sums[i]);
     }
-    WEFT_UNROLL
-    for (int r = 0; r < Rows; ++r) {
-      const Vec a_element = splat(a_rows[r][at_a]);
-      WEFT_UNROLL
-      for (int v = 0; v < Vectors; ++v) {
-        sums[r][v] = multiply_add(a_element, b_row[v], sums[r][v]);
-      }
-    }
-    at_a += block.a_depth_stride;
-    at_b += block.b_depth_stride;
+    a += block.a_depth_stride;
+    b += block.b_depth_stride;
   }
 
   if (columns < Vectors * lanes || block.c_column_stride != 1 ||
       (add != nullptr && block.add_column_stride != 1)) {
-    float spilled[Rows * tile_columns];
+    float spilled[Rows * Vectors * lanes];
     WEFT_UNROLL
     for (int i = 0; i < Rows * Vectors; ++i) {
-      store(spilled + i / Vectors * tile_columns + i % Vectors * lanes,
-            sums[i / Vectors][i % Vectors]);
+      store(spilled + i * lanes, sums[i]);
     }
-    finish_edge(block, spilled, rows, columns, add, c);
+    finish_edge(block, spilled, Vectors * lanes, rows, columns, add, c);
     return;
   }
 
-  const Block body = block;  // A copy, which the stores to c cannot alias.
+  const auto offset = [&](int i, Index stride) {
+    return row_offset(i, stride) + i % Vectors * lanes;
+  };
+  finish(block, sums, add != nullptr,
+         [&](int i) { return load(add + offset(i, block.add_row_stride)); });
+  const Index c_row_stride = block.c_row_stride;
   WEFT_UNROLL
-  for (int r = 0; r < Rows; ++r) {
-    WEFT_UNROLL
-    for (int v = 0; v < Vectors; ++v) {
-      if (r < rows) {
-        finish_vector(body, sums[r][v],
-                      add == nullptr ? nullptr : add + r * body.add_row_stride + v * lanes, 1,
-                      c + r * body.c_row_stride + v * lanes, 1, lanes);
-      }
-    }
+  for (int i = 0; i < Rows * Vectors; ++i) {
+    store(c + offset(i, c_row_stride), sums[i]);
   }
 }
 
@@ -152,8 +152,8 @@ WEFT_INLINE void multiply_narrowest(const Block& block, Index rows, Index column
 }
 
 /// A MultiplyBlock for any number of rows. A few rows of A stay in L1 while the panels pass by.
-inline void multiply_rows(const Block& block, const float* a, const float* b, const float* add,
-                          float* c) noexcept {
+WEFT_NOINLINE inline void multiply_rows(const Block& block, const float* a, const float* b,
+                                        const float* add, float* c) noexcept {
   Index rows = 0;
   for (Index row = 0; row < block.rows; row += rows) {
     const Index left = block.rows - row;

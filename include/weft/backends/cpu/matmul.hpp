@@ -14,6 +14,11 @@ namespace weft::detail::WEFT_TARGET {
 inline constexpr Index rows_worth_packing_for = 2 * tile_rows + 1;
 inline constexpr Index elements_worth_packing = Index{128} * 128;
 
+/// Out of line, so that it is compiled once.
+WEFT_NOINLINE inline MatmulShape matmul_shape(const Problem& problem) {
+  return MatmulShape{problem};
+}
+
 struct MatmulPlan {
   enum class Source { packed, in_place, pack_while_running };
 
@@ -24,7 +29,7 @@ struct MatmulPlan {
   Index workspace_floats = 0;  ///< For each part.
 
   WEFT_INLINE explicit MatmulPlan(const Problem& problem)
-      : shape{problem},
+      : shape{matmul_shape(problem)},
         product{shape.batch.count(), shape.c, shape.a.columns, shape.bias,
                 problem.attributes<MatmulAttributes>().activation} {}
 };
@@ -103,14 +108,14 @@ RunStatus run_matmul(const Call& call) noexcept {
 }
 
 /// A batch of different matrices is left as it is.
-inline std::size_t packed_b_bytes(const Problem& problem) {
+WEFT_COLD inline std::size_t packed_b_bytes(const Problem& problem) {
   const Matrix b = matmul_b(problem);
   const bool packs =
       unless_f32(problem) == nullptr && problem.input(1).count() == b.rows * b.columns;
   return packs ? packed_size(b.rows, b.columns) * sizeof(float) : 0;
 }
 
-inline void pack_b(const Problem& problem, void* packed) {
+WEFT_COLD inline void pack_b(const Problem& problem, void* packed) {
   const Matrix b = matmul_b(problem);
   for_each_depth_block(b.rows, b.columns, [&](Range depth, Index offset) {
     pack_panels(problem.input_data<float>(1) + b.offset(depth.begin, 0),
@@ -119,7 +124,7 @@ inline void pack_b(const Problem& problem, void* packed) {
   });
 }
 
-inline void unpack_b(const Problem& problem, const void* packed, void* plain) {
+WEFT_COLD inline void unpack_b(const Problem& problem, const void* packed, void* plain) {
   const Matrix b = matmul_b(problem);
   for_each_depth_block(b.rows, b.columns, [&](Range depth, Index offset) {
     for (Index column = 0; column < b.columns; ++column) {
@@ -134,10 +139,10 @@ inline void unpack_b(const Problem& problem, const void* packed, void* plain) {
 }
 
 inline const char* unless_one_f32_row(const Problem& problem) {
-  if (matmul_a(problem).rows != 1) {
+  const MatmulShape shape = matmul_shape(problem);
+  if (shape.a.rows != 1) {
     return "a does not have exactly one row";
   }
-  const MatmulShape shape{problem};
   const auto contiguous = [](const Matrix& row) {
     return row.column_stride == 1 || row.columns <= 1;
   };

@@ -6,7 +6,7 @@
 
 namespace weft::detail::reference {
 
-inline RunStatus run_matmul(const Call& call) noexcept {
+WEFT_COLD inline RunStatus run_matmul(const Call& call) noexcept {
   const auto& attributes = call.attributes<MatmulAttributes>();
   const MatmulShape shape{call};
   const auto* a = call.input_data<float>(0);
