@@ -29,6 +29,7 @@
 // symbols.
 #define WEFT_UNIQUE [[gnu::visibility("default")]]
 #define WEFT_UNROLL _Pragma("GCC unroll 32")
+#define WEFT_UNROLL_IF_SHORT _Pragma("GCC unroll 4")
 #else
 #define WEFT_INLINE inline
 #define WEFT_NOINLINE
@@ -36,6 +37,7 @@
 #define WEFT_COLD
 #define WEFT_UNIQUE
 #define WEFT_UNROLL
+#define WEFT_UNROLL_IF_SHORT
 #endif
 
 namespace weft {

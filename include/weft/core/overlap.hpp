@@ -95,7 +95,7 @@ WEFT_COLD inline bool elements_meet(const TensorDesc& a, const TensorDesc& b, In
   sums.add_axes(b);
   sums.add(1, size_of(a.dtype()) + size_of(b.dtype()) - 2);
   int budget = 1 << 16;  // Under a millisecond. Blocks of one array take a handful of steps.
-  return sums.may_reach(distance, budget);
+  return a.count() > 0 && b.count() > 0 && sums.may_reach(distance, budget);
 }
 
 /// Whether two tensors may share a byte. Interleaved ones, such as two blocks of columns, do not.
@@ -103,11 +103,11 @@ WEFT_INLINE bool overlap(const TensorDesc& a, const void* a_data, const TensorDe
                          const void* b_data) {
   const auto gap = static_cast<Index>(reinterpret_cast<std::uintptr_t>(b_data) -
                                       reinterpret_cast<std::uintptr_t>(a_data));
-  if (gap + b.first_byte() >= a.end_byte() || gap + b.end_byte() <= a.first_byte()) [[likely]] {
+  const Index distance = gap + b.end_byte() - 1 - a.first_byte();
+  if (distance < 0 || gap + b.first_byte() >= a.end_byte()) [[likely]] {
     return false;
   }
-  return a.count() > 0 && b.count() > 0 &&
-         elements_meet(a, b, gap + b.end_byte() - 1 - a.first_byte());
+  return elements_meet(a, b, distance);
 }
 
 }  // namespace weft::detail

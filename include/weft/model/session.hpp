@@ -36,9 +36,9 @@ class Session {
   /// Each list is tensors in braces, or a container of tensors or of views.
   template <detail::ListOf<detail::InputRef> Inputs = detail::InputList,
             detail::ListOf<detail::OutputRef> Outputs = detail::OutputList>
-  void run(const Inputs& inputs, Outputs&& outputs) {
+  WEFT_INLINE void run(const Inputs& inputs, Outputs&& outputs) {
     if (const RunStatus status = bind_and_run(inputs, outputs); !status.ok()) [[unlikely]] {
-      fail({schedule_.label(failed_step_), ": ", status.kernel, ": ", status.fault});
+      raise(status);
     }
   }
 
@@ -139,17 +139,26 @@ class Session {
     planned_ = true;
   }
 
+  [[noreturn]] WEFT_COLD void raise(RunStatus status) const {
+    fail({schedule_.label(failed_step_), ": ", status.kernel, ": ", status.fault});
+  }
+
+  /// Inlined, so that for lists in braces the loops over tensors disappear.
   template <class Inputs, class Outputs>
   WEFT_INLINE RunStatus bind_and_run(const Inputs& given_inputs, const Outputs& given_outputs) {
     detail::Operand* const ports = schedule_.ports().data();
     if (!planned_ || given_inputs.size() != input_count_ || given_outputs.size() != output_count_ ||
         !bind(ports, given_inputs) || !bind(ports + given_inputs.size(), given_outputs))
         [[unlikely]] {
-      plan(given_inputs, given_outputs);
+      plan(given_inputs, given_outputs, false);
     }
-    for (std::size_t o = 0; o < given_outputs.size(); ++o) {
-      const detail::Operand* output = ports + given_inputs.size() + o;
-      for (const detail::Operand* other = ports; other != output; ++other) {
+    const std::size_t count = given_inputs.size() + given_outputs.size();
+    WEFT_UNROLL_IF_SHORT
+    for (std::size_t o = given_inputs.size(); o < count; ++o) {
+      const detail::Operand* output = ports + o;
+      WEFT_UNROLL_IF_SHORT
+      for (std::size_t i = 0; i < o; ++i) {
+        const detail::Operand* other = ports + i;
         if (detail::overlap(output->desc, output->data, other->desc, other->data)) [[unlikely]] {
           refuse_overlap(output, other);
         }
@@ -166,6 +175,7 @@ class Session {
   /// Gives the ports these tensors' addresses, unless they were planned for other descriptors.
   template <class Tensors>
   WEFT_INLINE static bool bind(detail::Operand* port, const Tensors& tensors) {
+    WEFT_UNROLL_IF_SHORT
     for (const auto& tensor : tensors) {
       if (tensor.desc() != port->desc) [[unlikely]] {
         return false;
@@ -178,7 +188,7 @@ class Session {
   /// With `outputs_open`, an absent output stands for a contiguous one.
   template <class Inputs, class Outputs>
   WEFT_NOINLINE void plan(const Inputs& given_inputs, const Outputs& given_outputs,
-                          bool outputs_open = false) {
+                          bool outputs_open) {
     detail::match_inputs(manifest(), given_inputs, sizes_);
     detail::check_port_count("outputs", outputs(), given_outputs.size());
     planned_ = false;

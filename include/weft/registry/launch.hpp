@@ -40,7 +40,10 @@ WEFT_INLINE RunStatus launch(const Kernel& kernel, const Call& call, bool check_
   if (check_nan && status.ok()) [[unlikely]] {
     status = find_nan(call);
   }
-  return {status.fault, status.ok() ? nullptr : kernel.name};
+  if (!status.ok()) [[unlikely]] {
+    return {status.fault, kernel.name};
+  }
+  return {};
 }
 
 /// Checks, chooses, plans and runs. The spans have every operand that the contract lists.

@@ -4,49 +4,50 @@
 #pragma once
 
 #include <weft/simd/tile.hpp>
+#include <weft/simd/vecs.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
-/// The latency of a multiply-add, in cycles.
-inline constexpr int row_tile_phases = 4;
+/// Adds the upper half to the lower until `To` vectors are left.
+template <int To, int N>
+WEFT_INLINE Vecs<To> add_halves(const Vecs<N>& v) {
+  if constexpr (N == To) {
+    return v;
+  } else {
+    return add_halves<To>(Vecs<N / 2>::from([&](int i) { return v[i] + v[i + N / 2]; }));
+  }
+}
 
 /// The last vector has `last_count` columns.
 template <int Vectors>
 WEFT_INLINE void multiply_row_tile(const Block& block, int last_count, const float* a,
                                    const float* b, const float* add, float* c) {
-  Vec sums[row_tile_phases][Vectors];
-  WEFT_UNROLL
-  for (int i = 0; i < row_tile_phases * Vectors; ++i) {
-    sums[i / Vectors][i % Vectors] = splat(0);
-  }
-  const auto step = [&](Vec(&phase)[Vectors], float a_element) {
-    WEFT_UNROLL
-    for (int v = 0; v < Vectors; ++v) {
-      phase[v] = multiply_add(splat(a_element), load(b + v * lanes), phase[v]);
-    }
-    b += block.b_depth_stride;
+  using Sums = Vecs<Vectors>;
+  // Eight chains in all keep two multipliers busy through the four cycles that each takes.
+  constexpr int phases = Vectors == 1 ? 8 : 4;
+  using Chains = Vecs<phases * Vectors>;
+  const auto b_vector = [&](int i) {
+    return load(b + i / Vectors * block.b_depth_stride + i % Vectors * lanes);
   };
-  Index left = block.depth;
-  for (; (left & (row_tile_phases - 1)) != 0; --left) [[unlikely]] {
-    step(sums[0], *a++);
+
+  Sums odd = splat(0);
+  const float* const end = a + block.depth;
+  for (; ((end - a) & (phases - 1)) != 0; a += 1, b += block.b_depth_stride) {
+    odd = multiply_add(splat(*a), Sums::from(b_vector), odd);
   }
-  for (; left > 0; left -= row_tile_phases) {
-    WEFT_UNROLL
-    for (auto& phase : sums) {
-      step(phase, *a++);
-    }
+  Chains chains = Chains::from([&](int i) { return i < Vectors ? odd[i] : splat(0); });
+  for (; a != end; a += phases, b += phases * block.b_depth_stride) {
+    chains = Chains::from(
+        [&](int i) { return multiply_add(splat(a[i / Vectors]), b_vector(i), chains[i]); });
   }
 
+  Sums sums = add_halves<Vectors>(chains);
   const auto count = [&](int v) { return v + 1 < Vectors ? lanes : last_count; };
-  WEFT_UNROLL
-  for (int v = 0; v < Vectors; ++v) {
-    sums[0][v] = (sums[0][v] + sums[1][v]) + (sums[2][v] + sums[3][v]);
-  }
-  finish(block, sums[0], add != nullptr,
+  finish(block, sums.of, add != nullptr,
          [&](int v) { return gather(add + v * lanes, 1, count(v)); });
   WEFT_UNROLL
   for (int v = 0; v < Vectors; ++v) {
-    scatter(c + v * lanes, 1, sums[0][v], count(v));
+    scatter(c + v * lanes, 1, sums[v], count(v));
   }
 }
 
@@ -63,8 +64,9 @@ WEFT_INLINE void multiply_row_edge(const Block& block, int columns, const float*
 }
 
 /// A MultiplyBlock for exactly one row, where a, add and c are all contiguous.
-WEFT_NOINLINE inline void multiply_one_row(const Block& block, const float* a, const float* b,
-                                           const float* add, float* c) noexcept {
+WEFT_NOINLINE WEFT_FLATTEN inline void multiply_one_row(const Block& block, const float* a,
+                                                        const float* b, const float* add,
+                                                        float* c) noexcept {
   Index left = block.columns;
   for (; left >= tile_columns; left -= tile_columns) {
     multiply_row_tile<tile_vectors>(block, lanes, a, b, add, c);

@@ -59,7 +59,7 @@ WEFT_INLINE void finish(const Block& block, Vec (&sums)[N], bool adds, const Add
     const Vec scale = splat(block.add_scale);
     WEFT_UNROLL
     for (int i = 0; i < N; ++i) {
-      sums[i] = multiply_add(addend(i), scale, sums[i] * alpha);
+      sums[i] = multiply_add(sums[i], alpha, addend(i) * scale);
     }
   } else {
     WEFT_UNROLL

@@ -31,7 +31,7 @@ inline constexpr Index sum_block = 64;
 /// A sum whose error does not grow with its length: add to `block`, and carry() now and then.
 template <class V>
 struct Sum {
-  V block = splat(0);
+  V block = splat(-0.0F);  // Unlike +0, the compiler can drop this from the first addition.
   V total = splat(0);
 
   /// What rounding drops from the total stays in the block.

@@ -96,7 +96,7 @@ WEFT_NOINLINE inline void run_matmul_blocks(const Call& call, MultiplyBlock mult
 template <MultiplyBlock multiply>
 RunStatus run_matmul(const Call& call) noexcept {
   const auto& plan = call.plan.state<MatmulPlan>();
-  if (plan.one_block) {
+  if (plan.one_block) [[likely]] {
     multiply(
         plan.product.whole, call.input_data<float>(0),
         call.packed != nullptr ? static_cast<const float*>(call.packed) : call.input_data<float>(1),

@@ -31,7 +31,7 @@ struct Softmax {
     const auto exponentiate = [&](const auto& step) {
       step.prefetch_next(in, x);
       step.prefetch_next(out, y);
-      const Values power = exp_of_nonpositive(step.or_else(step.read(in, x) - largest, -INFINITY));
+      const Values power = exp_of_nonpositive(step.or_else(step.read(in, x), -INFINITY) - largest);
       step.write(out, y, power);
       sum.block = sum.block + power;
     };
