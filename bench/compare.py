@@ -26,6 +26,9 @@ BUILD = corpus.ROOT / "build" / "compare"
 PACKAGES = ["mkl-devel", "openblas", "onednn", "eigen", "onnxruntime-cpp"]
 DEFAULT_CASES = r"^(matmul|rows/|conv/|mlp/batch)"
 
+# For each case and library, the nanoseconds of each round.
+Times = dict[str, dict[str, list[float]]]
+
 
 @dataclass
 class Program:
@@ -94,21 +97,21 @@ def peer_programs(peers: Path, shared: dict[str, str]) -> list[Program]:
     ]
 
 
-def measure(
-    programs: list[Program], cases: list[str], rounds: int, seconds: float
-) -> dict[str, dict[str, float]]:
-    """For each case, each library's median time in nanoseconds."""
+def measure(programs: list[Program], cases: list[str], rounds: int, seconds: float) -> Times:
     known = [(program, set(program.cases())) for program in programs]
-    medians = {}
+    times: Times = {case: defaultdict(list) for case in cases}
     for case in cases:
-        times = defaultdict(list)
+        print(case, file=sys.stderr)
         for _ in range(rounds):
             for program, its_cases in known:
                 if case in its_cases:
-                    times[program.library].append(program.time(case, seconds)["real_time"])
-        medians[case] = {library: statistics.median(values) for library, values in times.items()}
-        print(case, {name: round(time) for name, time in medians[case].items()}, file=sys.stderr)
-    return medians
+                    times[case][program.library].append(program.time(case, seconds)["real_time"])
+    return times
+
+
+def ratio(theirs: list[float], ours: list[float]) -> float:
+    """Round by round, because a shared machine's speed changes from one second to the next."""
+    return statistics.median(a / b for a, b in zip(theirs, ours, strict=True))
 
 
 def duration(nanoseconds: float) -> str:
@@ -116,7 +119,7 @@ def duration(nanoseconds: float) -> str:
     return f"{nanoseconds / scale:.3g} {unit}"
 
 
-def family_table(family: str, times: dict[str, dict[str, float]]) -> list[str]:
+def family_table(family: str, times: Times) -> list[str]:
     """Each ratio is the peer's time over weft's."""
     peers = [name for name in next(iter(times.values())) if name != "weft"]
     lines = [
@@ -125,11 +128,14 @@ def family_table(family: str, times: dict[str, dict[str, float]]) -> list[str]:
     ]
     against_best = []
     for case, row in times.items():
-        ratios = {peer: row[peer] / row["weft"] for peer in peers if peer in row}
+        ratios = {peer: ratio(row[peer], row["weft"]) for peer in peers if peer in row}
         against_best.append(min(ratios.values()))
         cells = " | ".join(f"{ratios[peer]:.2f}" if peer in ratios else "" for peer in peers)
         name = case.removeprefix(f"{family}/")
-        lines.append(f"| {name} | {duration(row['weft'])} | {cells} | **{against_best[-1]:.2f}** |")
+        ours = duration(statistics.median(row["weft"]))
+        lines.append(f"| {name} | {ours} | {cells} | **{against_best[-1]:.2f}** |")
+    if len(times) == 1:
+        return lines
     summary = f"**{statistics.geometric_mean(against_best):.2f}**, worst {min(against_best):.2f}"
     return [*lines, "| geometric mean |" + " |" * (len(peers) + 1) + f" {summary} |"]
 
@@ -148,8 +154,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="?", default=DEFAULT_CASES, help="a regular expression")
     parser.add_argument("--threads", default="1")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=0.15, help="for each timing")
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--seconds", type=float, default=0.05, help="for each timing")
     parser.add_argument("--peers", type=Path, default=corpus.ROOT / "build" / "peers")
     parser.add_argument("--compile-time", action="store_true", help="measure that as well")
     arguments = parser.parse_args()

@@ -34,8 +34,9 @@ def table(include_folders: list[Path], rounds: int) -> list[str]:
         flags = [*target, *(f"-I{folder}" for folder in include_folders)]
         _, empty = build("empty", flags)
         runs = [(build("weft", flags), build("eigen", flags)) for _ in range(rounds)]
+        ratio = statistics.median(eigen[0] / weft[0] for weft, eigen in runs)
         ours, theirs = (statistics.median(run[side][0] for run in runs) for side in (0, 1))
         added = " | ".join(f"{(size - empty) / 1000:.0f}" for _, size in runs[0])
         name = " ".join(["-O2", *target])
-        lines.append(f"| `{name}` | {ours:.2f} | {theirs:.2f} | {theirs / ours:.2f} | {added} |")
+        lines.append(f"| `{name}` | {ours:.2f} | {theirs:.2f} | {ratio:.2f} | {added} |")
     return lines

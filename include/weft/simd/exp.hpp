@@ -26,11 +26,11 @@ WEFT_INLINE V exp_of_nonpositive(V x) {
   r = multiply_add(n, splat(2.12194440e-4F), r);
 
   // The minimax polynomial that starts 1 + r. Its own relative error is 1.1e-7.
-  // It is evaluated in pairs of terms, which shortens the chain from five steps to three.
-  const V square = r * r;
-  const V high = multiply_add(r, splat(8.31247773e-3F), splat(4.18905504e-2F));
-  const V middle = multiply_add(r, splat(1.66671157e-1F), splat(4.99992281e-1F));
-  const V p = multiply_add(multiply_add(high, square, middle), square, r + splat(1));
+  V p = multiply_add(r, splat(8.31247773e-3F), splat(4.18905504e-2F));
+  p = multiply_add(p, r, splat(1.66671157e-1F));
+  p = multiply_add(p, r, splat(4.99992281e-1F));
+  p = multiply_add(p, r, splat(1));
+  p = multiply_add(p, r, splat(1));
   return p * low_bits_as_exponent(shifted);
 }
 

@@ -142,9 +142,13 @@ struct Bundle {
     constexpr Index step = columns ? 1 : walk == Walk::long_rows ? Slots * lanes : lanes;
     using Whole = Step<columns && Slots == 1>;
     Index position = 0;
-    for (; position + step <= line.size; position += step) {
-      visit(Whole{*this, position});
-      if (carries && (position / step & (sum_block - 1)) == sum_block - 1) [[unlikely]] {
+    const Index whole_end = line.size & -step;
+    while (position < whole_end) {
+      const Index stop = carries ? smaller(whole_end, position + sum_block * step) : whole_end;
+      for (; position < stop; position += step) {
+        visit(Whole{*this, position});
+      }
+      if (position < whole_end) [[unlikely]] {
         (sums.carry(), ...);
       }
     }
