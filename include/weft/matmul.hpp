@@ -51,6 +51,7 @@ inline void matmul(const InputView& a, const InputView& b, const OutputView& c,
 
 /// Copies b into the form that the fastest kernel reads, once for every a. b is not needed
 /// afterwards.
+WEFT_ON_DEMAND
 inline MatmulWeights pack_matmul(const Context& context, const InputView& b) {
   const MatmulAttributes attributes;
   detail::Operand inputs[] = {{}, b, {}};
@@ -68,6 +69,7 @@ inline MatmulWeights pack_matmul(const Context& context, const InputView& b) {
 
 /// Plans `run(a, c)` with constant weights. The plan keeps a copy of the bias. Give `c` only if the
 /// output will not be contiguous.
+WEFT_ON_DEMAND
 inline Plan plan_matmul(ContextRef context, const TensorDesc& a, const MatmulWeights& b,
                         const MatmulOptions& options = {}, const TensorDesc& c = {}) {
   detail::Step step{context, matmul_operator(), MatmulAttributes{.activation = options.activation}};
@@ -78,6 +80,7 @@ inline Plan plan_matmul(ContextRef context, const TensorDesc& a, const MatmulWei
 }
 
 /// Plans `run({a, b}, c)`.
+WEFT_ON_DEMAND
 inline Plan plan_matmul(ContextRef context, const TensorDesc& a, const TensorDesc& b,
                         const MatmulOptions& options = {}, const TensorDesc& c = {}) {
   detail::Step step{context, matmul_operator(), MatmulAttributes{.activation = options.activation}};

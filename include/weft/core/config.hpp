@@ -40,6 +40,10 @@
 #define WEFT_UNROLL_IF_SHORT
 #endif
 
+// A template is not compiled until it is used, and neither are the standard containers' members
+// that it calls. This makes one of a function that most programs never call.
+#define WEFT_ON_DEMAND template <class = void>
+
 namespace weft {
 
 /// A size, stride or offset, counted in elements unless its name says bytes.

@@ -46,6 +46,7 @@ inline double value_at(DType dtype, const void* data, Index offset) {
 }
 
 /// All elements, in row-major order.
+WEFT_ON_DEMAND
 inline std::vector<double> values_of(const InputView& view) {
   const Loop<1> loop = elements_of(view.desc());
   std::vector<double> values(static_cast<std::size_t>(view.count()));

@@ -15,6 +15,7 @@ namespace weft {
 namespace detail {
 
 /// The start of a small text file, or nothing if it cannot be read.
+WEFT_ON_DEMAND
 WEFT_COLD inline std::string read_setting(const std::string& path) {
   std::string text(4096, '\0');
   std::FILE* file = std::fopen(path.c_str(), "r");
@@ -36,6 +37,7 @@ WEFT_COLD inline Index apply_quota(Index cores, const std::string& quota) {
 
 /// Lowers `cores` to the tightest quota on the process's control group or any above it.
 /// `membership` is /proc/self/cgroup, with a line "ID:CONTROLLERS:PATH" for each hierarchy.
+WEFT_ON_DEMAND
 WEFT_COLD inline Index apply_cgroups(Index cores, const std::string& membership,
                                      const std::string& mount) {
   for (const std::string_view controllers : {"::", ":cpu:", ":cpu,cpuacct:"}) {
@@ -59,6 +61,7 @@ WEFT_COLD inline Index apply_cgroups(Index cores, const std::string& membership,
 }  // namespace detail
 
 /// The cores in this thread's affinity mask, or the control group's quota if that is lower.
+WEFT_ON_DEMAND
 WEFT_COLD inline int available_cores() {
   Index cores = std::thread::hardware_concurrency();
 #if defined(__linux__)

@@ -110,6 +110,7 @@ class Constant {
 using SharedConstant = std::shared_ptr<Constant>;
 
 /// A constant with its own copy of `source`, or null if that is absent.
+WEFT_ON_DEMAND
 inline SharedConstant copy_constant(const InputView& source, Allocator* allocator) {
   if (!source.desc().present()) {
     return nullptr;

@@ -36,6 +36,7 @@ class Context {
   Context() = default;
   WEFT_NOINLINE ~Context() = default;
 
+  WEFT_ON_DEMAND
   explicit Context(const ContextOptions& options)
       : options_{options}, workspace_{options.allocator} {
     if (options.threads < 0 || options.threads > max_threads) {

@@ -54,6 +54,7 @@ class Registry {
   }
 
   /// Puts a kernel in front of the operator's others, and calls its set-up hook.
+  WEFT_ON_DEMAND
   void add(const Operator& op, Kernel kernel) {
     List& list = edit(op);
     list.check_new(kernel);
@@ -67,6 +68,7 @@ class Registry {
   }
 
   /// Takes a kernel out of selection. Plans that use it go on working.
+  WEFT_ON_DEMAND
   void remove(const Operator& op, std::string_view name) {
     List& list = edit(op);
     const auto kernel = list.find(name);
@@ -76,6 +78,7 @@ class Registry {
 
   /// Copies the kernels of back end `from` to the end of the list, as `NAME@to` in back end `to`.
   /// The copies share the originals' data, and no hook is called for them.
+  WEFT_ON_DEMAND
   void copy_backend(const Operator& op, std::string_view from, std::string_view to) {
     List& list = edit(op);
     std::vector<Kernel> copies;
@@ -94,6 +97,7 @@ class Registry {
   }
 
   /// Back ends with a higher priority are asked first. All start at 0.
+  WEFT_ON_DEMAND
   void set_priority(std::string_view backend, int value) {
     priorities_.push_front({keep(backend), value});
   }
@@ -108,14 +112,17 @@ class Registry {
   }
 
   /// Makes this the operator's only choice: a problem that it declines is refused.
+  WEFT_ON_DEMAND
   void force(const Operator& op, std::string_view name) {
     List& list = edit(op);
     list.forced = list.find(name)->name;
   }
 
+  WEFT_ON_DEMAND
   void unforce(const Operator& op) { edit(op).forced = nullptr; }
 
   /// Makes a user's operator known by its contract's name, to calls by name and to manifests.
+  WEFT_ON_DEMAND
   void add(const Operator& op) {
     if (op.contract == nullptr || op.contract->name == nullptr || op.contract->infer == nullptr ||
         op.contract->outputs[0].name == nullptr || op.contract->outputs[0].optional) {
@@ -138,6 +145,7 @@ class Registry {
   }
 
   /// The operators that were added, latest first. kernels() gives their kernels.
+  WEFT_ON_DEMAND
   [[nodiscard]] std::vector<Operator> operators() const {
     return {operators_.begin(), operators_.end()};
   }
@@ -151,6 +159,7 @@ class Registry {
     std::vector<Kernel> kernels;
     const char* forced = nullptr;
 
+    WEFT_ON_DEMAND
     std::vector<Kernel>::iterator find(std::string_view name) {
       std::string known;
       for (auto kernel = kernels.begin(); kernel != kernels.end(); ++kernel) {
@@ -190,6 +199,7 @@ class Registry {
   }
 
   /// The first change to an operator copies its constant list.
+  WEFT_ON_DEMAND
   List& edit(const Operator& op) {
     if (const List* list = find_list(op)) {
       return const_cast<List&>(*list);
@@ -199,6 +209,7 @@ class Registry {
   }
 
   /// Plans hold kernels by value, so their names last as long as the registry.
+  WEFT_ON_DEMAND
   const char* keep(std::string_view text) { return names_.emplace_front(text).c_str(); }
 
   std::forward_list<List> lists_;

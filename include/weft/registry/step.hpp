@@ -15,6 +15,7 @@ namespace weft::detail {
 class Step {
  public:
   /// Takes the operator's kernels as the context's registry has them now.
+  WEFT_ON_DEMAND
   Step(const Context& context, const Operator& op, const Attributes& attributes)
       : context_{&context},
         contract_{op.contract},

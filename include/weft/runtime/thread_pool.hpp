@@ -49,6 +49,7 @@ class Signal {
 /// its core, or does not exist (in a forked child) delays nobody. One run() at a time.
 class ThreadPool final : public Executor {
  public:
+  WEFT_ON_DEMAND
   explicit ThreadPool(int threads) : workers_{new Worker[static_cast<std::size_t>(threads)]} {
     // If the system refuses a thread, workers_ stops those that have started.
     for (; threads_ < threads; ++threads_) {
