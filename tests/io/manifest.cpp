@@ -73,6 +73,7 @@ TEST_CASE("Each fault in a manifest is refused with its cause", "[io]") {
       {"/inputs/0/shape", R"(["batch", "16"])", "a size without quotes"},
       {"/inputs/0/dtype", "null", "inputs[0].dtype is missing"},
       {"/outputs", "[]", "no outputs"},
+      {"/outputs/0/name", R"("a\u0000b")", R"("a?b" is listed twice, or no node)"},
       {"/outputs/0/name", R"("x")", "no node computes it"},
       {"/outputs/0/shape", R"(["batch", 5])", "the model declares f32[batch, 5]"},
       {"/outputs/0/shape", R"([1, "batch"])", "and batch is 1"},
@@ -150,6 +151,8 @@ TEST_CASE("A manifest loads as editors save it", "[io]") {
                          [](char c) { return c >= 'a' ? c - 'a' + 'A' : c; });
   for (const std::string& text :
        {windows, model.with("/payload/sha256", digest), model.with("/new/field", "1"),
+        model.with("/tensors/0/shape", "[16.0, 3.2e1]"),
+        model.with("/nodes/3/attributes/axis", "1.0"),
         model.with("/outputs/1", R"({"name": "probabilities"})"),
         model.with("/nodes/1/attributes", "null")}) {
     CHECK(classify(Model::from_memory(text, model.payload)) == want);

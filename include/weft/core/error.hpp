@@ -81,10 +81,14 @@ WEFT_COLD inline std::string join(std::initializer_list<Piece> pieces) {
 /// Throws an Error made of the pieces: `fail({"scale: x is ", desc, ", expected rank ", 2})`.
 /// Without exceptions, prints the message and aborts.
 [[noreturn]] WEFT_COLD inline void fail(std::initializer_list<detail::Piece> pieces) {
+  std::string message = detail::join(pieces);
+  for (char& c : message) {
+    c = c == '\0' ? '?' : c;  // A name from a file must not end the message early.
+  }
 #if WEFT_EXCEPTIONS
-  throw Error{detail::join(pieces)};
+  throw Error{message};
 #else
-  std::fprintf(stderr, "weft: %s\n", detail::join(pieces).c_str());
+  std::fprintf(stderr, "weft: %s\n", message.c_str());
   std::abort();
 #endif
 }

@@ -1,8 +1,9 @@
 // nlohmann/json with limits, and with errors that say which field is wrong.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
-#include <limits>
+#include <functional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -75,6 +76,16 @@ inline Json parse_json(std::string_view text, const Limits& limits) {
   return Json::parse(text);
 }
 
+/// Whether a value is exactly an Index. Some writers spell 16 as 16.0.
+inline bool is_whole(const Json& value) {
+  if (value.is_number_float()) {
+    const auto number = value.get<double>();
+    return std::abs(number) < 0x1p53 && number == std::trunc(number);
+  }
+  return value.is_number_unsigned() ? value.get<std::uint64_t>() <= INT64_MAX
+                                    : value.is_number_integer();
+}
+
 /// A JSON value that knows its path, such as `tensors[2].shape`.
 class Field {
  public:
@@ -109,8 +120,7 @@ class Field {
   }
 
   [[nodiscard]] Index integer() const {
-    const bool too_large = value_->is_number_unsigned() && value_->get<std::uint64_t>() > INT64_MAX;
-    require(value_->is_number_integer() && !too_large, "an integer");
+    require(is_whole(*value_), "an integer");
     return value_->get<Index>();
   }
 

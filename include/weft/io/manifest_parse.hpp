@@ -79,19 +79,19 @@ inline NamedAttributes::Value parse_attribute(const Field& field) {
   if (json.is_string()) {
     return field.text();
   }
-  if (json.is_number_float()) {
-    return field.number();
-  }
-  if (!json.is_array()) {
+  if (is_whole(json)) {
     return field.integer();
   }
-  if (!json.empty() && json.front().is_string()) {
+  if (!json.is_array()) {
+    return field.number();
+  }
+  if (std::all_of(json.begin(), json.end(), is_whole)) {
+    return field.list(&Field::integer);
+  }
+  if (json.front().is_string()) {
     return field.list(&Field::text);
   }
-  if (std::any_of(json.begin(), json.end(), std::mem_fn(&Json::is_number_float))) {
-    return field.list(&Field::number);
-  }
-  return field.list(&Field::integer);
+  return field.list(&Field::number);
 }
 
 inline Manifest::Node parse_node(const Field& field) {
