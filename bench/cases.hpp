@@ -113,7 +113,6 @@ void measure(benchmark::State& state, const MatmulData& data, const Run& run) {
 
 template <class Body>
 void add(const std::string& name, const Body& body) {
-  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the library owns what it registers
   benchmark::RegisterBenchmark(name.c_str(), body)->UseRealTime();
 }
 

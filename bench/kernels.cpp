@@ -90,7 +90,7 @@ void conv(benchmark::State& state, const ConvCase& c, weft::Layout layout) {
     bench::measure(
         state, [&] { plan.run(x, y); },
         [&] { return weft::testing::compare(y, want, {.atol = 1e-3}).ok(); },
-        2.0 * static_cast<double>(y.count() * (w.count() / c.outputs)));
+        2.0 * static_cast<double>(y.count() * w.count()) / static_cast<double>(c.outputs));
   }
 }
 

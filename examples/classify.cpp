@@ -18,7 +18,7 @@ int main(int argc, char** argv) try {
   weft::Tensor<float> probabilities({1, 4});
   session.run({pixels}, {logits, probabilities});  // Allocates nothing.
 
-  const auto best = std::max_element(probabilities.begin(), probabilities.end());
+  const float* best = std::max_element(probabilities.begin(), probabilities.end());
   std::cout << "digit " << model.manifest().labels[best - probabilities.begin()] << '\n'
             << probabilities << '\n';
 } catch (const weft::Error& error) {

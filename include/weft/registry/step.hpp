@@ -51,11 +51,15 @@ class Step {
   void plan() {
     kernel_ = &select(*contract_, kernels_, call_);
     const Packing* packing = kernel_->packing;
-    call_.packed = packing != nullptr && is_constant(packing->input)
-                       ? constants_[packing->input]->packed(*packing, call_)
-                       : nullptr;
+    call_.packed = nullptr;
     for (std::size_t i = 0; i < constants_.size(); ++i) {
-      if (is_constant(i) && (call_.packed == nullptr || i != packing->input)) {
+      if (is_constant(i) && packing != nullptr && i == packing->input) {
+        call_.packed = constants_[i]->packed(*packing, call_);
+        if (call_.packed != nullptr) {
+          continue;
+        }
+      }
+      if (is_constant(i)) {
         call_.inputs[i].data = constants_[i]->plain(call_);
       }
     }
