@@ -94,6 +94,7 @@ class TensorView {
     Index offset = 0;
     [[maybe_unused]] int axis = 0;
     ((offset += static_cast<Index>(indices) * desc_.strides()[axis++]), ...);
+    // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.UndefReturn): an absent view has no indices
     return data_[offset];
   }
 
