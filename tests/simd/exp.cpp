@@ -21,7 +21,7 @@ std::vector<ExpProbe*> runnable_probes() {
 /// Every `step`-th float from -0 down to -inf.
 void sweep(std::uint32_t step) {
   for (ExpProbe* probe : runnable_probes()) {
-    constexpr std::uint32_t last = std::bit_cast<std::uint32_t>(-INFINITY);
+    constexpr auto last = std::bit_cast<std::uint32_t>(-INFINITY);
     std::vector<float> x(4096);
     std::vector<float> y(x.size());
     double bound = 0;
