@@ -1,7 +1,7 @@
 find_package(benchmark REQUIRED)
 
 add_library(bench-common INTERFACE)
-target_link_libraries(bench-common INTERFACE benchmark::benchmark)
+target_link_libraries(bench-common INTERFACE benchmark::benchmark weft::weft)
 target_compile_features(bench-common INTERFACE cxx_std_20)
 target_compile_definitions(bench-common INTERFACE WEFT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
@@ -13,7 +13,6 @@ weft_program(bench-kernels SOURCES kernels.cpp LIBRARIES weft::dispatch bench-co
 weft_program(bench-model SOURCES model.cpp ../tests/support/allocations.cpp
              LIBRARIES weft::model weft::dispatch bench-common)
 weft_program(bench-ceilings SOURCES ceilings.cpp LIBRARIES weft::weft bench-native)
-target_compile_definitions(bench-ceilings PRIVATE WEFT_USE_AVX512)
 
 # compare.py installs the peers and sets this.
 set(WEFT_PEERS "" CACHE PATH "A conda environment with MKL, OpenBLAS, oneDNN, Eigen and ONNX Runtime")

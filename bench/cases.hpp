@@ -1,43 +1,18 @@
-// The benchmarks' shapes and data, for weft and its peers alike. Cases are named as in
+// Matmul's shapes and data, for weft and its peers alike. Cases are named as in
 // tests/cases/workloads.py, which has the same shapes as ONNX models.
 #pragma once
 
 #include <cmath>
-#include <cstddef>
 #include <cstdint>
-#include <new>
-#include <random>
+#include <span>
 #include <string>
-#include <vector>
+#include <type_traits>
 
-#include <benchmark/benchmark.h>
+#include <weft/core/half.hpp>
+
+#include "measure.hpp"
 
 namespace bench {
-
-/// Aligned as every library here would have it.
-template <class T>
-struct CacheAligned {
-  using value_type = T;
-  T* allocate(std::size_t count) {
-    return static_cast<T*>(::operator new(count * sizeof(T), std::align_val_t{64}));
-  }
-  void deallocate(T* memory, std::size_t /*count*/) {
-    ::operator delete(memory, std::align_val_t{64});
-  }
-  bool operator==(const CacheAligned&) const = default;
-};
-
-using Floats = std::vector<float, CacheAligned<float>>;
-
-inline Floats normal_values(std::int64_t count, unsigned seed) {
-  std::mt19937 engine{seed};
-  std::normal_distribution<float> normal;
-  Floats values(static_cast<std::size_t>(count));
-  for (float& value : values) {
-    value = normal(engine);
-  }
-  return values;
-}
 
 struct MatmulCase {
   const char* name;
@@ -65,80 +40,99 @@ inline constexpr MatmulCase matmul_cases[] = {
     {"matmul-large/2048x2048x2048", 2048, 2048, 2048},
 };
 
-/// Row-major operands.
-struct MatmulData : MatmulCase {
-  Floats a = normal_values(batch * m * k, 1);
-  Floats b = normal_values(batch * k * n, 2);
-  Floats c = Floats(static_cast<std::size_t>(batch * m * n), NAN);
+inline constexpr MatmulCase f64_cases[] = {
+    {"matmul-types/f64-512x512x512", 512, 512, 512},
+    {"matmul-types/f64-32x32x16384", 32, 32, 16384},
+};
 
-  /// Compares elements spread over all of c with sums in double.
-  [[nodiscard]] bool right() const {
+inline constexpr MatmulCase f16_cases[] = {
+    {"matmul-types/f16-1x3072x768", 1, 3072, 768},
+    {"matmul-types/f16-128x1536x384", 128, 1536, 384},
+};
+
+inline constexpr MatmulCase int8_cases[] = {
+    {"matmul-types/int8-1x3072x768", 1, 3072, 768},
+    {"matmul-types/int8-512x512x512", 512, 512, 512},
+};
+
+/// Signed bytes keep to seven bits, so that peers whose products saturate give exact results too.
+template <class T>
+Aligned<T> values_of_type(std::int64_t count, unsigned seed) {
+  Aligned<T> values;
+  for (const float value : normal_values(count, seed)) {
+    if constexpr (std::is_integral_v<T>) {
+      const int byte = static_cast<int>(std::abs(value) * 1e5F) % 256;
+      values.push_back(static_cast<T>(std::is_signed_v<T> ? byte / 2 - 64 : byte));
+    } else {
+      values.push_back(value);
+    }
+  }
+  return values;
+}
+
+/// Row-major operands, named by b's type.
+template <class B>
+struct MatmulData : MatmulCase {
+  static constexpr bool integers = std::is_integral_v<B>;
+  using A = std::conditional_t<integers, std::uint8_t, B>;
+  using C = std::conditional_t<integers, std::int32_t, B>;
+
+  Aligned<A> a = values_of_type<A>(batch * m * k, 1);
+  Aligned<B> b = values_of_type<B>(batch * k * n, 2);
+  Aligned<C> c = Aligned<C>(static_cast<std::size_t>(batch * m * n), C{0});
+
+  /// Compares elements spread over all of a result with sums in double.
+  template <class Result>
+  [[nodiscard]] bool right(const Result& result) const {
     const std::int64_t count = batch * m * n;
+    const double atol = integers ? 0 : 1e-4 * std::sqrt(k);
+    const double rtol = sizeof(B) == 2 ? 0x1p-10 : 0;
     for (std::int64_t at = count - 1; at >= 0; at -= count / 509 + 1) {
       double sum = 0;
       for (std::int64_t i = 0; i < k; ++i) {
-        sum += double{a[at / n * k + i]} * b[(at / (m * n) * k + i) * n + at % n];
+        sum += 1.0 * a[at / n * k + i] * b[(at / (m * n) * k + i) * n + at % n];
       }
-      if (!(std::abs(c[at] - sum) <= 1e-4 * std::sqrt(k))) {
+      if (!(std::abs(result[at] - sum) <= atol + rtol * std::abs(sum))) {
         return false;
       }
     }
     return true;
   }
+
+  template <class Run, class Result = Aligned<C>>
+  void measure(benchmark::State& state, const Run& run, const Result* result = nullptr) const {
+    bench::measure(
+        state, run, [&] { return result == nullptr ? right(c) : right(*result); },
+        2.0 * static_cast<double>(batch * m * n * k));
+  }
 };
 
-/// Runs once, asks `right()`, and only then times. `flops` is for one run.
-template <class Run, class Right>
-void measure(benchmark::State& state, const Run& run, const Right& right, double flops = 0) {
-  run();
-  if (!right()) {
-    state.SkipWithError("wrong result");
-    return;
-  }
-  for ([[maybe_unused]] auto iteration : state) {
-    run();
-    benchmark::ClobberMemory();
-  }
-  if (flops > 0) {
-    state.counters["FLOP/s"] = {flops, benchmark::Counter::kIsIterationInvariantRate};
+template <class B>
+constexpr std::span<const MatmulCase> cases_for() {
+  if constexpr (std::is_same_v<B, float>) {
+    return matmul_cases;
+  } else if constexpr (std::is_same_v<B, double>) {
+    return f64_cases;
+  } else if constexpr (std::is_same_v<B, weft::Float16>) {
+    return f16_cases;
+  } else {
+    return int8_cases;
   }
 }
 
-template <class Run>
-void measure(benchmark::State& state, const MatmulData& data, const Run& run) {
-  measure(
-      state, run, [&] { return data.right(); },
-      2.0 * static_cast<double>(data.batch * data.m * data.n * data.k));
-}
-
-template <class Body>
-void add(const std::string& name, const Body& body) {
-  benchmark::RegisterBenchmark(name.c_str(), body)->UseRealTime();
-}
-
-/// Registers `body(state, data)` for each matmul case. A library with several ways to do a case
+/// Registers `body(state, data)` for each case of B's type. A library with several ways to do a case
 /// registers each, with a `way` such as "#packed".
-template <class Body>
-void add_matmul_cases(const Body& body, const std::string& way = "", bool constant_b_only = false) {
-  for (const MatmulCase& shape : matmul_cases) {
+template <class B>
+void add_matmul_cases(void (*body)(benchmark::State&, MatmulData<B>&), const std::string& way = "",
+                      bool constant_b_only = false) {
+  for (const MatmulCase& shape : cases_for<B>()) {
     if (shape.constant_b || !constant_b_only) {
       add(shape.name + way, [=](benchmark::State& state) {
-        MatmulData data{shape};
+        MatmulData<B> data{shape};
         body(state, data);
       });
     }
   }
-}
-
-inline int run_all(int argc, char** argv, const std::string& version) {
-  benchmark::AddCustomContext("version", version);
-  benchmark::AddCustomContext("compiler", __VERSION__);
-  benchmark::Initialize(&argc, argv);
-  if (benchmark::ReportUnrecognizedArguments(argc, argv)) {
-    return 2;
-  }
-  benchmark::RunSpecifiedBenchmarks();
-  return 0;
 }
 
 }  // namespace bench

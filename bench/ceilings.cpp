@@ -3,7 +3,7 @@
 
 #include <weft/simd/vec.hpp>
 
-#include "cases.hpp"
+#include "measure.hpp"
 
 namespace {
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times weft and its peers in alternation, each in a process of its own, and prints the tables.
+"""Times weft and its peers in alternation, each in a process of its own, and reports the ratios.
 
 The first run installs the peers from conda-forge into build/peers, with micromamba.
 """
@@ -10,7 +10,6 @@ import argparse
 import json
 import os
 import re
-import statistics
 import subprocess
 import sys
 from collections import defaultdict
@@ -21,13 +20,19 @@ from typing import Any
 
 import compile_time
 import corpus
+import report
 
 BUILD = corpus.ROOT / "build" / "compare"
 PACKAGES = ["mkl-devel", "openblas", "onednn", "eigen", "onnxruntime-cpp"]
-DEFAULT_CASES = r"^(matmul|rows/|conv/|mlp/batch)"
+DEFAULT_CASES = r"^(matmul|rows/|mlp/batch)"
 
-# For each case and library, the nanoseconds of each round.
-Times = dict[str, dict[str, list[float]]]
+# What --also can add: weft again, with other settings.
+VARIANTS = {
+    "strict": {"BENCH_PRECISION": "strict"},
+    "fast": {"BENCH_PRECISION": "fast"},
+    "2-threads": {"BENCH_THREADS": "2"},
+    "8-threads": {"BENCH_THREADS": "8"},
+}
 
 
 @dataclass
@@ -50,15 +55,19 @@ class Program:
         return list(dict.fromkeys(re.sub(r"(#.*)?/real_time$", "", name) for name in names))
 
     def time(self, case: str, seconds: float) -> dict[str, Any]:
-        """The record of the fastest way."""
+        """The record of the fastest way, or nothing if a peer has none that is right."""
         flags = [f"--benchmark_filter=^{case}(#.*)?/real_time$", f"--benchmark_min_time={seconds}"]
-        report = json.loads(self.output(*flags, "--benchmark_format=json"))
-        self.context = report["context"]
-        for record in report["benchmarks"]:
-            if record.get("error_occurred"):
-                sys.exit(f"{self.library}, {record['name']}: {record['error_message']}")
-        fastest: dict[str, Any] = min(report["benchmarks"], key=lambda record: record["real_time"])
-        return fastest
+        found = json.loads(self.output(*flags, "--benchmark_format=json"))
+        self.context = found["context"]
+        sound: list[dict[str, Any]] = []
+        for record in found["benchmarks"]:
+            if not record.get("error_occurred"):
+                sound.append(record)
+                continue
+            print(f"{self.library}, {record['name']}: {record['error_message']}", file=sys.stderr)
+            if report.is_weft(self.library):
+                sys.exit(1)
+        return min(sound, key=lambda record: record["real_time"], default={})
 
 
 def build(peers: Path) -> None:
@@ -93,55 +102,25 @@ def peer_programs(peers: Path, shared: dict[str, str]) -> list[Program]:
         *(
             Program(name, "peer-onnxruntime", shared | {"BENCH_ONNXRUNTIME": str(library)})
             for name, library in runtimes.items()
+            if library.exists()
         ),
     ]
 
 
-def measure(programs: list[Program], cases: list[str], rounds: int, seconds: float) -> Times:
+def measure(programs: list[Program], cases: list[str], rounds: int, seconds: float) -> report.Times:
     known = [(program, set(program.cases())) for program in programs]
-    times: Times = {case: defaultdict(list) for case in cases}
+    times: report.Times = {case: defaultdict(list) for case in cases}
     for case in cases:
         print(case, file=sys.stderr)
         for _ in range(rounds):
             for program, its_cases in known:
-                if case in its_cases:
-                    times[case][program.library].append(program.time(case, seconds)["real_time"])
+                if case in its_cases and (record := program.time(case, seconds)):
+                    times[case][program.library].append(record["real_time"])
     return times
 
 
-def ratio(theirs: list[float], ours: list[float]) -> float:
-    """Round by round, because a shared machine's speed changes from one second to the next."""
-    return statistics.median(a / b for a, b in zip(theirs, ours, strict=True))
-
-
-def duration(nanoseconds: float) -> str:
-    scale, unit = next((s, u) for s, u in [(1e6, "ms"), (1e3, "µs"), (1, "ns")] if nanoseconds >= s)
-    return f"{nanoseconds / scale:.3g} {unit}"
-
-
-def family_table(family: str, times: Times) -> list[str]:
-    """Each ratio is the peer's time over weft's."""
-    peers = [name for name in next(iter(times.values())) if name != "weft"]
-    lines = [
-        f"| `{family}` | weft | {' | '.join(peers)} | best peer |",
-        "| --- |" + " --: |" * (len(peers) + 2),
-    ]
-    against_best = []
-    for case, row in times.items():
-        ratios = {peer: ratio(row[peer], row["weft"]) for peer in peers if peer in row}
-        against_best.append(min(ratios.values()))
-        cells = " | ".join(f"{ratios[peer]:.2f}" if peer in ratios else "" for peer in peers)
-        name = case.removeprefix(f"{family}/")
-        ours = duration(statistics.median(row["weft"]))
-        lines.append(f"| {name} | {ours} | {cells} | **{against_best[-1]:.2f}** |")
-    if len(times) == 1:
-        return lines
-    summary = f"**{statistics.geometric_mean(against_best):.2f}**, worst {min(against_best):.2f}"
-    return [*lines, "| geometric mean |" + " |" * (len(peers) + 1) + f" {summary} |"]
-
-
 def ceilings(seconds: float) -> str:
-    program = Program("ceilings", "bench-ceilings")
+    program = Program("weft", "bench-ceilings")
     rate = program.time("ceiling/multiply-add", seconds)["FLOP/s"] / 1e9
     copies = []
     for size in ("512KiB", "64MiB"):
@@ -158,9 +137,13 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=0.05, help="for each timing")
     parser.add_argument("--peers", type=Path, default=corpus.ROOT / "build" / "peers")
     parser.add_argument("--compile-time", action="store_true", help="measure that as well")
+    parser.add_argument("--also", nargs="+", choices=VARIANTS, default=[], help="more columns")
+    parser.add_argument("--write", metavar="NAME", help="to docs/benchmarks/NAME.md and .svg")
+    parser.add_argument("--no-build", action="store_true", help="use the programs as they are")
     arguments = parser.parse_args()
     peers = arguments.peers.resolve()
-    build(peers)
+    if not arguments.no_build:
+        build(peers)
 
     shared = dict.fromkeys(
         ("BENCH_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), arguments.threads
@@ -177,18 +160,33 @@ def main() -> None:
     cases = [case for case in cases if case in contested]
     if not cases:
         sys.exit("no case that a peer has matches")
-    times = measure(ours + theirs, cases, arguments.rounds, arguments.seconds)
+    variants = [
+        Program(f"weft, {name.replace('-', ' ')}", program.binary, shared | VARIANTS[name])
+        for name in arguments.also
+        for program in ours
+    ]
+    times = measure(ours + variants + theirs, cases, arguments.rounds, arguments.seconds)
 
     machine = next(program.context for program in ours if program.context)
     versions = ", ".join(f"{p.library} {p.context['version']}" for p in theirs if p.context)
-    print(f"{machine['processor']}, {machine['instruction_set']}; threads: {arguments.threads}.")
-    print(f"Compiler {machine['compiler']}. {versions}.\n{ceilings(arguments.seconds)}")
-    for family in dict.fromkeys(case.split("/")[0] for case in cases):
-        members = {case: row for case, row in times.items() if case.startswith(f"{family}/")}
-        print("", *family_table(family, members), sep="\n")
+    title = f"{machine['processor']}, {machine['instruction_set']}"
+    lines = [
+        f"Threads: {arguments.threads}. Rounds: {arguments.rounds}. Compiler {machine['compiler']}.",
+        f"{versions}.",
+        ceilings(arguments.seconds),
+        *report.tables(times),
+    ]
     if arguments.compile_time:
         folders = [corpus.ROOT / "include", peers / "include" / "eigen3"]
-        print("", *compile_time.table(folders, arguments.rounds), sep="\n")
+        lines += ["", *compile_time.table(folders, arguments.rounds)]
+    print(title, *lines, sep="\n")
+    if arguments.write:
+        page = corpus.ROOT / "docs" / "benchmarks" / f"{arguments.write}.md"
+        page.parent.mkdir(exist_ok=True)
+        report.write_chart(times, title, page.with_suffix(".svg"))
+        heading = [f"# {title}", "", "Written by `bench/compare.py`: see the [method](../benchmarks.md).", ""]
+        heading += [f"![weft's speed over the best peer's]({arguments.write}.svg)", ""]
+        page.write_text("\n".join([*heading, *lines, ""]), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-// weft's kernels. Each case's label names the kernel that ran; BENCH_THREADS sets the threads.
+// weft's kernels. Each case's label names the kernel that ran.
 #include <string>
 #include <vector>
 
@@ -27,21 +27,23 @@ bool is_vectorised(benchmark::State& state, std::string_view kernel) {
   return !state.error_occurred();
 }
 
-void matmul(benchmark::State& state, bench::MatmulData& data) {
+template <class B>
+void matmul(benchmark::State& state, bench::MatmulData<B>& data) {
+  using Data = bench::MatmulData<B>;
   const weft::Context context{bench::context_options()};
-  const weft::TensorView<const float> a{data.a.data(), {data.batch, data.m, data.k}};
-  const weft::TensorView<const float> b{data.b.data(), {data.batch, data.k, data.n}};
-  const weft::TensorView<float> c{data.c.data(), {data.batch, data.m, data.n}};
-  weft::Plan plan = data.constant_b
-                        ? weft::plan_matmul(context, a.desc(), weft::pack_matmul(context, b))
-                        : weft::plan_matmul(context, a.desc(), b.desc());
+  const weft::TensorView<typename Data::A> a{data.a.data(), {data.batch, data.m, data.k}};
+  const weft::TensorView<B> b{data.b.data(), {data.batch, data.k, data.n}};
+  const weft::TensorView<typename Data::C> c{data.c.data(), {data.batch, data.m, data.n}};
+  weft::Plan plan = data.integers ? weft::plan_matmul_integer(context, a.desc(), weft::pack_matmul_integer(context, b))
+                    : data.constant_b ? weft::plan_matmul(context, a.desc(), weft::pack_matmul(context, b))
+                                      : weft::plan_matmul(context, a.desc(), b.desc());
   if (!is_vectorised(state, plan.kernel())) {
     return;
   }
   if (data.constant_b) {
-    bench::measure(state, data, [&] { plan.run(a, c); });
+    data.measure(state, [&] { plan.run(a, c); });
   } else {
-    bench::measure(state, data, [&] { plan.run({a, b}, c); });
+    data.measure(state, [&] { plan.run({a, b}, c); });
   }
 }
 
@@ -130,7 +132,10 @@ void add_row_case(const char* name, const char* op_name, const std::vector<weft:
 }  // namespace
 
 int main(int argc, char** argv) {
-  bench::add_matmul_cases(matmul);
+  bench::add_matmul_cases(matmul<float>);
+  bench::add_matmul_cases(matmul<double>);
+  bench::add_matmul_cases(matmul<weft::Float16>);
+  bench::add_matmul_cases(matmul<std::int8_t>);
   for (const ConvCase& shape : conv_cases) {
     bench::add(std::string{"conv/"} + shape.name,
                [=](benchmark::State& state) { conv(state, shape, weft::Layout::nchw); });

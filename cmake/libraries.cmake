@@ -31,7 +31,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND NOT MSVC)
   set(weft_isas sse2 avx2 avx512)
   set(weft_flags_sse2 "")
   set(weft_flags_avx2 -mavx2 -mfma)
-  set(weft_flags_avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512cd -mfma -DWEFT_USE_AVX512)
+  set(weft_flags_avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512cd -mfma)
 
   add_library(weft-dispatch STATIC)
   target_compile_definitions(weft-dispatch INTERFACE WEFT_DISPATCH)

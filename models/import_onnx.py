@@ -36,11 +36,29 @@ DTYPES: dict[int, str] = {
 OPERATORS: dict[str, set[str]] = {
     "Add": set(),
     "Conv": {"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"},
+    "DequantizeLinear": {"axis", "block_size", "output_dtype"},
+    "DynamicQuantizeLinear": set(),
     "Gemm": {"alpha", "beta", "transA", "transB"},
     "LayerNormalization": {"axis", "epsilon", "stash_type"},
     "MatMul": set(),
+    "MatMulInteger": set(),
+    "QuantizeLinear": {"axis", "block_size", "output_dtype", "precision", "saturate"},
     "Relu": set(),
     "Softmax": {"axis"},
+}
+
+FLOAT = [TensorProto.FLOAT]
+REALS = [TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16]
+BYTES = [TensorProto.UINT8, TensorProto.INT8]
+
+# The element types of each input and then of the first output, unless all are FLOAT.
+ELEMENT_TYPES: dict[str, list[list[int]]] = {
+    "DequantizeLinear": [[*BYTES, TensorProto.INT32], FLOAT, [*BYTES, TensorProto.INT32], FLOAT],
+    "DynamicQuantizeLinear": [FLOAT, BYTES],
+    "Gemm": [REALS] * 4,
+    "MatMul": [REALS] * 3,
+    "MatMulInteger": [*[BYTES] * 4, [TensorProto.INT32]],
+    "QuantizeLinear": [FLOAT, FLOAT, BYTES, BYTES],
 }
 
 # Attributes of old opsets that never change a result.
@@ -186,12 +204,7 @@ class Translator:
         if node.domain not in ONNX_DOMAINS or node.op_type not in OPERATORS:
             domain = f" of domain {node.domain}" if node.domain else ""
             raise UnsupportedError(f"weft does not have this operator{domain}")
-        for name in node.input:
-            element_type = self.element_type(name)
-            if element_type not in (TensorProto.UNDEFINED, TensorProto.FLOAT):
-                found = TensorProto.DataType.Name(element_type)
-                raise UnsupportedError(f'"{name}" is {found}, but the operator takes FLOAT only')
-
+        self.check_element_types(node)
         attributes = self.attributes(node)
         if node.op_type == "Conv" and {self.rank(n) for n in node.input[:2]} - {None, 4}:
             raise UnsupportedError("only two-dimensional convolution is supported")
@@ -211,6 +224,15 @@ class Translator:
             "outputs": list(node.output),
             "attributes": attributes,
         }
+
+    def check_element_types(self, node: onnx.NodeProto) -> None:
+        types = ELEMENT_TYPES.get(node.op_type, [FLOAT] * (len(node.input) + 1))
+        operands = [*zip(node.input, types, strict=False), *zip(node.output, types[-1:], strict=False)]
+        for name, allowed in operands:
+            if self.element_type(name) not in (TensorProto.UNDEFINED, *allowed):
+                found = TensorProto.DataType.Name(self.element_type(name))
+                wanted = " or ".join(map(TensorProto.DataType.Name, allowed))
+                raise UnsupportedError(f'"{name}" is {found}, but the operator takes {wanted} only')
 
     @staticmethod
     def attributes(node: onnx.NodeProto) -> Json:

@@ -11,11 +11,15 @@ target_compile_options(test-support PUBLIC $<$<NOT:$<CONFIG:Debug>>:-O1>)
 weft_program(
   weft-tests
   SOURCES backends/differential.cpp
+          backends/matrix_unit.cpp
           backends/numbers.cpp
+          backends/products.cpp
+          core/half.cpp
           core/tensors.cpp
           io/manifest.cpp
           io/npy.cpp
           model/session.cpp
+          model/tuning.cpp
           ops/contracts.cpp
           platform/machine.cpp
           registry/plans.cpp
@@ -37,7 +41,7 @@ if(weft_isas)
   add_test(NAME simd COMMAND weft-tests "[simd]")
 endif()
 
-foreach(layer core platform runtime ops registry backends io model testing docs)
+foreach(layer core platform runtime ops registry backends matrix-unit io model testing docs)
   add_test(NAME ${layer} COMMAND weft-tests "[${layer}]")
   set_tests_properties(${layer} PROPERTIES FAIL_REGULAR_EXPRESSION "No test")
 endforeach()
@@ -53,13 +57,11 @@ if(NOT WEFT_SANITIZED AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug" AND NOT CMAKE_CR
   # The kernels again, straight from the headers.
   weft_program(weft-tests-native SOURCES backends/differential.cpp LIBRARIES test-support weft::weft)
   target_compile_options(weft-tests-native PRIVATE -march=native -O2)
-  target_compile_definitions(weft-tests-native PRIVATE WEFT_USE_AVX512)
   add_test(NAME backends-native COMMAND weft-tests-native)
 endif()
 
-# Opt-in kernels are tested wherever the processor has their instructions.
 get_directory_property(tests TESTS)
-set_tests_properties(${tests} PROPERTIES ENVIRONMENT WEFT_MAX_ISA=avx512 TIMEOUT 900)
+set_tests_properties(${tests} PROPERTIES TIMEOUT 900)
 
 if(NOT WEFT_SANITIZED)
   foreach(isa IN LISTS weft_isas)
@@ -79,7 +81,7 @@ if(NOT WEFT_SANITIZED)
       set_tests_properties(${cpu}-verify PROPERTIES PASS_REGULAR_EXPRESSION "cpu: matmul[^ ]*${isa} .*reference:.*ok +probabilities"
                                                     FAIL_REGULAR_EXPRESSION "FAIL")
       add_test(NAME ${cpu}-kernels COMMAND ${emulate} $<TARGET_FILE:weft-tests> "[emulated]")
-      set_tests_properties(${cpu}-kernels PROPERTIES ENVIRONMENT "WEFT_MAX_ISA=avx512;WEFT_TEST_SMALL=1")
+      set_tests_properties(${cpu}-kernels PROPERTIES ENVIRONMENT WEFT_TEST_SMALL=1)
     endforeach()
   endif()
 endif()

@@ -8,16 +8,16 @@
 
 namespace {
 
-template <int Rows, int Columns>
-using Matrix = Eigen::Matrix<float, Rows, Columns, Eigen::RowMajor>;
+template <int Rows, int Columns, class T = float>
+using Matrix = Eigen::Matrix<T, Rows, Columns, Eigen::RowMajor>;
 
-template <int M, int N, int K>
-void matmul(benchmark::State& state, bench::MatmulData& d) {
-  bench::measure(state, d, [&] {
+template <class T, int M = Eigen::Dynamic, int N = M, int K = M>
+void matmul(benchmark::State& state, bench::MatmulData<T>& d) {
+  d.measure(state, [&] {
     for (std::int64_t i = 0; i < d.batch; ++i) {
-      const Eigen::Map<const Matrix<M, K>> a{d.a.data() + i * d.m * d.k, d.m, d.k};
-      const Eigen::Map<const Matrix<K, N>> b{d.b.data() + i * d.k * d.n, d.k, d.n};
-      Eigen::Map<Matrix<M, N>>{d.c.data() + i * d.m * d.n, d.m, d.n}.noalias() = a * b;
+      const Eigen::Map<const Matrix<M, K, T>> a{d.a.data() + i * d.m * d.k, d.m, d.k};
+      const Eigen::Map<const Matrix<K, N, T>> b{d.b.data() + i * d.k * d.n, d.k, d.n};
+      Eigen::Map<Matrix<M, N, T>>{d.c.data() + i * d.m * d.n, d.m, d.n}.noalias() = a * b;
     }
   });
 }
@@ -61,15 +61,16 @@ void mlp(benchmark::State& state) {
 template <int M, int N, int K>
 void add_fixed(const bench::MatmulCase& shape) {
   bench::add(shape.name + std::string{"#fixed"}, [=](benchmark::State& state) {
-    bench::MatmulData data{shape};
-    matmul<M, N, K>(state, data);
+    bench::MatmulData<float> data{shape};
+    matmul<float, M, N, K>(state, data);
   });
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  bench::add_matmul_cases(matmul<Eigen::Dynamic, Eigen::Dynamic, Eigen::Dynamic>);
+  bench::add_matmul_cases(matmul<float>);
+  bench::add_matmul_cases(matmul<double>);
   add_fixed<1, 32, 16>(bench::matmul_cases[0]);
   add_fixed<16, 16, 16>(bench::matmul_cases[1]);
   add_fixed<64, 64, 64>(bench::matmul_cases[2]);

@@ -16,7 +16,7 @@
 #include <weft/io/npy.hpp>
 #include <weft/testing/compare.hpp>
 
-#include "../cases.hpp"
+#include "../measure.hpp"
 
 namespace {
 
@@ -48,12 +48,13 @@ void run_model(benchmark::State& state, const fs::path& folder) {
   const std::vector<const char*> input_names = c_strings(input_texts);
   const std::vector<const char*> output_names = c_strings(output_texts);
   const auto memory = Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault);
-  std::vector<weft::Tensor<float>> tensors;
+  std::vector<weft::AnyTensor> tensors;
   std::vector<Ort::Value> inputs;
   for (const std::string& name : input_texts) {
     auto& tensor = tensors.emplace_back(weft::read_npy(folder / (name + ".npy")));
-    inputs.push_back(Ort::Value::CreateTensor(memory, tensor.data(), tensor.count(),
-                                              tensor.shape().begin(), tensor.shape().rank()));
+    const auto type = session.GetInputTypeInfo(inputs.size()).GetTensorTypeAndShapeInfo().GetElementType();
+    inputs.push_back(Ort::Value::CreateTensor(memory, tensor.data(), tensor.desc().bytes(),
+                                              tensor.shape().begin(), tensor.shape().rank(), type));
   }
 
   const Ort::RunOptions run_options;
@@ -66,8 +67,10 @@ void run_model(benchmark::State& state, const fs::path& folder) {
   };
   bench::measure(state, run, [&] {
     const weft::AnyTensor want = weft::read_npy(folder / "expected.npy");
-    const weft::TensorView<const float> got{outputs.back().GetTensorData<float>(), want.shape()};
-    return weft::testing::compare(got, want, {.atol = 1e-2, .rtol = 1e-4}).ok();
+    const weft::DType type = want.desc().dtype();
+    const double rtol = type == weft::DType::i32 ? 0 : type == weft::DType::f16 ? 0x1p-10 : 1e-4;
+    const weft::InputView got{outputs.back().GetTensorRawData(), want.desc()};
+    return weft::testing::compare(got, want, {.atol = 1e-2, .rtol = rtol}).ok();
   });
 }
 

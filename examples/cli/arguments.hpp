@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <charconv>
 #include <map>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -17,11 +18,13 @@ namespace cli {
 inline constexpr std::string_view usage = R"(usage:
   weft run     MODEL -i NAME=FILE.npy ... [-o DIR] [--backend B] [--threads N] [--precision P]
   weft bench   MODEL -i NAME=FILE.npy ... [--threads N] [--seconds S] [--json]
+  weft tune    MODEL -i NAME=FILE.npy ... [--threads N] [--precision P] [--tuning FILE]
   weft verify  MODEL
   weft kernels [OP]
 
   run      prints the results, or writes them to DIR/<output name>.npy
   bench    times whole runs; it also takes --backend and --precision
+  tune     times the kernels for these inputs' shapes, and stores the fastest for run and bench
   verify   checks the model's files, then its golden vectors on every back end
   kernels  lists the kernels in the order of choice, and which of them this machine can run
 
@@ -29,7 +32,8 @@ inline constexpr std::string_view usage = R"(usage:
   --backend B    prefer this back end: cpu (the default) or reference
   --threads N    1 by default; 0 for all that are available
   --precision P  strict, standard (the default) or fast
-  --seconds S    how long to measure; 1 by default
+  --seconds S    how long to measure: 1 by default, or 0.1 for each kernel in tune
+  --tuning FILE  in place of MODEL/tuning.json
 
 Exit status: 0 success, 1 refused input or failed check, 2 wrong usage.
 )";
@@ -45,7 +49,8 @@ struct Arguments {
   std::string output_folder;
   std::string backend;
   weft::ContextOptions context;
-  double seconds = 1;
+  std::string tuning_file;
+  std::optional<double> seconds;
   bool json = false;
 };
 
@@ -81,6 +86,12 @@ inline void apply_option(Arguments& arguments, int code, const std::string& valu
       }
       arguments.output_folder = value;
       break;
+    case 'u':
+      if (value.empty()) {
+        throw UsageError{"--tuning takes a file"};
+      }
+      arguments.tuning_file = value;
+      break;
     case 'b':
       arguments.backend = value;
       break;
@@ -108,13 +119,14 @@ inline Arguments parse_arguments(int argc, char** argv) {
                                        {"threads", required_argument, nullptr, 't'},
                                        {"precision", required_argument, nullptr, 'p'},
                                        {"seconds", required_argument, nullptr, 's'},
-                                       {"json", no_argument, nullptr, 'j'},
+                                       {"tuning", required_argument, nullptr, 'u'},
+{"json", no_argument, nullptr, 'j'},
                                        {"help", no_argument, nullptr, 'h'},
                                        {"version", no_argument, nullptr, 'v'},
                                        {}};
   // The options that each command takes.
   static const std::map<std::string, std::string> commands{
-      {"run", "iobtp"}, {"bench", "ibtpsj"}, {"verify", ""}, {"kernels", ""}, {"help", ""}};
+      {"run", "iobtpu"}, {"bench", "ibtpsju"}, {"tune", "itpsu"}, {"verify", ""}, {"kernels", ""}, {"help", ""}};
 
   Arguments arguments;
   std::string given;

@@ -11,6 +11,8 @@
 
 #include <weft/model.hpp>
 
+#include "arguments.hpp"
+
 namespace cli {
 
 /// Text from a file, with the control characters that a terminal would obey replaced.
@@ -78,6 +80,36 @@ inline Inputs read_inputs(const weft::Model& model, const std::map<std::string, 
   }
   return tensors;
 }
+
+inline std::filesystem::path tuning_file(const Arguments& arguments) {
+  return arguments.tuning_file.empty() ? std::filesystem::path{arguments.subject} / "tuning.json"
+                                       : std::filesystem::path{arguments.tuning_file};
+}
+
+/// A model, its inputs, and a session that is prepared for them as the arguments ask.
+struct Job {
+  weft::Model model;
+  Inputs inputs;
+  weft::Context context;
+  weft::Session session;
+
+  explicit Job(const Arguments& arguments)
+      : model{weft::Model::load(arguments.subject)},
+        inputs{read_inputs(model, arguments.inputs)},
+        context{arguments.context},
+        session{prepare(arguments)} {}
+
+ private:
+  weft::Session prepare(const Arguments& arguments) {
+    prefer_backend(context, arguments.backend);
+    if (arguments.command != "tune" && (!arguments.tuning_file.empty() || exists(tuning_file(arguments)))) {
+      if (const std::string note = load_tuning(context, tuning_file(arguments)); !note.empty()) {
+        std::cerr << "weft: note: " << printable(note) << '\n';
+      }
+    }
+    return model.prepare(context, model.sizes_of(inputs));
+  }
+};
 
 /// Whether a tensor has one score for each of the model's labels along its last axis.
 inline bool holds_class_scores(const weft::Model& model, const weft::TensorDesc& desc) {

@@ -7,6 +7,7 @@
 #include "arguments.hpp"
 #include "bench.hpp"
 #include "run.hpp"
+#include "tune.hpp"
 #include "verify.hpp"
 
 namespace {
@@ -21,7 +22,7 @@ int kernels(const cli::Arguments& arguments) {
   for (const weft::Operator& op : operators) {
     std::cout << '\n' << op.contract->name << '\n' << std::left;
     for (const weft::Kernel& kernel : context.registry().kernels(op)) {
-      std::cout << "  " << std::setw(38) << kernel.name << std::setw(11) << kernel.backend
+      std::cout << "  " << std::setw(42) << kernel.name << std::setw(11) << kernel.backend
                 << (kernel.unavailable == nullptr ? "can run" : kernel.unavailable) << '\n';
     }
   }
@@ -34,7 +35,7 @@ int execute(const cli::Arguments& arguments) {
     return 0;
   }
   const std::map<std::string, int (*)(const cli::Arguments&)> commands{
-      {"run", cli::run}, {"bench", cli::bench}, {"verify", cli::verify}, {"kernels", kernels}};
+      {"run", cli::run}, {"bench", cli::bench}, {"tune", cli::tune}, {"verify", cli::verify}, {"kernels", kernels}};
   return commands.at(arguments.command)(arguments);
 }
 

@@ -64,11 +64,7 @@ inline void print_classes(const weft::InputView& scores, const std::vector<std::
 }
 
 inline int run(const Arguments& arguments) {
-  const auto model = weft::Model::load(arguments.subject);
-  const Inputs inputs = read_inputs(model, arguments.inputs);
-  weft::Context context{arguments.context};
-  prefer_backend(context, arguments.backend);
-  auto session = model.prepare(context, model.sizes_of(inputs));
+  auto [model, inputs, context, session] = Job{arguments};
   const std::vector<weft::AnyTensor> results = session.run(inputs);
 
   if (!arguments.output_folder.empty()) {

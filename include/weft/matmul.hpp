@@ -1,10 +1,11 @@
-// Matrix products. ops/matmul.hpp has the exact meaning.
+// Floating-point matrix products. ops/matmul.hpp has the exact meaning.
 #pragma once
 
 #include <weft/backends/builtin.hpp>
 #include <weft/backends/reference/matmul.hpp>
 #include <weft/core/tensor.hpp>
 #include <weft/registry/plan.hpp>
+#include <weft/registry/weights.hpp>
 
 #if WEFT_INCLUDE_CPU_KERNELS
 #include <weft/backends/cpu/matmul.hpp>
@@ -12,82 +13,88 @@
 
 namespace weft {
 
+/// c = activation(alpha * a b + beta * c + bias + residual)
 struct MatmulOptions {
-  InputView bias = {};  ///< Anything that broadcasts to c.
+  double alpha = 1;
+  double beta = 0;          ///< At 0, c is not read.
+  InputView bias = {};      ///< Anything that broadcasts to c.
+  InputView residual = {};  ///< Likewise, or c itself. A plan takes it anew in each run.
+  InputView b_scale = {};   ///< For an i8 b: one f32 value, or one for each column.
   Activation activation = {};
 };
 
-/// What pack_matmul() gives. It never changes; copies, plans and threads all share it.
-class MatmulWeights {
- public:
-  MatmulWeights() = default;
-  explicit MatmulWeights(detail::SharedConstant constant) : constant_{std::move(constant)} {}
+namespace detail {
 
-  [[nodiscard]] const detail::SharedConstant& constant() const { return constant_; }
+inline MatmulAttributes attributes_of(const MatmulOptions& options) {
+  return {.alpha = options.alpha, .beta = options.beta, .activation = options.activation};
+}
 
- private:
-  detail::SharedConstant constant_;
-};
+/// `b` is absent if `weights` are given.
+WEFT_ON_DEMAND
+inline Plan plan_product(const Context& context, const Operator& op, const TensorDesc& a,
+                         const TensorDesc& b, const SharedConstant& weights,
+                         const MatmulOptions& options, const TensorDesc& c) {
+  Step step{context, op, attributes_of(options)};
+  step.call().inputs[0] = a;
+  step.call().inputs[1] = b;
+  step.set_constant(1, weights);
+  step.set_constant(2, copy_constant(options.bias, context.options().allocator));
+  step.call().inputs[3] = options.residual.desc();
+  step.set_constant(4, copy_constant(options.b_scale, context.options().allocator));
+  return {context, std::move(step), c};
+}
+
+/// The element type of a tensor that matmul takes as b, or else void.
+template <class Tensor, class T = std::remove_cvref_t<
+                            std::remove_pointer_t<decltype(std::declval<Tensor&>().data())>>>
+using WeightOf = std::conditional_t<(!std::is_integral_v<T> || std::is_same_v<T, std::int8_t>), T, void>;
+
+}  // namespace detail
 
 inline namespace WEFT_FRONT {
 
-inline Operator matmul_operator() {
-  return WEFT_BUILTIN_OPERATOR(matmul);
+/// With the kernels for a b of type `Weight` or, by default, of any type. Only those are compiled.
+template <class Weight = void>
+Operator matmul_operator() {
+  return WEFT_BUILTIN_OPERATOR(matmul, <Weight>);
 }
 
-/// c = activation(a b + bias). For a transposed operand, pass a permuted view.
-inline void matmul(const Context& context, const InputView& a, const InputView& b,
-                   const OutputView& c, const MatmulOptions& options = {}) {
-  const MatmulAttributes attributes{.activation = options.activation};
-  detail::Operand inputs[] = {a, b, options.bias};
+/// For a transposed operand, pass a permuted view.
+template <TensorLike B = InputView>
+void matmul(const Context& context, const InputView& a, B&& b, const OutputView& c,
+            const MatmulOptions& options = {}) {
+  const MatmulAttributes attributes = detail::attributes_of(options);
+  detail::Operand inputs[] = {a, InputView{b}, options.bias, options.residual, options.b_scale};
   detail::Operand outputs[] = {c};
-  detail::call_once(context, matmul_operator(), &attributes, inputs, outputs);
+  detail::call_once(context, matmul_operator<detail::WeightOf<B>>(), &attributes, inputs, outputs);
 }
 
-inline void matmul(const InputView& a, const InputView& b, const OutputView& c,
-                   const MatmulOptions& options = {}) {
+template <TensorLike B = InputView>
+void matmul(const InputView& a, B&& b, const OutputView& c, const MatmulOptions& options = {}) {
   matmul(Context{}, a, b, c, options);
 }
 
-/// Copies b into the form that the fastest kernel reads, once for every a. b is not needed
-/// afterwards.
-WEFT_ON_DEMAND
-inline MatmulWeights pack_matmul(const Context& context, const InputView& b) {
+/// Copies b into the form that the kernels read, once for every a. b is not needed afterwards.
+template <TensorLike B = InputView>
+MatmulWeights pack_matmul(const Context& context, B&& b) {
   const MatmulAttributes attributes;
-  detail::Operand inputs[] = {{}, b, {}};
-  const Problem problem{inputs, {}, &attributes, context.options().precision};
-  detail::SharedConstant weights{new detail::Constant{b, context.options().allocator}};
-  for (const Kernel& kernel : context.registry().kernels(matmul_operator())) {
-    if (kernel.unavailable == nullptr && kernel.packing != nullptr && kernel.packing->input == 1 &&
-        weights->packed(*kernel.packing, problem) != nullptr) {
-      break;
-    }
-  }
-  weights->detach();
-  return MatmulWeights{weights};
+  return {context, matmul_operator<detail::WeightOf<B>>(), &attributes, b};
 }
 
-/// Plans `run(a, c)` with constant weights. The plan keeps a copy of the bias. Give `c` only if the
-/// output will not be contiguous.
+/// Plans `run(a, c)`, or `run({a, residual}, c)`, with constant weights. The plan keeps copies of the
+/// bias and of b_scale. Give `c` only if the output will not be contiguous.
 WEFT_ON_DEMAND
 inline Plan plan_matmul(ContextRef context, const TensorDesc& a, const MatmulWeights& b,
                         const MatmulOptions& options = {}, const TensorDesc& c = {}) {
-  detail::Step step{context, matmul_operator(), MatmulAttributes{.activation = options.activation}};
-  step.call().inputs[0] = a;
-  step.set_constant(1, b.constant());
-  step.set_constant(2, detail::copy_constant(options.bias, context->options().allocator));
-  return {context, std::move(step), c};
+  return detail::plan_product(context, b.op(detail::matmul_contract), a, {}, b.constant(), options, c);
 }
 
-/// Plans `run({a, b}, c)`.
-WEFT_ON_DEMAND
-inline Plan plan_matmul(ContextRef context, const TensorDesc& a, const TensorDesc& b,
-                        const MatmulOptions& options = {}, const TensorDesc& c = {}) {
-  detail::Step step{context, matmul_operator(), MatmulAttributes{.activation = options.activation}};
-  step.call().inputs[0] = a;
-  step.call().inputs[1] = b;
-  step.set_constant(2, detail::copy_constant(options.bias, context->options().allocator));
-  return {context, std::move(step), c};
+/// Plans `run({a, b}, c)`, or `run({a, b, residual}, c)`. Naming b's element type, as in
+/// `plan_matmul<float>`, saves compiling the kernels for the others.
+template <class Weight = void>
+Plan plan_matmul(ContextRef context, const TensorDesc& a, const TensorDesc& b,
+                 const MatmulOptions& options = {}, const TensorDesc& c = {}) {
+  return detail::plan_product(context, matmul_operator<Weight>(), a, b, nullptr, options, c);
 }
 
 }  // namespace WEFT_FRONT

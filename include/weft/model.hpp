@@ -10,6 +10,7 @@
 #include <weft/io/npy.hpp>
 #include <weft/model/build.hpp>
 #include <weft/model/session.hpp>
+#include <weft/model/tuning.hpp>
 #include <weft/weft.hpp>
 
 namespace weft {

@@ -33,7 +33,7 @@ TEST_CASE("Matmul by hand", "[backends][emulated]") {
     weft::matmul(context, a, b, c, {.bias = Floats({2}, {1, 100}), .activation = weft::Relu{}});
     CHECK(values(c) == Values{59, 36, 140, 0});
     weft::call(context, "matmul", {b, a, Floats({2, 1}, {1, 2})}, {c},
-               weft::MatmulAttributes{true, true, 2, 10, weft::Clamp{-200, 200}});
+               weft::MatmulAttributes{true, true, 2, 0, 10, weft::Clamp{-200, 200}});
     CHECK(values(c) == Values{126, 200, -108, -200});
   });
 }

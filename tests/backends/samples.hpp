@@ -1,6 +1,7 @@
 // Random problems for each operator, with sizes around every vector, tile and block edge.
 #pragma once
 
+#include <array>
 #include <list>
 #include <map>
 #include <string>
@@ -15,6 +16,7 @@ class Sample {
   Random random;
   bool integers;  ///< Small ones, on which sums of products are exact.
   bool large;     ///< Enough work for several threads.
+  unsigned seed;
 
   std::vector<weft::InputView> inputs;
   std::vector<weft::OutputView> outputs;
@@ -22,24 +24,40 @@ class Sample {
   weft::Attributes attributes;
   weft::testing::Tolerance tolerance;
 
-  Sample(unsigned seed, bool is_large)
-      : random{seed}, integers{random.one_in(2)}, large{is_large} {}
+  bool reads_output = false;
+
+  Sample(unsigned number, bool is_large)
+      : random{number}, integers{random.one_in(2)}, large{is_large}, seed{number} {}
 
   /// Values in [-range, range], in memory that cannot be written.
   void add_input(const weft::Shape& shape, weft::Layout layout = weft::Layout::plain,
                  float range = 1) {
-    const GuardedTensor& tensor =
-        input_memory_.emplace_back(describe(shape, layout, true), random.one_in(2));
-    tensor.fill([&] {
-      return integers ? static_cast<float>(random.between(-3, 3)) : range * random.real();
+    add_values({weft::DType::f32, shape, layout}, [&] { return value(range); });
+  }
+
+  /// Bytes take their whole range, and its ends often.
+  void add_input(weft::DType dtype, const weft::Shape& shape) {
+    add_values({dtype, shape}, [&]() -> double {
+      if (is_floating(dtype)) {
+        return value(1);
+      }
+      const Index byte = random.one_in(4) ? random.among({0, 255}) : random.between(0, 255);
+      return static_cast<double>(dtype == weft::DType::u8 ? byte : byte - 128);
     });
+  }
+
+  template <class Next>
+  void add_values(const weft::TensorDesc& like, const Next& next) {
+    const GuardedTensor& tensor = input_memory_.emplace_back(describe(like, true), random.one_in(2));
+    tensor.fill(next);
     tensor.pages.make_read_only();
     inputs.emplace_back(tensor.view);
   }
 
-  void add_output(const weft::Shape& shape, weft::Layout layout = weft::Layout::plain) {
+  void add_output(const weft::Shape& shape, weft::Layout layout = weft::Layout::plain,
+                  weft::DType dtype = weft::DType::f32) {
     outputs.emplace_back(
-        output_memory.emplace_back(describe(shape, layout, false), random.one_in(2)).view);
+        output_memory.emplace_back(describe({dtype, shape, layout}, false), random.one_in(2)).view);
   }
 
   /// A size at or next to a multiple of a vector, a tile or a block. Now and then 0.
@@ -60,9 +78,14 @@ class Sample {
     return result;
   }
 
-  weft::Activation activation() {
-    const weft::Activation choices[] = {{}, weft::Relu{}, weft::Clamp{-1, 2}};
-    return choices[random.between(0, 2)];
+  weft::Activation activation(bool may_apply = true) {
+    const auto negate = [](std::span<float> values, const void* /*unused*/) noexcept {
+      for (float& value : values) {
+        value = -value;
+      }
+    };
+    const weft::Activation choices[] = {{}, weft::Relu{}, weft::Clamp{-1, 2}, weft::Apply{negate}};
+    return choices[random.between(0, may_apply ? 3 : 2)];
   }
 
   /// For sums of `depth` products of values in [-1, 1]: 2^-23 for each term, or nothing on
@@ -74,8 +97,12 @@ class Sample {
  private:
   /// Broadcasting repeats one rounding error where the tolerances assume independent ones, so it is
   /// tried on the exact samples.
-  weft::TensorDesc describe(const weft::Shape& shape, weft::Layout layout, bool input) {
-    return {weft::DType::f32, shape, random_strides(random, shape, input && integers), layout};
+  weft::TensorDesc describe(const weft::TensorDesc& like, bool input) {
+    return {like.dtype(), like.shape(), random_strides(random, like.shape(), input && integers), like.layout()};
+  }
+
+  float value(float range) {
+    return integers ? static_cast<float>(random.between(-3, 3)) : range * random.real();
   }
 
   std::list<GuardedTensor> input_memory_;
@@ -88,23 +115,20 @@ inline weft::Shape followed_by(weft::Shape shape, std::initializer_list<Index> s
   return shape;
 }
 
-inline void matmul_sample(Sample& s) {
+/// Adds a and b, and gives the result's shape. Eight samples in a row have the same number of rows
+/// if they are large, so that each pair of types gets each.
+inline weft::Shape add_factors(Sample& s, weft::DType a, weft::DType b, const weft::MatmulAttributes& how, Index& k) {
   Random& random = s.random;
   Index m = random.one_in(3) ? 1 : s.edge(50);
   Index n = s.edge(m < 8 ? 520 : 70);
-  Index k = s.edge(m * n < 600 ? 1030 : 70);
+  k = s.edge(m * n < 600 ? 1030 : 70);
   if (s.large) {
-    m = random.among({1, 1, 1, 5, 29, 67});
-    n = m == 1 ? random.between(600, 800) : random.between(30, 420);
-    k = random.between(200, 600);
+    m = std::array<Index, 3>{1, 5, 37}[s.seed / 8 % 3];
+    n = m == 1 ? random.between(900, 1100) : random.between(200, 300);
+    k = random.between(600, 900) * (m == 5 ? 2 : 1);
   }
   const weft::Shape batches[] = {{}, {}, {}, {3}, {2, 2}};
-  const weft::Shape batch = batches[random.between(0, s.large && m == 1 ? 0 : s.large ? 3 : 4)];
-  const weft::MatmulAttributes attributes{.transpose_a = random.one_in(5),
-                                          .transpose_b = random.one_in(5),
-                                          .alpha = random.one_in(4) ? -0.5F : 1,
-                                          .bias_scale = random.one_in(4) ? 2.0F : 1,
-                                          .activation = s.activation()};
+  const weft::Shape batch = batches[random.between(0, s.large && m != 5 ? 0 : s.large ? 3 : 4)];
   const bool a_vector = m == 1 && random.one_in(4);
   const bool b_vector = n == 1 && !a_vector && random.one_in(2);
   const bool a_has_batch = !a_vector && (b_vector || random.one_in(2));
@@ -113,16 +137,63 @@ inline void matmul_sample(Sample& s) {
   const auto matrix = [](const weft::Shape& front, Index rows, Index columns, bool transposed) {
     return transposed ? followed_by(front, {columns, rows}) : followed_by(front, {rows, columns});
   };
-  s.add_input(a_vector ? weft::Shape{k} : matrix(a_batch, m, k, attributes.transpose_a));
-  s.add_input(b_vector ? weft::Shape{k} : matrix(b_batch, k, n, attributes.transpose_b));
-  const weft::Shape result =
-      a_vector || b_vector ? followed_by(batch, {a_vector ? n : m}) : followed_by(batch, {m, n});
-  if (!random.one_in(3)) {
-    s.add_input(s.shrunk(result));
+  s.add_input(a, a_vector ? weft::Shape{k} : matrix(a_batch, m, k, how.transpose_a));
+  s.add_input(b, b_vector ? weft::Shape{k} : matrix(b_batch, k, n, how.transpose_b));
+  return a_vector || b_vector ? followed_by(batch, {a_vector ? n : m}) : followed_by(batch, {m, n});
+}
+
+inline void matmul_sample(Sample& s) {
+  using weft::DType;
+  constexpr DType weights[] = {DType::f32, DType::f32, DType::f32, DType::f64, DType::f16, DType::bf16, DType::i8, DType::f32};
+  Random& random = s.random;
+  const DType b = weights[s.seed % 8];
+  const bool mixed = b == DType::i8 || (size_of(b) == 2 && !s.large && random.one_in(3));
+  const DType a = mixed ? DType::f32 : b;
+  s.reads_output = random.one_in(5);
+  const weft::MatmulAttributes attributes{.transpose_a = random.one_in(5),
+                                          .transpose_b = random.one_in(5),
+                                          .alpha = random.one_in(4) ? -0.5 : 1,
+                                          .beta = s.reads_output ? 0.5 : 0,
+                                          .bias_scale = random.one_in(4) ? 2.0 : 1,
+                                          .activation = s.activation(a != DType::f64)};
+  Index k = 0;
+  const weft::Shape result = add_factors(s, a, b, attributes, k);
+  for (const bool given : {!random.one_in(3), !s.reads_output && random.one_in(3)}) {
+    given ? s.add_input(a, s.shrunk(result)) : void(s.inputs.emplace_back());
   }
-  s.add_output(result);
+  if (b == DType::i8) {
+    const bool by_column = s.inputs[1].shape().rank() > 1 && !random.one_in(4);
+    s.add_values({DType::f32, {by_column ? result[result.rank() - 1] : 1}},
+                 [&] { return random.one_in(2) ? 0x1p-7 : -0x1p-8; });
+  }
+  s.add_output(result, weft::Layout::plain, a);
   s.attributes = attributes;
   s.tolerate_sums_of(k);
+  if (a == DType::f64) {
+    s.tolerance.atol *= 0x1p-29;
+  } else if (a != DType::f32 && !s.integers) {
+    s.tolerance = {s.tolerance.atol + 0x1p-24, a == DType::f16 ? 0x1p-10 : 0x1p-7};  // The last place.
+  }
+}
+
+inline weft::DType some_byte(Sample& s) {
+  return s.random.one_in(2) ? weft::DType::u8 : weft::DType::i8;
+}
+
+inline void matmul_integer_sample(Sample& s) {
+  Index k = 0;
+  const weft::DType a = some_byte(s);
+  s.add_output(add_factors(s, a, some_byte(s), {}, k), weft::Layout::plain, weft::DType::i32);
+  for (const std::size_t i : {0, 1}) {
+    const weft::TensorDesc operand = s.inputs[i].desc();
+    weft::Shape lines = operand.shape();
+    if (operand.rank() > 1) {
+      lines[operand.rank() - (i == 0 ? 1 : 2)] = 1;
+    }
+    const weft::Shape shapes[] = {{}, {operand.size(i == 0 ? -2 : -1)}, lines};
+    const weft::Shape& shape = shapes[s.random.between(0, operand.rank() > 1 ? 2 : 0)];
+    s.random.one_in(3) ? void(s.inputs.emplace_back()) : s.add_input(operand.dtype(), shape);
+  }
 }
 
 inline void conv_sample(Sample& s) {
@@ -265,9 +336,48 @@ inline void layer_norm_sample(Sample& s) {
   s.tolerance = {.atol = 32 * 0x1p-23, .rtol = 8 * 0x1p-23};
 }
 
+/// The scale and the zero point for an x of this shape.
+inline void add_quantization(Sample& s, const weft::Shape& shape, int axis, weft::DType type) {
+  const weft::Shape parameters = s.random.one_in(2) ? weft::Shape{} : weft::Shape{shape[axis]};
+  // With the exact samples' scale of 2, every other quotient is a tie.
+  s.add_values({weft::DType::f32, parameters}, [&] { return s.integers ? 2 : 0.006 + 0.005 * s.random.real(); });
+  if (!s.random.one_in(3)) {
+    s.add_input(type, parameters);
+  }
+  s.attributes = weft::QuantizeAttributes{.axis = s.random.one_in(2) ? axis : axis - shape.rank(), .type = type};
+}
+
+inline void quantize_sample(Sample& s) {
+  int axis = 0;
+  const weft::Shape shape = elementwise_shape(s, axis);
+  const weft::DType type = some_byte(s);
+  s.add_input(shape);
+  add_quantization(s, shape, axis, type);
+  s.add_output(shape, weft::Layout::plain, type);
+}
+
+inline void dequantize_sample(Sample& s) {
+  int axis = 0;
+  const weft::Shape shape = elementwise_shape(s, axis);
+  const weft::DType type = s.random.one_in(4) ? weft::DType::i32 : some_byte(s);
+  s.add_input(type, shape);
+  add_quantization(s, shape, axis, type);
+  s.add_output(shape);
+}
+
+inline void dynamic_quantize_sample(Sample& s) {
+  int axis = 0;
+  s.add_input(elementwise_shape(s, axis));
+  s.add_output(s.inputs[0].shape(), weft::Layout::plain, weft::DType::u8);
+  s.add_output({});
+  s.add_output({}, weft::Layout::plain, weft::DType::u8);
+}
+
 inline const std::map<std::string, void (*)(Sample&)>& sample_makers() {
   static const std::map<std::string, void (*)(Sample&)> makers{{"matmul", matmul_sample},
-                                                               {"conv", conv_sample},
+                                                               {"matmul_integer", matmul_integer_sample},
+{"quantize", quantize_sample}, {"dequantize", dequantize_sample}, {"dynamic_quantize", dynamic_quantize_sample},
+{"conv", conv_sample},
                                                                {"add", add_sample},
                                                                {"relu", relu_sample},
                                                                {"softmax", softmax_sample},

@@ -157,9 +157,27 @@ def test_bench_prints_one_object():
     assert "median_ns" in weft("bench", MLP, "-i", f"x={X}", "--seconds", "0").stdout
 
 
+def test_tune_stores_choices_that_bench_then_uses(model):
+    def bench():
+        return weft("bench", model, "-i", f"x={X}", "--seconds", 0, "--json")
+
+    assert "choices stored in" in weft("tune", model, "-i", f"x={X}", "--seconds", 0).stdout
+    tuning = json.loads((model / "tuning.json").read_text())
+    tuning["sections"][0]["choices"][0]["kernel"] = "matmul.f32.dot_3x4.sse2"
+    (model / "tuning.json").write_text(json.dumps(tuning))
+    assert json.loads(bench().stdout)["kernels"][0] == "matmul.f32.dot_3x4.sse2"
+    assert bench().stderr == ""
+
+    tuning["sections"][0]["processor"] = "another"
+    for contents in (json.dumps(tuning), "{"):
+        (model / "tuning.json").write_text(contents)
+        assert "note: ignoring the tuning file" in bench().stderr
+        assert ".tiled_" in json.loads(bench().stdout)["kernels"][0]
+    assert "will not replace" in weft("tune", model, "-i", f"x={X}", "--seconds", 0, status=1).stderr
+
+
 def test_kernels_lists_what_can_run_under_the_limit():
     lines = weft("kernels", "softmax", WEFT_MAX_ISA="sse2").stdout.splitlines()
     runnable = {line.split()[0].split(".")[-1] for line in lines if line.endswith("can run")}
     assert runnable == {"sse2", "reference"}
-    assert "avx512 cpu can run" not in " ".join(weft("kernels", WEFT_MAX_ISA="").stdout.split())
-    assert "can be sse2, avx2 or avx512" in weft("kernels", status=1, WEFT_MAX_ISA="mmx").stderr
+    assert "can be sse2, avx2, avx512, vnni or amx" in weft("kernels", status=1, WEFT_MAX_ISA="mmx").stderr

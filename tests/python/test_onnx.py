@@ -19,8 +19,12 @@ from onnx.reference import ReferenceEvaluator
 
 
 def is_supported(model):
-    floats = all(v.type.tensor_type.elem_type == TensorProto.FLOAT for v in model.graph.input)
-    return floats and all(node.op_type in OPERATORS for node in model.graph.node)
+    operators = {node.op_type for node in model.graph.node}
+    types = {v.type.tensor_type.elem_type for v in [*model.graph.input, *model.graph.output]}
+    allowed = {TensorProto.UNDEFINED, TensorProto.FLOAT}
+    if all("Quantize" in name or name in ("DequantizeLinear", "MatMulInteger") for name in operators):
+        allowed |= {TensorProto.UINT8, TensorProto.INT8, TensorProto.INT32}
+    return operators <= set(OPERATORS) and types <= allowed
 
 
 def node_tests():
@@ -35,7 +39,8 @@ NODE_TESTS = node_tests()
 def test_every_operator_has_node_tests():
     tested = {node.op_type for case in NODE_TESTS.values() for node in case.model.graph.node}
     assert tested == set(OPERATORS)
-    assert len(EDGE_CASES) >= 11
+    assert len(EDGE_CASES) >= 13
+    assert {"int8-does-not-saturate", "quantize-clamps-then-rounds-to-even"} <= set(EDGE_CASES)
 
 
 @pytest.mark.parametrize("name", EDGE_CASES)
@@ -66,6 +71,32 @@ def test_model_agrees_with_onnx(run_onnx, build):
     case = build()
     (want,) = ReferenceEvaluator(case.model).run(None, case.inputs)
     np.testing.assert_allclose(run_onnx(case.model, case.inputs)[0], want, rtol=2e-5, atol=1e-7)
+
+
+@pytest.mark.parametrize(("dtype", "rtol"), [(np.float64, 1e-13), (np.float16, 2**-10)])
+def test_products_of_other_types_agree_with_numpy(run_onnx, dtype, rtol):
+    g = Graph()
+    a, b = (np.abs(g.normal(*shape, dtype=dtype)) for shape in [(2, 9, 70), (70, 33)])
+    case = g.case(g.op("MatMul", g.input(a), b))
+    want = (a.astype(np.float64) @ b.astype(np.float64)).astype(dtype)
+    np.testing.assert_allclose(run_onnx(case.model, case.inputs)[0], want, rtol=rtol, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("transposed", "axis", "zero", "steps"),
+    [(0, 1, 0, 1), (1, 0, 0, 1), (0, 0, 0, 2), (1, 1, 0, 2), (0, 1, 3, 2)],
+)
+def test_weights_stay_int8_when_scaled_by_column(run_onnx, tmp_path, transposed, axis, zero, steps):
+    g = Graph()
+    w = g.rng.integers(-128, 128, (40, 40), np.int8)
+    b = g.op("DequantizeLinear", w, g.normal(40), np.full(40, zero, np.int8), axis=axis)
+    case = g.case(g.op("Relu", g.op("Gemm", g.input(g.normal(3, 40)), b, transB=transposed)))
+    (want,) = ReferenceEvaluator(case.model).run(None, case.inputs)
+    np.testing.assert_allclose(run_onnx(case.model, case.inputs)[0], want, atol=1e-3)
+    (name,) = case.inputs
+    given = f"{name}={tmp_path / name}.npy"
+    report = weft("bench", tmp_path / "model", "-i", given, "--seconds", 0, "--json").stdout
+    assert len(json.loads(report)["kernels"]) == steps
 
 
 def model_of(nodes, shape=("n", 3), opset=23):

@@ -36,7 +36,7 @@ TEST_CASE("Every operator lists uniquely named kernels, with the reference last"
     std::set<std::string> names;
     for (const weft::Kernel& kernel : context.registry().kernels(op)) {
       CHECK(names.insert(kernel.name).second);
-      CHECK(std::string{kernel.name}.starts_with(std::string{op.contract->name} + ".f32."));
+      CHECK(std::string{kernel.name}.starts_with(std::string{op.contract->name} + "."));
     }
     CHECK(std::string{op.kernels.back().name}.ends_with(".reference"));
     CHECK(context.registry().kernels(op, "reference").size() == 1);

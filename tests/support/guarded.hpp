@@ -123,19 +123,31 @@ inline weft::Strides random_strides(Random& random, const weft::Shape& shape, bo
 /// A tensor whose lowest or highest byte touches a guard page, with canaries in all its gaps.
 struct GuardedTensor {
   GuardedPages pages;
-  weft::TensorView<float> view;
+  weft::OutputView view;
 
   GuardedTensor(const weft::TensorDesc& desc, bool at_end)
       : pages{static_cast<std::size_t>(desc.end_byte() - desc.first_byte())},
-        view{reinterpret_cast<float*>(at_end ? pages.end() - desc.end_byte()
-                                             : pages.begin() - desc.first_byte()),
+        view{at_end ? pages.end() - desc.end_byte() : pages.begin() - desc.first_byte(),
              desc} {}
 
   template <class Next>
-  void fill(const Next& next) const {
+  void fill(Next next) const {
     const auto loop = weft::detail::elements_of(view.desc());
     for (Index i = 0; i < view.count(); ++i) {
-      view.data()[loop.at(i)[0]] = next();
+      weft::detail::set_value_at(view.desc().dtype(), view.data(), loop.at(i)[0], next());
     }
+  }
+
+  /// Whether the gaps are as they were. The elements become canaries again.
+  [[nodiscard]] bool only_elements_written() const {
+    const auto loop = weft::detail::elements_of(view.desc());
+    const Index size = size_of(view.desc().dtype());
+    for (Index i = 0; i < view.count(); ++i) {
+      std::byte* element = static_cast<std::byte*>(view.data()) + loop.at(i)[0] * size;
+      for (std::byte* byte = element; byte != element + size; ++byte) {
+        *byte = static_cast<std::byte>(canary >> (byte - pages.begin()) % 4 * 8);
+      }
+    }
+    return pages.written() == 0;
   }
 };

@@ -1,6 +1,7 @@
 // Runs a check on every listed kernel of an operator.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include <weft/operators.hpp>
@@ -15,19 +16,20 @@ inline std::vector<weft::Kernel> runnable_kernels(const weft::Operator& op) {
 }
 
 /// Calls `check(context)` with each kernel forced in turn. A kernel may decline, but a vectorised
-/// one must accept for each instruction set, and so must the reference.
+/// one must accept for each vector width, and so must the reference.
 template <class Check>
-void for_each_kernel(const weft::Operator& op, const Check& check) {
+void for_each_kernel(const weft::Operator& op, const Check& check,
+                     weft::Precision precision = weft::Precision::standard) {
   unsigned listed = 0;
   unsigned accepted = 0;
   for (const weft::Kernel& kernel : runnable_kernels(op)) {
     CAPTURE(kernel.name);
-    weft::Context context;
+    weft::Context context{{.precision = precision}};
     context.registry().force(op, kernel.name);
-    listed |= 1U << static_cast<int>(kernel.isa);
+    listed |= 1U << static_cast<int>(std::min(kernel.isa, weft::Isa::avx512));
     try {
       check(context);
-      accepted |= 1U << static_cast<int>(kernel.isa);
+      accepted |= 1U << static_cast<int>(std::min(kernel.isa, weft::Isa::avx512));
     } catch (const weft::Error& error) {
       check_contains(error.what(), "no kernel accepts");
     }

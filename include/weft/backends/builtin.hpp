@@ -25,10 +25,10 @@
 #define WEFT_CPU_KERNELS(list) &::weft::detail::WEFT_TARGET::list
 #endif
 
-/// The Operator made of detail::NAME_contract, NAME_kernels and reference::NAME.
-#define WEFT_BUILTIN_OPERATOR(name)                                                      \
-  detail::WEFT_FRONT::builtin<detail::name##_contract, WEFT_CPU_KERNELS(name##_kernels), \
-                              detail::reference::name>()
+/// The Operator made of detail::NAME_contract, NAME_kernels and reference::NAME. Template arguments
+/// for the list may follow the name.
+#define WEFT_BUILTIN_OPERATOR(name, ...) \
+  detail::WEFT_FRONT::builtin<detail::name##_contract, WEFT_CPU_KERNELS(name##_kernels __VA_ARGS__), detail::reference::name>()
 
 namespace weft::detail {
 
@@ -51,19 +51,14 @@ namespace WEFT_FRONT {
 
 /// An operator's kernels for every instruction set, best first, and then its reference.
 WEFT_COLD inline std::vector<Kernel> gather_kernels(std::string_view op, const Kernel& reference) {
-  const Isa limit = isa_limit();
   std::vector<Kernel> kernels;
   for (const KernelTable table :
        {for_avx512::kernel_table, for_avx2::kernel_table, for_sse2::kernel_table}) {
     for (const std::span<const Kernel> list : table) {
       for (Kernel kernel : list) {
         const std::string_view name = kernel.name;
-        if (kernel.isa > processor_isa()) {
-          kernel.unavailable = "this processor lacks its instruction set";
-        } else if (kernel.isa > limit) {
-          kernel.unavailable = "WEFT_MAX_ISA does not allow its instruction set";
-        }
         if (name.substr(0, name.find('.')) == op) {
+          kernel.unavailable = reason_against(kernel.isa);
           kernels.push_back(kernel);
         }
       }
@@ -82,25 +77,30 @@ Operator builtin() {
 
 #else
 
-template <auto cpu_kernels, const Kernel& reference>
+template <std::size_t Fast>
 struct KernelList {
-  static constexpr std::size_t fast = std::extent_v<std::remove_pointer_t<decltype(cpu_kernels)>>;
-  Kernel kernels[fast + 1];
+  Kernel kernels[Fast + 1];
 
-  constexpr KernelList() {
-    if constexpr (fast > 0) {
-      for (std::size_t i = 0; i < fast; ++i) {
-        kernels[i] = (*cpu_kernels)[i];
+  /// The file's flags vouch for everything up to AVX-512. Its extensions are checked here.
+  constexpr KernelList(const Kernel* fast, const Kernel& reference) {
+    for (std::size_t i = 0; i != Fast; ++i) {
+      kernels[i] = fast[i];
+      if (fast[i].isa > Isa::avx512) {
+        kernels[i].unavailable = reason_against(fast[i].isa);
       }
     }
-    kernels[fast] = reference;
+    kernels[Fast] = reference;
   }
 };
 
 template <const Contract& contract, auto cpu_kernels, const Kernel& reference>
 Operator builtin() {
-  static constexpr KernelList<cpu_kernels, reference> list;
-  return {&contract, list.kernels};
+  if constexpr (std::is_null_pointer_v<decltype(cpu_kernels)>) {
+    return {&contract, {&reference, 1}};
+  } else {
+    static const KernelList<std::size(*cpu_kernels)> list{std::data(*cpu_kernels), reference};
+    return {&contract, list.kernels};
+  }
 }
 
 #endif

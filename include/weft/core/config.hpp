@@ -20,6 +20,7 @@
 // Shared functions that a vectorised kernel calls are WEFT_INLINE, so that no copy compiled for one
 // instruction set is left for the linker to hand to another.
 #define WEFT_INLINE [[gnu::always_inline]] inline
+#define WEFT_INLINE_LAMBDA __attribute__((always_inline))
 #define WEFT_NOINLINE [[gnu::noinline]]
 // Inlines every call inside a function, so that a kernel's lambdas keep their vectors in registers.
 #define WEFT_FLATTEN __attribute__((flatten))
@@ -32,6 +33,7 @@
 #define WEFT_UNROLL_IF_SHORT _Pragma("GCC unroll 4")
 #else
 #define WEFT_INLINE inline
+#define WEFT_INLINE_LAMBDA
 #define WEFT_NOINLINE
 #define WEFT_FLATTEN
 #define WEFT_COLD

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include <weft/core/config.hpp>
+#include <weft/core/half.hpp>
 
 namespace weft {
 
@@ -31,6 +32,10 @@ consteval DType dtype_for() {
     return DType::f32;
   } else if constexpr (std::is_same_v<T, double>) {
     return DType::f64;
+  } else if constexpr (std::is_same_v<T, Float16>) {
+    return DType::f16;
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
+    return DType::bf16;
   } else if constexpr (std::is_same_v<T, std::int8_t>) {
     return DType::i8;
   } else if constexpr (std::is_same_v<T, std::uint8_t>) {
@@ -72,6 +77,17 @@ WEFT_INLINE constexpr Index size_of(DType dtype) {
 constexpr bool is_floating(DType dtype) {
   return dtype == DType::f32 || dtype == DType::f64 || dtype == DType::f16 || dtype == DType::bf16;
 }
+
+namespace detail {
+
+template <class T>
+constexpr const char* dtype_name = dtype_names[static_cast<int>(dtype_of<T>)].name;
+
+constexpr bool is_byte(DType dtype) {
+  return dtype == DType::u8 || dtype == DType::i8;
+}
+
+}  // namespace detail
 
 WEFT_COLD inline std::string to_string(DType dtype) {
   return detail::dtype_names[static_cast<int>(dtype)].name;

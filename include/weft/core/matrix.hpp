@@ -5,6 +5,14 @@
 
 namespace weft::detail {
 
+/// Some consecutive rows, columns or items.
+struct Range {
+  Index begin = 0;
+  Index size = 0;
+
+  [[nodiscard]] WEFT_INLINE Index end() const { return begin + size; }
+};
+
 struct Matrix {
   Index rows = 1;
   Index columns = 1;

@@ -1,8 +1,6 @@
-// Reads the elements of a tensor of any type as doubles, to print, compare or convert them.
+// The elements of a tensor of any type as doubles: for references, and to print and compare.
 #pragma once
 
-#include <bit>
-#include <cmath>
 #include <cstdint>
 #include <vector>
 
@@ -11,29 +9,16 @@
 
 namespace weft::detail {
 
-inline double decode_f16(std::uint16_t bits) {
-  const int exponent = (bits >> 10) & 31;
-  const int fraction = bits & 1023;
-  double value = std::ldexp(fraction + 1024, exponent - 25);
-  if (exponent == 0) {
-    value = std::ldexp(fraction, -24);
-  } else if (exponent == 31) {
-    value = fraction == 0 ? INFINITY : NAN;
-  }
-  return (bits >> 15) != 0 ? -value : value;
-}
-
-inline double value_at(DType dtype, const void* data, Index offset) {
+WEFT_NOINLINE inline double value_at(DType dtype, const void* data, Index offset) {
   switch (dtype) {
     case DType::f32:
       return static_cast<const float*>(data)[offset];
     case DType::f64:
       return static_cast<const double*>(data)[offset];
     case DType::f16:
-      return decode_f16(static_cast<const std::uint16_t*>(data)[offset]);
+      return static_cast<const Float16*>(data)[offset];
     case DType::bf16:
-      return std::bit_cast<float>(std::uint32_t{static_cast<const std::uint16_t*>(data)[offset]}
-                                  << 16);
+      return static_cast<const BFloat16*>(data)[offset];
     case DType::i8:
       return static_cast<const std::int8_t*>(data)[offset];
     case DType::i32:
@@ -42,6 +27,32 @@ inline double value_at(DType dtype, const void* data, Index offset) {
       return static_cast<double>(static_cast<const std::int64_t*>(data)[offset]);
     default:
       return static_cast<const std::uint8_t*>(data)[offset];
+  }
+}
+
+/// Rounds to the nearest value of a floating-point type. For an integer type, it must fit.
+WEFT_NOINLINE inline void set_value_at(DType dtype, void* data, Index offset, double value) {
+  switch (dtype) {
+    case DType::f64:
+      static_cast<double*>(data)[offset] = value;
+      break;
+    case DType::f16:
+      static_cast<Float16*>(data)[offset] = value;
+      break;
+    case DType::bf16:
+      static_cast<BFloat16*>(data)[offset] = value;
+      break;
+    case DType::f32:
+      static_cast<float*>(data)[offset] = static_cast<float>(value);
+      break;
+    case DType::i32:
+      static_cast<std::int32_t*>(data)[offset] = static_cast<std::int32_t>(value);
+      break;
+    case DType::i64:
+      static_cast<std::int64_t*>(data)[offset] = static_cast<std::int64_t>(value);
+      break;
+    default:
+      static_cast<std::uint8_t*>(data)[offset] = static_cast<std::uint8_t>(static_cast<int>(value));
   }
 }
 

@@ -38,6 +38,20 @@ struct Graph {
   std::vector<Node> nodes;  ///< Each after those that it reads from.
 };
 
+/// For each value: how many of these nodes' inputs, and of the graph's outputs, it is.
+inline std::vector<int> count_readers(const Graph& graph, std::span<const Node> nodes) {
+  std::vector<int> readers(graph.value_count);
+  for (const Node& node : nodes) {
+    for (const ValueId input : node.inputs) {
+      ++readers[input];
+    }
+  }
+  for (const ValueId output : graph.outputs) {
+    ++readers[output];
+  }
+  return readers;
+}
+
 /// Validates a node against its inputs' descriptors, and sets its outputs' to contiguous ones.
 inline void infer_node(const Node& node, std::span<TensorDesc> descs) {
   Operand inputs[max_operands];

@@ -52,6 +52,7 @@ class Schedule {
   [[nodiscard]] std::span<Operand> ports() { return ports_; }
   [[nodiscard]] std::size_t arena_bytes() const { return arena_.size(); }
   [[nodiscard]] std::size_t workspace_bytes() const { return workspace_.size(); }
+  [[nodiscard]] std::span<Step> steps() { return steps_; }
   [[nodiscard]] std::span<const Step> steps() const { return steps_; }
   [[nodiscard]] const std::string& label(std::size_t step) const { return nodes_[step].label; }
 

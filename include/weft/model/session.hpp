@@ -8,9 +8,14 @@
 #include <vector>
 
 #include <weft/model/passes/fuse_epilogues.hpp>
+#include <weft/model/passes/keep_weights_quantized.hpp>
 #include <weft/model/schedule.hpp>
 
 namespace weft {
+
+namespace detail {
+class Tuner;
+}
 
 struct SessionOptions {
   bool fuse = true;  ///< Off, every node of the manifest runs as a kernel of its own.
@@ -95,10 +100,15 @@ class Session {
   }
 
  private:
+  friend detail::Tuner;
+
   static std::vector<detail::Node> nodes_to_run(const detail::Graph& graph, const Sizes& sizes,
                                                 const SessionOptions& options) {
     const std::vector<TensorDesc> descs = detail::infer_graph(graph, sizes);
-    return options.fuse ? detail::fuse_epilogues(graph, descs) : graph.nodes;
+    if (!options.fuse) {
+      return graph.nodes;
+    }
+    return detail::fuse_epilogues(graph, detail::keep_weights_quantized(graph, graph.nodes), descs);
   }
 
   [[nodiscard]] const Manifest& manifest() const { return schedule_.graph().manifest; }

@@ -5,51 +5,108 @@
 #include <cstdlib>
 #include <string_view>
 
+#if defined(__x86_64__) && defined(__linux__)
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
+
 #include <weft/core/config.hpp>
 #include <weft/core/error.hpp>
 
 namespace weft {
 
-/// `avx2` includes FMA, and `avx512` means F, BW, DQ and VL. `portable` code runs anywhere.
-enum class Isa : std::uint8_t { portable, sse2, avx2, avx512 };
+/// Each includes those before it. `avx2` comes with FMA and F16C, `avx512` means F, BW, DQ and VL,
+/// `vnni` is AVX-512's, and `amx` has both bf16 and int8. `portable` code runs anywhere.
+enum class Isa : std::uint8_t { portable, sse2, avx2, avx512, vnni, amx };
 
 constexpr const char* isa_name(Isa isa) {
-  constexpr const char* names[] = {"portable", "sse2", "avx2", "avx512"};
+  constexpr const char* names[] = {"portable", "sse2", "avx2", "avx512", "vnni", "amx"};
   return names[static_cast<int>(isa)];
-}
-
-/// The best that this processor and operating system support.
-WEFT_COLD inline Isa processor_isa() {
-#if defined(__x86_64__) && defined(__GNUC__)
-  __builtin_cpu_init();
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) {
-    return Isa::sse2;
-  }
-  const bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-                    __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-  return wide ? Isa::avx512 : Isa::avx2;
-#else
-  return Isa::portable;
-#endif
 }
 
 namespace detail {
 
-/// Kernels for a later set have not passed their tests on hardware, so they are opt-in.
-inline constexpr Isa default_isa_limit = Isa::avx2;
+#if defined(__x86_64__) && defined(__GNUC__)
+struct CpuidLeaf {
+  unsigned eax;
+  unsigned ebx;
+  unsigned ecx;
+  unsigned edx;
+};
 
-/// The limit on run-time dispatch: the environment variable WEFT_MAX_ISA, or the default.
+inline CpuidLeaf cpuid(unsigned leaf) {
+  CpuidLeaf is{};
+  asm("cpuid" : "=a"(is.eax), "=b"(is.ebx), "=c"(is.ecx), "=d"(is.edx) : "a"(leaf), "c"(0));
+  return is;
+}
+
+WEFT_COLD inline Isa detect_isa() {
+  __builtin_cpu_init();
+  // Clang 16 has no names for F16C (bit 29) or for AMX's bf16, tiles and int8 (22, 24 and 25).
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
+      (cpuid(1).ecx >> 29 & 1) == 0) {
+    return Isa::sse2;
+  }
+  if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512bw") ||
+      !__builtin_cpu_supports("avx512dq") || !__builtin_cpu_supports("avx512vl")) {
+    return Isa::avx2;
+  }
+  if (!__builtin_cpu_supports("avx512vnni")) {
+    return Isa::avx512;
+  }
+  return (cpuid(7).edx >> 22 & 0b1101) == 0b1101 ? Isa::amx : Isa::vnni;
+}
+#else
+inline Isa detect_isa() {
+  return Isa::portable;
+}
+#endif
+
+/// Linux keeps AMX's registers only for a process that asks, and refuses if a signal stack is too
+/// small to hold them. The permission covers every thread. Other systems are not asked.
+inline bool request_amx() {
+#if defined(__x86_64__) && defined(__linux__)
+  constexpr long request_permission = 0x1023;  // ARCH_REQ_XCOMP_PERM
+  constexpr long tile_data = 18;               // XFEATURE_XTILEDATA
+  return syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
+#else
+  return false;
+#endif
+}
+
+/// The environment variable WEFT_MAX_ISA.
 WEFT_COLD inline Isa isa_limit() {
   const char* setting = std::getenv("WEFT_MAX_ISA");  // NOLINT(concurrency-mt-unsafe): only read
   if (setting == nullptr || *setting == '\0') {
-    return default_isa_limit;
+    return Isa::amx;
   }
-  for (const Isa isa : {Isa::sse2, Isa::avx2, Isa::avx512}) {
+  for (const Isa isa : {Isa::sse2, Isa::avx2, Isa::avx512, Isa::vnni, Isa::amx}) {
     if (std::string_view{setting} == isa_name(isa)) {
       return isa;
     }
   }
-  fail({"WEFT_MAX_ISA is \"", setting, "\"; it can be sse2, avx2 or avx512"});
+  fail({"WEFT_MAX_ISA is \"", setting, "\"; it can be sse2, avx2, avx512, vnni or amx"});
+}
+
+}  // namespace detail
+
+/// The best that this processor has.
+inline Isa processor_isa() {
+  static const Isa isa = detail::detect_isa();  // CPUID takes microseconds in a virtual machine.
+  return isa;
+}
+
+namespace detail {
+
+/// Why this process cannot use an instruction set, or null if it can.
+WEFT_COLD inline const char* reason_against(Isa isa) {
+  if (isa > processor_isa()) {
+    return "this processor lacks its instruction set";
+  }
+  if (isa > isa_limit()) {
+    return "WEFT_MAX_ISA does not allow its instruction set";
+  }
+  return isa == Isa::amx && !request_amx() ? "the operating system refused AMX" : nullptr;
 }
 
 }  // namespace detail

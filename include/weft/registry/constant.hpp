@@ -28,6 +28,9 @@ class Constant {
   /// Its data is null if only a packed form is kept.
   [[nodiscard]] const Operand& operand() const { return operand_; }
 
+  /// Until detach().
+  [[nodiscard]] InputView source() const { return {operand_.data, operand_.desc}; }
+
   /// Lets go of the source. It is copied, unless a packed form can give it back.
   void detach() {
     const TensorDesc& desc = operand_.desc;
@@ -67,9 +70,18 @@ class Constant {
     if (bytes == 0) {
       return nullptr;
     }
-    problem.inputs[packing.input].data = plain(problem);
-    return add_form(&packing, problem.precision, bytes,
+    // Elements that are needed only for this are not kept.
+    Buffer unpacked{allocator_};
+    void*& elements = problem.inputs[packing.input].data;
+    elements = operand_.data;
+    if (origin_ != nullptr) {
+      unpacked.reserve(static_cast<std::size_t>(operand_.desc.bytes()));
+      origin_->packing->unpack(problem, origin_->bytes.data(), elements = unpacked.data());
+    }
+    const void* form = add_form(&packing, problem.precision, bytes,
                     [&](void* to) { packing.pack(problem, to); });
+    elements = operand_.data;
+    return form;
   }
 
  private:

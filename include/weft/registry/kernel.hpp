@@ -17,6 +17,7 @@ class KernelPlan {
  public:
   int threads = 1;                  ///< Given: the most parts that a run may divide into.
   bool packed = false;              ///< Given: whether runs get packed weights.
+  Index cache_bytes = 0;            ///< Given: the size of one core's L2 cache.
   std::size_t workspace_bytes = 0;  ///< To set: the scratch memory that a run needs.
 
   /// Keeps a struct for the runs. It is held in place, so that planning need not allocate.
@@ -79,6 +80,9 @@ struct Kernel {
 
   /// Null to accept a problem, or else a constant text that says why not.
   const char* (*declines)(const Problem& problem) = nullptr;
+  /// Null, or a constant text that says why a later kernel is likely to be faster. Tuning, or
+  /// forcing this kernel, overrules it.
+  const char* (*defers)(const Problem& problem) = nullptr;
   const Packing* packing = nullptr;
   void (*plan)(const Problem& problem, KernelPlan& plan) = nullptr;
   /// Writes every output element. It does not allocate, lock or call the system.
@@ -123,6 +127,9 @@ struct KernelName {
     *end++ = static_cast<char>('0' + below_100 % 10);
   }
 };
+
+/// A reason too dull to show, unless no kernel accepts.
+constexpr const char* for_other_types = "it is for other element types";
 
 /// The contracts make the operands' types agree, so the first one speaks for all.
 WEFT_INLINE const char* unless_f32(const Problem& problem) {

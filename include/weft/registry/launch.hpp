@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <weft/core/values.hpp>
+#include <weft/platform/processor.hpp>
 #include <weft/registry/context.hpp>
 #include <weft/registry/selection.hpp>
 
@@ -16,6 +17,7 @@ inline void plan_kernel(const Context& context, const Kernel& kernel, Call& call
   call.executor = context.executor();
   call.kernel_data = kernel.data;
   call.plan.threads = context.options().threads;
+  call.plan.cache_bytes = l2_cache_bytes();
   call.plan.packed = call.packed != nullptr;
   call.plan.workspace_bytes = 0;
   if (kernel.plan != nullptr) {
@@ -58,7 +60,7 @@ WEFT_NOINLINE inline void call_once(const Context& context, const Operator& op,
   const bool unchanged = context.registry().unchanged();
   const std::vector<Kernel> changed =
       unchanged ? std::vector<Kernel>{} : context.registry().kernels(op);
-  const Kernel& kernel = select(*op.contract, unchanged ? op.kernels : changed, call);
+  const Kernel& kernel = select(*op.contract, unchanged ? op.kernels : changed, call, context.registry().preferences().kernel_for(*op.contract, call));
   plan_kernel(context, kernel, call);
 
   Scratch scratch{context};

@@ -43,22 +43,6 @@ class Plan {
   /// These return a fault in the data instead of throwing it. Wrong tensors are still an Error.
   template <detail::ListOf<detail::InputRef> Inputs = detail::InputList>
   [[nodiscard]] RunStatus try_run(const Inputs& inputs, detail::OutputRef output) {
-    return bind_and_run(inputs, output);
-  }
-  [[nodiscard]] RunStatus try_run(detail::InputRef input, detail::OutputRef output) {
-    return try_run<detail::InputList>({input}, output);
-  }
-
-  [[nodiscard]] const TensorDesc& output() const { return step_.call().output(0); }
-  [[nodiscard]] std::string_view kernel() const { return step_.kernel().name; }
-  [[nodiscard]] std::size_t workspace_bytes() const { return workspace_.size(); }
-
-  /// The kernel chosen, and why not the others.
-  [[nodiscard]] std::string explain() const { return step_.explain(); }
-
- private:
-  template <class Inputs>
-  WEFT_INLINE RunStatus bind_and_run(const Inputs& inputs, detail::OutputRef output) {
     if (inputs.size() != input_count_) [[unlikely]] {
       fail({step_.contract().name, ": the plan takes ", input_count_, " inputs, but got ",
             inputs.size()});
@@ -76,7 +60,18 @@ class Plan {
     }
     return step_.run();
   }
+  [[nodiscard]] RunStatus try_run(detail::InputRef input, detail::OutputRef output) {
+    return try_run<detail::InputList>({input}, output);
+  }
 
+  [[nodiscard]] const TensorDesc& output() const { return step_.call().output(0); }
+  [[nodiscard]] std::string_view kernel() const { return step_.kernel().name; }
+  [[nodiscard]] std::size_t workspace_bytes() const { return workspace_.size(); }
+
+  /// The kernel chosen, and why not the others.
+  [[nodiscard]] std::string explain() const { return step_.explain(); }
+
+ private:
   WEFT_INLINE void bind(detail::Operand& operand, const TensorDesc& desc, const void* data) {
     if (desc != operand.desc && (!desc.same_elements(operand.desc) ||
                                  !detail::layout_fits(desc, operand.desc))) [[unlikely]] {

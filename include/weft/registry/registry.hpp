@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <weft/registry/kernel.hpp>
+#include <weft/registry/preferences.hpp>
 
 namespace weft {
 
@@ -121,6 +122,17 @@ class Registry {
   WEFT_ON_DEMAND
   void unforce(const Operator& op) { edit(op).forced = nullptr; }
 
+  /// Chooses this kernel for the problem that has a TunedChoice's `key`, if it accepts and its back
+  /// end would be chosen anyway.
+  WEFT_ON_DEMAND
+  void prefer(Index key, std::string_view kernel) {
+    preferences_.push_front({key, keep(kernel), preferences().latest});
+  }
+
+  [[nodiscard]] detail::Preferences preferences() const {
+    return {preferences_.empty() ? nullptr : &preferences_.front()};
+  }
+
   /// Makes a user's operator known by its contract's name, to calls by name and to manifests.
   WEFT_ON_DEMAND
   void add(const Operator& op) {
@@ -216,6 +228,7 @@ class Registry {
   std::forward_list<Priority> priorities_;
   std::forward_list<Operator> operators_;
   std::forward_list<Kernel> added_;
+  std::forward_list<detail::Preference> preferences_;
   std::forward_list<std::string> names_;
 };
 

@@ -1,4 +1,4 @@
-// Chooses the first kernel of a list that accepts a problem, and says why.
+// Chooses a kernel from a list, and says why.
 #pragma once
 
 #include <span>
@@ -15,45 +15,82 @@ inline const char* reason_against(const Kernel& kernel, const Problem& problem) 
   return kernel.declines(problem);
 }
 
-/// The problem on one line, then a line for each kernel.
-WEFT_COLD inline std::string explain_choice(const Contract& contract,
-                                            std::span<const Kernel> kernels,
-                                            const Problem& problem) {
+inline const char* reason_to_defer(const Kernel& kernel, const Problem& problem) {
+  return kernel.defers == nullptr ? nullptr : kernel.defers(problem);
+}
+
+inline bool can_replace(const Kernel& kernel, const Kernel* chosen, const Problem& problem) {
+  return reason_against(kernel, problem) == nullptr && std::string_view{kernel.backend} == chosen->backend;
+}
+
+/// The first kernel that accepts and does not defer, or else the first that accepts, or null. The
+/// one named `tuned` comes before them, if it accepts and has the same back end.
+WEFT_NOINLINE inline const Kernel* choose(std::span<const Kernel> kernels, const Problem& problem,
+                                          const char* tuned) {
+  const Kernel* chosen = nullptr;
+  for (const Kernel& kernel : kernels) {
+    if (reason_against(kernel, problem) == nullptr) {
+      const bool defers = reason_to_defer(kernel, problem) != nullptr;
+      chosen = chosen == nullptr || !defers ? &kernel : chosen;
+      if (!defers) {
+        break;
+      }
+    }
+  }
+  for (std::size_t i = 0; tuned != nullptr && i < kernels.size(); ++i) {
+    if (std::string_view{tuned} == kernels[i].name && can_replace(kernels[i], chosen, problem)) {
+      return &kernels[i];
+    }
+  }
+  return chosen;
+}
+
+/// `matmul(a: f32[4, 16], b: f32[16, 8]) -> f32[4, 8]`
+WEFT_COLD inline std::string describe(const Contract& contract, const Problem& problem) {
   std::string text = join({contract.name, "("});
   for (std::size_t i = 0; i < problem.inputs.size(); ++i) {
     if (problem.input(i).present()) {
       append(text, {i == 0 ? "" : ", ", contract.inputs[i].name, ": ", problem.input(i)});
     }
   }
-  append(text, {") -> ", problem.output(0), "\n"});
+  append(text, {") -> ", problem.output(0)});
+  return text;
+}
 
-  text += kernels.empty() ? "  this context's registry has no kernel for the operator\n" : "";
-  const Kernel* chosen = nullptr;
+/// The problem on one line, then a line for each kernel.
+WEFT_COLD inline std::string explain_choice(const Contract& contract,
+                                            std::span<const Kernel> kernels, const Problem& problem,
+                                            const char* tuned) {
+  std::string text = describe(contract, problem);
+  text += kernels.empty() ? "\n  this context's registry has no kernel for the operator\n" : "\n";
+  const Kernel* chosen = choose(kernels, problem, tuned);
   for (const Kernel& kernel : kernels) {
     const char* verdict = reason_against(kernel, problem);
-    if (verdict == nullptr) {
-      verdict = chosen == nullptr ? "chosen" : "accepts, but comes later";
-      chosen = chosen == nullptr ? &kernel : chosen;
+    if (&kernel == chosen) {
+      verdict = tuned != nullptr && std::string_view{tuned} == kernel.name ? "chosen by tuning" : "chosen";
+    } else if (verdict == nullptr) {
+      verdict = reason_to_defer(kernel, problem);
+      verdict = verdict != nullptr ? verdict : &kernel < chosen ? "accepts, but was timed as slower" : "accepts, but comes later";
     }
-    append(text, {"  ", kernel.name, ": ", verdict, "\n"});
+    if (chosen == nullptr || std::string_view{verdict} != for_other_types) {
+      append(text, {"  ", kernel.name, ": ", verdict, "\n"});
+    }
   }
-  if (chosen != nullptr && chosen->isa != Isa::portable && chosen->isa < processor_isa()) {
-    append(text, {"  note: this processor has ", isa_name(processor_isa()), "; ",
-                  chosen->isa < default_isa_limit
-                      ? "compile with -march=native, or link weft::dispatch without WEFT_MAX_ISA\n"
-                      : "those kernels are opt-in: see WEFT_MAX_ISA and WEFT_USE_AVX512\n"});
+  if (chosen != nullptr && chosen->isa != Isa::portable && chosen->isa < Isa::avx512 &&
+      chosen->isa < processor_isa()) {
+    append(text, {"  note: this processor has ", isa_name(processor_isa()),
+                  "; compile with -march=native, or link weft::dispatch without WEFT_MAX_ISA\n"});
   }
   return text;
 }
 
 WEFT_NOINLINE inline const Kernel& select(const Contract& contract, std::span<const Kernel> kernels,
-                                          const Problem& problem) {
-  for (const Kernel& kernel : kernels) {
-    if (reason_against(kernel, problem) == nullptr) {
-      return kernel;
-    }
+                                          const Problem& problem, const char* tuned) {
+  const Kernel* chosen = choose(kernels, problem, tuned);
+  if (chosen == nullptr) {
+    fail({"no kernel accepts ", explain_choice(contract, kernels, problem, tuned)});
   }
-  fail({"no kernel accepts ", explain_choice(contract, kernels, problem)});
+  return *chosen;
 }
 
 }  // namespace weft::detail

@@ -20,6 +20,7 @@ class Step {
       : context_{&context},
         contract_{op.contract},
         kernels_{context.registry().kernels(op)},
+        preferences_{context.registry().preferences()},
         attributes_{checked_attributes(*op.contract, attributes)},
         constants_(parameter_count(op.contract->inputs)),
         operands_(constants_.size() + parameter_count(op.contract->outputs)),
@@ -48,34 +49,49 @@ class Step {
     }
   }
 
-  void plan() {
-    kernel_ = &select(*contract_, kernels_, call_);
-    const Packing* packing = kernel_->packing;
+  void plan() { plan(select(*contract_, kernels_, call_, tuned())); }
+
+  /// With a kernel that accepts the problem.
+  void plan(const Kernel& kernel) {
+    kernel_ = &kernel;
     call_.packed = nullptr;
     for (std::size_t i = 0; i < constants_.size(); ++i) {
-      if (is_constant(i) && packing != nullptr && i == packing->input) {
-        call_.packed = constants_[i]->packed(*packing, call_);
-        if (call_.packed != nullptr) {
-          continue;
-        }
+      const bool packs = kernel.packing != nullptr && i == kernel.packing->input;
+      if (is_constant(i) && packs) {
+        call_.packed = constants_[i]->packed(*kernel.packing, call_);
       }
-      if (is_constant(i)) {
+      if (is_constant(i) && (!packs || call_.packed == nullptr)) {
         call_.inputs[i].data = constants_[i]->plain(call_);
       }
     }
-    plan_kernel(*context_, *kernel_, call_);
+    plan_kernel(*context_, kernel, call_);
+  }
+
+  /// The kernel that is chosen without tuning, and then those that tuning could put in its place.
+  WEFT_ON_DEMAND
+  [[nodiscard]] std::vector<const Kernel*> candidates() const {
+    std::vector<const Kernel*> found{&select(*contract_, kernels_, call_, nullptr)};
+    for (const Kernel& kernel : kernels_) {
+      if (&kernel != found[0] && can_replace(kernel, found[0], call_)) {
+        found.push_back(&kernel);
+      }
+    }
+    return found;
   }
 
   [[nodiscard]] WEFT_INLINE RunStatus run() const noexcept {
     return launch(*kernel_, call_, check_nan_);
   }
 
-  [[nodiscard]] std::string explain() const { return explain_choice(*contract_, kernels_, call_); }
+  [[nodiscard]] std::string explain() const { return explain_choice(*contract_, kernels_, call_, tuned()); }
 
  private:
+  [[nodiscard]] const char* tuned() const { return preferences_.kernel_for(*contract_, call_); }
+
   const Context* context_;
   const Contract* contract_;
   std::vector<Kernel> kernels_;
+  Preferences preferences_;
   Attributes attributes_;
   std::vector<SharedConstant> constants_;
   std::vector<Operand> operands_;

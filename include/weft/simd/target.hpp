@@ -7,7 +7,7 @@
 #include <weft/platform/isa.hpp>
 
 #if defined(__AVX512F__) && defined(__AVX512BW__) && defined(__AVX512DQ__) && \
-    defined(__AVX512VL__) && defined(__FMA__) && defined(WEFT_USE_AVX512)
+    defined(__AVX512VL__) && defined(__FMA__)
 #define WEFT_TARGET for_avx512
 #define WEFT_VECTOR_BITS 512
 #elif defined(__AVX512F__) && defined(__FMA__)

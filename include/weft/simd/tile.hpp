@@ -1,176 +1,232 @@
-// The matrix tile: the innermost loops of every matrix product.
+// The matrix tile: the innermost loops of a matrix product in vector registers.
 //
-// A tile keeps tile_rows x tile_columns sums in registers. Each step along the depth loads one row
-// of a panel of B, broadcasts one element from each row of A, and multiplies every pair.
+// A tile keeps tile_rows x tile_vectors vectors of sums. Each step along the depth loads one row of
+// a panel of B, broadcasts one element from each row of A, and multiplies every pair.
 //
-//       A, read where it is          B, in panels              C
+//       A, row by row                B, in panels              C
 //     +---------------------+     +----+----+----+     +----+----+----+
 //     | tile_rows x depth   |  x  |    |    |    |  =  |tile|    |    |
 //     +---------------------+     |    |    |    |     +----+----+----+
 //     |                     |     +----+----+----+     |    |    |    |
 //                                  depth x tile_columns
 //
-// Whole vectors are read from a panel, so the last one must be readable up to a multiple of `lanes`
-// columns. A and C may have any strides, and nothing outside them is touched. An element's sum does
-// not depend on where in a block it lies.
+// What a step does is the tile's Math: see Reals below. Whole vectors are read from a panel, so it
+// must be readable up to its full width. Nothing outside A and C is touched, and an element's sum
+// does not depend on where in a block it lies.
 #pragma once
 
-#include <weft/core/integer.hpp>
-#include <weft/simd/vec.hpp>
+#include <weft/simd/block.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
 // The sums, a row of B and an element of A fill the 16 or 32 vector registers.
 inline constexpr int tile_rows = 6;
 inline constexpr int tile_vectors = WEFT_VECTOR_BITS == 512 ? 4 : 2;
-inline constexpr int tile_columns = tile_vectors * lanes;
+
+template <class Sum>
+inline constexpr int tile_columns = tile_vectors * lanes_of<Sum>;
 
 /// With fewer rows than this a tile waits on its own sums, and is no faster.
 inline constexpr int short_tile_rows = 4;
 
-/// c = clamp(alpha * a b + add_scale * add), but for the addresses. `add` may be null, or c itself.
-struct Block {
-  Index rows = 0;
-  Index columns = 0;
-  Index depth = 0;
-  Index a_row_stride = 0;
-  Index a_depth_stride = 0;
-  Index b_depth_stride = 0;
-  Index b_panel_stride = 0;
-  Index add_row_stride = 0;
-  Index add_column_stride = 0;
-  Index c_row_stride = 0;
-  Index c_column_stride = 0;
-  float alpha = 1;
-  float add_scale = 1;
-  bool clamps = false;
-  float low = 0;
-  float high = 0;
+/// The Math of floating-point products. Narrow weights are widened as they are loaded.
+template <class Weight>
+struct Reals {
+  using Sum = std::conditional_t<std::is_same_v<Weight, double>, double, float>;
+  using A = Sum;
+  using B = Weight;
+  using Vector = VecOf<Sum>;
+
+  /// How many elements of the depth one step takes. In a panel they lie together for each column.
+  static constexpr int group = 1;
+  /// The narrowest tile that is compiled. A panel need not be readable past a multiple of it.
+  static constexpr int least_vectors = std::is_same_v<Weight, Sum> ? 1 : tile_vectors;
+
+  WEFT_INLINE static Vector load_a(const A* from) { return splat_as<Sum>(*from); }
+  WEFT_INLINE static Vector load_b(const B* from) { return load_as<Sum>(from); }
+
+  WEFT_INLINE static Vector step(Vector a, Vector b, Vector sum) {
+#if WEFT_VECTOR_BITS == 256
+    // With every register in use, GCC 12 would pick forms that move the sums, and then spill them.
+    if constexpr (std::is_same_v<Sum, float>) {
+      asm("vfmadd231ps %2, %1, %0" : "+x"(sum.data) : "x"(a.data), "x"(b.data));
+    } else {
+      asm("vfmadd231pd %2, %1, %0" : "+x"(sum.data) : "x"(a.data), "x"(b.data));
+    }
+    return sum;
+#else
+    return xsimd::fma(a, b, sum);
+#endif
+  }
 };
 
-using MultiplyBlock = void (*)(const Block& block, const float* a, const float* b, const float* add,
-                               float* c) noexcept;
+#ifndef X_UNROLL
+#define X_UNROLL 4
+#endif
+#ifndef X_FEW
+#define X_FEW (tile_vectors)
+#endif
+#ifndef X_PFC
+#define X_PFC 1
+#endif
+#ifndef X_PFA
+#define X_PFA 1
+#endif
+#ifndef X_PFB
+#define X_PFB 1
+#endif
+#ifndef X_LINES
+#define X_LINES 4
+#endif
 
-/// Turns sums into results. `addend(i)` reads what is added to the i-th, if `adds`.
-template <int N, class Addend>
-WEFT_INLINE void finish(const Block& block, Vec (&sums)[N], bool adds, const Addend& addend) {
-  const Vec alpha = splat(block.alpha);
-  if (adds) {
-    const Vec scale = splat(block.add_scale);
-    WEFT_UNROLL
-    for (int i = 0; i < N; ++i) {
-      sums[i] = multiply_add(sums[i], alpha, addend(i) * scale);
-    }
-  } else {
-    WEFT_UNROLL
-    for (Vec& sum : sums) {
-      sum *= alpha;
-    }
-  }
-  if (block.clamps) {
-    WEFT_UNROLL
-    for (Vec& sum : sums) {
-      sum = at_most(at_least(sum, splat(block.low)), splat(block.high));
-    }
-  }
+/// The loop along the depth is unrolled this far. Its own instructions count most on a core that
+/// runs two threads.
+inline constexpr int steps_per_turn = X_UNROLL;
+
+/// Keeps the compiler from giving each offset from this pointer a register of its own.
+template <class T>
+WEFT_INLINE const T* as_computed(const T* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
 }
 
-/// Finishes a tile that lies at an edge, or whose columns are not next to each other in memory.
-WEFT_NOINLINE inline void finish_edge(const Block& block, const float* sums, Index sums_stride,
-                                      Index rows, Index columns, const float* add,
-                                      float* c) noexcept {
-  for (Index column = 0; column < columns; column += lanes) {
-    const int count = static_cast<int>(smaller(lanes, columns - column));
-    for (Index row = 0; row < rows; ++row) {
-      Vec value[] = {load(sums + row * sums_stride + column)};
-      finish(block, value, add != nullptr, [&](int /*i*/) {
-        return gather(add + row * block.add_row_stride + column * block.add_column_stride,
-                      block.add_column_stride, count);
-      });
-      scatter(c + row * block.c_row_stride + column * block.c_column_stride, block.c_column_stride,
-              value[0], count);
-    }
-  }
-}
+/// Memory that a strip's tiles ask for while they work.
+struct Prefetch {
+  const std::byte* from;
+  Index each_turn;
+  Index each_tile;
+};
 
-/// One tile, of which `rows` x `columns` are wanted. Rows past the last repeat it, result and all.
-template <int Rows, int Vectors>
-WEFT_NOINLINE void multiply_tile(const Block& block, Index rows, Index columns, const float* a,
-                                 const float* b, const float* add, float* c) noexcept {
-  const auto row_offset = [rows](int i, Index stride) {
-    const int row = i / Vectors;
-    return row == 0 ? 0 : smaller(row, rows - 1) * stride;
+/// Adds up one tile.
+template <class Math, int Rows, int Vectors>
+WEFT_INLINE void accumulate(const typename Math::A* const (&a)[Rows], const typename Math::B* b,
+                            Index b_stride, Index depth, Prefetch ahead,
+                            VecOf<typename Math::Sum> (&sums)[Rows * Vectors]) {
+  constexpr int b_vector = lanes_of<typename Math::Sum> * Math::group;
+  const auto step = [&](Index k, int later) WEFT_INLINE_LAMBDA {
+    VecOf<typename Math::Sum> b_row[Vectors];
+    WEFT_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      b_row[v] = Math::load_b(b + v * b_vector);
+    }
+    b = as_computed(b + b_stride);
+    WEFT_UNROLL
+    for (int i = 0; i < Rows; ++i) {
+      const auto a_element = Math::load_a(a[i] + k + later * Math::group);
+      WEFT_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        sums[i * Vectors + v] = Math::step(a_element, b_row[v], sums[i * Vectors + v]);
+      }
+    }
   };
-  Vec sums[Rows * Vectors];
-  WEFT_UNROLL
-  for (Vec& sum : sums) {
-    sum = splat(0);
-  }
-  for (Index k = block.depth; k > 0; --k) {
-    WEFT_UNROLL
-    for (int i = 0; i < Rows * Vectors; ++i) {
-      const Vec a_element = splat(a[row_offset(i, block.a_row_stride)]);
-      sums[i] = multiply_add(a_element, load(b + i % Vectors * lanes), sums[i]);
+  Index k = 0;
+  if constexpr (Vectors == tile_vectors) {
+    // Enough for two short strips, or four tall ones, to fetch as much of B as they read.
+    constexpr int turn_bytes = steps_per_turn * Vectors * b_vector * sizeof(*b);
+    constexpr int lines = divide_up(turn_bytes, (Rows == tile_rows ? X_LINES : 2) * 64);
+    constexpr int turn = steps_per_turn * Math::group;
+    for (; k < (depth & -turn); k += turn) {
+      WEFT_UNROLL
+      for (int later = 0; later < steps_per_turn; ++later) {
+        step(k, later);
+      }
+      WEFT_UNROLL
+      for (int line = 0; (X_PFA || X_PFB) && line < lines; ++line) {
+        prefetch<2>(ahead.from, line * 64);
+      }
+      ahead.from = as_computed(ahead.from + ahead.each_turn);
     }
-    a += block.a_depth_stride;
-    b += block.b_depth_stride;
   }
-
-  if (columns < Vectors * lanes || block.c_column_stride != 1 ||
-      (add != nullptr && block.add_column_stride != 1)) {
-    float spilled[Rows * Vectors * lanes];
-    WEFT_UNROLL
-    for (int i = 0; i < Rows * Vectors; ++i) {
-      store(spilled + i * lanes, sums[i]);
-    }
-    finish_edge(block, spilled, Vectors * lanes, rows, columns, add, c);
-    return;
-  }
-
-  const auto offset = [&](int i, Index stride) {
-    return row_offset(i, stride) + i % Vectors * lanes;
-  };
-  finish(block, sums, add != nullptr,
-         [&](int i) { return load(add + offset(i, block.add_row_stride)); });
-  const Index c_row_stride = block.c_row_stride;
-  WEFT_UNROLL
-  for (int i = 0; i < Rows * Vectors; ++i) {
-    store(c + offset(i, c_row_stride), sums[i]);
+  for (; k < depth; k += Math::group) {
+    step(k, 0);
   }
 }
 
-/// Runs the narrowest tile that covers `columns`.
-template <int Rows, int Vectors = tile_vectors>
-WEFT_INLINE void multiply_narrowest(const Block& block, Index rows, Index columns, const float* a,
-                                    const float* b, const float* add, float* c) {
-  if constexpr (Vectors > 1) {
-    if (columns <= (Vectors - 1) * lanes) {
-      return multiply_narrowest<Rows, Vectors - 1>(block, rows, columns, a, b, add, c);
+/// The tiles that start at `row` and cover `columns`. Rows past the block's last repeat it, result
+/// and all.
+template <class Math, int Rows, int Vectors>
+WEFT_NOINLINE void multiply_strip(const Block& block, const Addresses& at, Index row, Range columns,
+                                  const Prefetch& first_ahead) noexcept {
+  using Sum = typename Math::Sum;
+  const TileRows<Rows> rows{block, row};
+  const typename Math::A* a[Rows];
+  WEFT_UNROLL
+  for (int i = 0; i < Rows; ++i) {
+    a[i] = static_cast<const typename Math::A*>(at.a) + rows.of[i] * block.a_row_stride;
+  }
+  const std::byte* panel = at.b + columns.begin / tile_columns<Sum> * block.b_panel_bytes;
+  Prefetch ahead = first_ahead;
+
+  for (Index column = columns.begin; column < columns.end(); column += tile_columns<Sum>) {
+    if (X_PFC && block.is_far) {
+      const Sum* c = static_cast<Sum*>(at.c) + column;
+      WEFT_UNROLL
+      for (int i = 0; i < Rows * Vectors; i += int{64 / sizeof(Vec)}) {
+        prefetch(c, rows.c_offset[i / Vectors] + i % Vectors * lanes_of<Sum>);
+      }
+    }
+    VecOf<Sum> sums[Rows * Vectors];
+    WEFT_UNROLL
+    for (auto& sum : sums) {
+      sum = splat_as<Sum>(0);
+    }
+    accumulate<Math, Rows, Vectors>(a, reinterpret_cast<const typename Math::B*>(panel),
+                                    block.b_depth_stride, block.depth, ahead, sums);
+    finish_tile<Sum>(block, at, rows, column, sums);
+    panel += block.b_panel_bytes;
+    ahead.from += ahead.each_tile;
+  }
+}
+
+/// Whole panels, and then the narrowest tile that covers the rest.
+template <class Math, int Rows, int Vectors = tile_vectors>
+WEFT_INLINE void multiply_panels(const Block& block, const Addresses& at, Index row, Index column,
+                                 const Prefetch& ahead) {
+  constexpr Index width = lanes_of<typename Math::Sum>;
+  const Index last = (block.columns - 1) % (tile_vectors * width) + 1;
+  const bool narrower = Vectors > Math::least_vectors && last <= (Vectors - 1) * width;
+  const Index end = block.columns - (narrower ? last : 0);
+  if (column < end) {
+    multiply_strip<Math, Rows, Vectors>(block, at, row, {column, end - column}, ahead);
+  }
+  if constexpr (Vectors > Math::least_vectors) {
+    if (narrower) {
+      multiply_panels<Math, Rows, Vectors - 1>(block, at, row, end, ahead);
     }
   }
-  multiply_tile<Rows, Vectors>(block, rows, columns, a, b, add, c);
 }
 
 /// A MultiplyBlock for any number of rows. A few rows of A stay in L1 while the panels pass by.
-WEFT_NOINLINE inline void multiply_rows(const Block& block, const float* a, const float* b,
-                                        const float* add, float* c) noexcept {
-  Index rows = 0;
-  for (Index row = 0; row < block.rows; row += rows) {
+/// Meanwhile the tiles fetch the next block of B if that comes soon, and otherwise the next rows.
+template <class Math>
+WEFT_NOINLINE void multiply_rows(const Block& block, const Addresses& at) noexcept {
+  constexpr Index a_bytes = sizeof(typename Math::A);
+  const Index row_bytes = block.a_row_stride * a_bytes;
+  const Index turns = block.depth / (steps_per_turn * Math::group);
+  const Index panels = divide_up(block.columns, tile_columns<typename Math::Sum>);
+  Prefetch ahead{static_cast<const std::byte*>(at.a), 0, 0};
+  Index each_strip = 0;
+  if (block.is_far && turns > 0) {
+    const Index b_each_tile = divide_up(block.ahead_bytes, divide_up(block.rows, tile_rows) * panels);
+    if (X_PFB && (!X_PFA || b_each_tile > turns * steps_per_turn * X_FEW)) {
+      ahead = {at.ahead, divide_up(b_each_tile, turns), b_each_tile};
+      each_strip = b_each_tile * panels;
+    } else {
+      // Rows that run on are shared out evenly. Of others, each tile takes one.
+      const bool run_on = block.a_row_stride == block.depth;
+      const Index each_tile = run_on ? tile_rows * row_bytes / panels : row_bytes;
+      ahead = {ahead.from + tile_rows * row_bytes, (run_on ? each_tile : block.depth * a_bytes) / turns, each_tile};
+      each_strip = tile_rows * row_bytes;
+    }
+  }
+  for (Index row = 0; row < block.rows; ahead.from += each_strip) {
     const Index left = block.rows - row;
-    rows = smaller(left,
-                   left > tile_rows && left <= 2 * short_tile_rows ? short_tile_rows : tile_rows);
-    for (Index column = 0; column < block.columns; column += tile_columns) {
-      const Index columns = smaller(tile_columns, block.columns - column);
-      const float* a_rows = a + row * block.a_row_stride;
-      const float* panel = b + column / tile_columns * block.b_panel_stride;
-      const Index add_offset = row * block.add_row_stride + column * block.add_column_stride;
-      const float* add_tile = add == nullptr ? nullptr : add + add_offset;
-      float* c_tile = c + row * block.c_row_stride + column * block.c_column_stride;
-      if (rows > short_tile_rows) {
-        multiply_narrowest<tile_rows>(block, rows, columns, a_rows, panel, add_tile, c_tile);
-      } else {
-        multiply_narrowest<short_tile_rows>(block, rows, columns, a_rows, panel, add_tile, c_tile);
-      }
+    if (left > 2 * short_tile_rows || (left > short_tile_rows && left <= tile_rows)) {
+      multiply_panels<Math, tile_rows>(block, at, row, 0, ahead);
+      row += tile_rows;
+    } else {
+      multiply_panels<Math, short_tile_rows>(block, at, row, 0, ahead);
+      row += short_tile_rows;
     }
   }
 }

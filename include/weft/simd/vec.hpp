@@ -90,6 +90,22 @@ WEFT_INLINE Vec load_first(const float* from, int count) {
 #endif
 }
 
+/// load_first() without branches, for data that was not just stored.
+WEFT_INLINE Vec load_masked(const float* from, int count) {
+#if WEFT_VECTOR_BITS == 256
+  const __m256i positions = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+  return _mm256_maskload_ps(from, _mm256_cmpgt_epi32(_mm256_set1_epi32(count), positions));
+#else
+  return load_first(from, count);
+#endif
+}
+
+/// Keeps the compiler from loading a vector again for each use.
+WEFT_INLINE Vec in_register(Vec value) {
+  asm("" : "+v"(value.data));
+  return value;
+}
+
 /// Stores the first `count` lanes, from 1 to all. Writes no other byte.
 WEFT_INLINE void store_first(float* to, Vec value, int count) {
 #if WEFT_VECTOR_BITS == 512
@@ -217,10 +233,13 @@ WEFT_INLINE Vec across_lanes(const Vec (&v)[4], const Combine& combine, Index us
       used);
 }
 
-/// Asks for a cache line. The address need not be valid, so it is worked out as an integer.
-WEFT_INLINE void prefetch(const float* base, Index offset) {
-  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(base) + offset * sizeof(float);
-  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
+/// Asks for a line in the cache of this level. The address need not be valid, so it is worked out
+/// as an integer.
+template <int Level = 1, class T>
+WEFT_INLINE void prefetch(const T* base, Index offset) {
+  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(base) + offset * sizeof(T);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 4 - Level);
 }
 
 /// Moves the low nine bits of each lane into its sign and exponent fields.

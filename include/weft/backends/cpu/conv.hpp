@@ -14,14 +14,20 @@ namespace weft::detail::WEFT_TARGET {
 /// Patches gathered at a time as rows of A: few enough to be still in L1 when they are used.
 inline constexpr Index gathered_rows = 2 * tile_rows;
 
-/// A gathered row of B is a cache line longer than it need be, or its rows would share cache sets.
-inline constexpr Index gathered_row_stride = block_columns + 16;
+inline constexpr const Tiling& conv_tiling = vector_tiling<Reals<float>>;
+inline constexpr Index conv_columns = tile_columns<float>;
 
 struct ConvPlan {
   ConvShape shape;
   Product product;
+  Epilogue epilogue;
   Index workspace_floats;  ///< For each part.
 };
+
+/// A gathered row of B is a cache line longer than it need be, or its rows would share cache sets.
+WEFT_INLINE Index gathered_row_stride(const Product& product) {
+  return product.block_columns + 16;
+}
 
 /// Copies `count` floats that are `stride` apart.
 WEFT_INLINE void copy_strided(const float* from, Index stride, Index count, float* to) {
@@ -77,6 +83,21 @@ struct ConvItem {
           shape.y.offset(item / shape.groups, group * shape.group_outputs, 0, 0)} {}
 };
 
+/// Computes a piece of an item from these sources, with its bias and activation.
+template <class ASource, class BSource>
+WEFT_INLINE void convolve_piece(const Call& call, const Piece& piece, const ConvItem& item,
+                                const ASource& a_source, const BSource& b_source) {
+  const auto& plan = call.plan.state<ConvPlan>();
+  const Activation& activation = call.attributes<ConvAttributes>().activation;
+  const Addresses origin = moved({.c = item.y, .addends = {item.bias}}, plan.epilogue, sizeof(float),
+                                 piece.rows.begin, piece.columns.begin);
+  multiply_piece(plan.product, piece, plan.epilogue, origin, a_source, b_source, [&](const Strip& strip) {
+    if (strip.complete && activation.has_function()) {
+      call_activation(activation, strip);
+    }
+  });
+}
+
 template <bool channels_last>
 void plan_conv(const Problem& problem, KernelPlan& kernel_plan) {
   const ConvShape shape{problem};
@@ -84,17 +105,19 @@ void plan_conv(const Problem& problem, KernelPlan& kernel_plan) {
   const Extent pixels = output_pixels(shape);
   const Matrix c{shape.group_outputs, pixels.size, shape.y.channel.stride, pixels.stride};
   const Matrix bias{c.rows, c.columns, shape.bias_stride, 0};
-  Product product{shape.y.batch.size * shape.groups, channels_last ? c.transposed() : c, depth,
-                  channels_last ? bias.transposed() : bias,
-                  problem.attributes<ConvAttributes>().activation};
-  product.divide(kernel_plan.threads);
-
-  Index floats = smaller(depth, block_depth) * gathered_row_stride;
-  if (channels_last) {
-    floats = gathered_rows * block_depth +
-             (kernel_plan.packed ? 0 : packed_block_size(depth, shape.group_outputs));
+  const Matrix result = channels_last ? c.transposed() : c;
+  const Product product{conv_tiling, shape.y.batch.size * shape.groups, result, depth, kernel_plan};
+  Epilogue epilogue = epilogue_for(result, 1, problem.attributes<ConvAttributes>().activation);
+  if (problem.input(2).present()) {
+    add_addend(epilogue, channels_last ? bias.transposed() : bias, 1);
   }
-  kernel_plan.emplace<ConvPlan>(shape, product, floats);
+
+  Index floats = product.depth_step * gathered_row_stride(product);
+  if (channels_last) {
+    const Index columns = round_up(smaller(product.block_columns, result.columns), conv_columns);
+    floats = round_up(product.depth_step, 16) * (gathered_rows + (kernel_plan.packed ? 0 : columns));
+  }
+  kernel_plan.emplace<ConvPlan>(shape, product, epilogue, floats);
   kernel_plan.workspace_bytes = product.most_parts * floats * sizeof(float);
 }
 
@@ -129,28 +152,27 @@ WEFT_INLINE void gather_tap(const ConvShape& shape, const float* plane, Index ta
 inline RunStatus run_conv_channels_first(const Call& call) noexcept {
   const auto& plan = call.plan.state<ConvPlan>();
   const ConvShape& shape = plan.shape;
-  const Index tap_stride = filter_taps(shape).stride;
+  const Index row_stride = gathered_row_stride(plan.product);
 
-  for_each_piece(call, plan.product, [&](Index index, Range outputs, Range pixels, int part) {
-    const ConvItem item{call, shape, index};
-    float* block = reinterpret_cast<float*>(call.workspace) + part * plan.workspace_floats;
-    const auto weights = [&](Range rows, Range depth) {
+  for_each_piece(call, plan.product, [&](const Piece& piece) {
+    const ConvItem item{call, shape, piece.item};
+    float* block = reinterpret_cast<float*>(call.workspace) + piece.part * plan.workspace_floats;
+    const auto weights = [&](Range rows, Range depth, Range /*columns*/) {
       const Index first = item.group * shape.group_outputs + rows.begin;
-      return RowsOfA{
-          call.input_data<float>(1) + first * shape.w.batch.stride + depth.begin * tap_stride,
-          rows.size, shape.w.batch.stride, tap_stride};
+      return RowsOfA{call.input_data<float>(1) + first * shape.w.batch.stride + depth.begin,
+                     rows.size, shape.w.batch.stride};
     };
     const auto patches = [&](Range depth, Range columns) {
       for (Index k = depth.begin; k < depth.end(); ++k) {
         const Index line = k / shape.w.column.size;
         gather_tap(shape, item.x + line / shape.w.row.size * shape.x.channel.stride,
                    line % shape.w.row.size, k % shape.w.column.size, columns,
-                   block + (k - depth.begin) * gathered_row_stride);
+                   block + (k - depth.begin) * row_stride);
       }
-      return PanelsOfB{block, gathered_row_stride, tile_columns};
+      return PanelsOfB{reinterpret_cast<std::byte*>(block), columns.size, row_stride,
+                       conv_columns * sizeof(float)};
     };
-    multiply_piece(plan.product.whole, multiply_rows, outputs, pixels, weights, patches, item.bias,
-                   item.y);
+    convolve_piece(call, piece, item, weights, patches);
   });
   return {};
 }
@@ -172,15 +194,16 @@ WEFT_INLINE void for_each_channel_run(const Image& w, Range depth, const Visit& 
 }
 
 WEFT_NOINLINE inline void pack_filters(const float* weights, const Image& w, Range depth,
-                                       Range outputs, float* to) noexcept {
+                                       Range outputs, std::byte* to) noexcept {
   for_each_channel_run(w, depth, [&](Index row, Index column, Range channels, Index position) {
-    pack_panels(weights + w.offset(outputs.begin, channels.begin, row, column),
-                {channels.size, outputs.size, w.channel.stride, w.batch.stride},
-                to + position * tile_columns, depth.size * tile_columns);
+    pack_panels<float>({weights + w.offset(outputs.begin, channels.begin, row, column),
+                        DType::f32,
+                        {channels.size, outputs.size, w.channel.stride, w.batch.stride}},
+                       to + conv_tiling.b.bytes(position), conv_tiling.b.bytes(depth.size));
   });
 }
 
-/// The patches of some output pixels, as rows that are block_depth apart.
+/// The patches of some output pixels, as rows.
 WEFT_NOINLINE inline void gather_patches(const ConvShape& shape, const float* x, Range pixels,
                                          Range depth, float* to) noexcept {
   const Index first_row = pixels.begin / shape.y.column.size;
@@ -196,7 +219,7 @@ WEFT_NOINLINE inline void gather_patches(const ConvShape& shape, const float* x,
           const bool inside = shape.x.holds(top, left);
           copy_strided(inside ? x + shape.x.offset(0, channels.begin, top, left) : &zero,
                        inside ? shape.x.channel.stride : 0, channels.size,
-                       to + i * block_depth + position);
+                       to + i * depth.size + position);
           if (++column == shape.y.column.size) {
             column = 0;
             ++row;
@@ -208,28 +231,27 @@ WEFT_NOINLINE inline void gather_patches(const ConvShape& shape, const float* x,
 inline RunStatus run_conv_channels_last(const Call& call) noexcept {
   const auto& plan = call.plan.state<ConvPlan>();
   const ConvShape& shape = plan.shape;
-  const Index group_floats = packed_size(filter_size(shape.w), shape.group_outputs);
+  const PackedB packed{conv_tiling, filter_size(shape.w), shape.group_outputs};
 
-  for_each_piece(call, plan.product, [&](Index index, Range pixels, Range outputs, int part) {
-    const ConvItem item{call, shape, index};
-    float* rows_block = reinterpret_cast<float*>(call.workspace) + part * plan.workspace_floats;
-    const auto patches = [&](Range rows, Range depth) {
+  for_each_piece(call, plan.product, [&](const Piece& piece) {
+    const ConvItem item{call, shape, piece.item};
+    float* rows_block = reinterpret_cast<float*>(call.workspace) + piece.part * plan.workspace_floats;
+    const auto patches = [&](Range rows, Range depth, Range /*columns*/) {
       rows.size = smaller(rows.size, gathered_rows);
       gather_patches(shape, item.x, rows, depth, rows_block);
-      return RowsOfA{rows_block, rows.size, block_depth, 1};
+      return RowsOfA{rows_block, rows.size, depth.size};
     };
     const auto weights = [&](Range depth, Range columns) {
       if (call.packed != nullptr) {
-        return packed_block(static_cast<const float*>(call.packed) + item.group * group_floats,
-                            shape.group_outputs, depth, columns.begin);
+        return packed.panels(static_cast<const std::byte*>(call.packed) + item.group * packed.bytes(),
+                             piece, depth, columns, conv_columns);
       }
-      float* block = rows_block + gathered_rows * block_depth;
+      auto* block = reinterpret_cast<std::byte*>(rows_block + gathered_rows * round_up(packed.step, 16));
       columns.begin += item.group * shape.group_outputs;
       pack_filters(call.input_data<float>(1), shape.w, depth, columns, block);
-      return panels_at(block, depth.size);
+      return PanelsOfB{block, columns.size, conv_columns, conv_tiling.b.bytes(depth.size)};
     };
-    multiply_piece(plan.product.whole, multiply_rows, pixels, outputs, patches, weights, item.bias,
-                   item.y);
+    convolve_piece(call, piece, item, patches, weights);
   });
   return {};
 }
@@ -237,18 +259,18 @@ inline RunStatus run_conv_channels_last(const Call& call) noexcept {
 inline std::size_t packed_filter_bytes(const Problem& problem) {
   const Image w{problem.input(1)};
   const Index groups = problem.attributes<ConvAttributes>().groups;
-  return groups * packed_size(filter_size(w), w.batch.size / groups) * sizeof(float);
+  return groups * PackedB{conv_tiling, filter_size(w), w.batch.size / groups}.bytes();
 }
 
-inline void pack_all_filters(const Problem& problem, void* packed) {
+inline void pack_all_filters(const Problem& problem, void* whole) {
   const Image w{problem.input(1)};
-  const Index outputs = w.batch.size / problem.attributes<ConvAttributes>().groups;
-  auto* to = static_cast<float*>(packed);
-  for (Index first = 0; first < w.batch.size; first += outputs) {
-    for_each_depth_block(filter_size(w), outputs, [&](Range depth, Index offset) {
-      pack_filters(problem.input_data<float>(1), w, depth, {first, outputs}, to + offset);
-    });
-    to += packed_size(filter_size(w), outputs);
+  const PackedB packed{conv_tiling, filter_size(w), w.batch.size / problem.attributes<ConvAttributes>().groups};
+  auto* to = static_cast<std::byte*>(whole);
+  for (Index first = 0; first < w.batch.size; first += packed.columns, to += packed.bytes()) {
+    for (Index k = 0; k < packed.depth; k += packed.step) {
+      pack_filters(problem.input_data<float>(1), w, packed.block_at(k), {first, packed.columns},
+                   to + packed.offset(k, 0));
+    }
   }
 }
 
@@ -262,7 +284,8 @@ inline const char* declines_channels_first(const Problem& problem) {
   if (output_pixels(shape).stride != 1) {
     return "the output's pixels are not next to each other";
   }
-  return filter_taps(shape).size < 0 ? "the weights are not stored channels first"
+  const Extent taps = filter_taps(shape);
+  return taps.size < 0 || (taps.size > 1 && taps.stride != 1) ? "a filter is not contiguous with its channels first"
                                      : declines_channels_last(problem);
 }
 

@@ -1,6 +1,8 @@
 // What the entries of all vectorised kernels have in common.
 #pragma once
 
+#include <array>
+
 #include <weft/registry/kernel.hpp>
 #include <weft/simd/vec.hpp>
 
@@ -18,11 +20,21 @@ inline const char* declines_other_types(const Problem& problem) {
   return unless_f32(problem);
 }
 
-/// Fills in the name, the back end and the instruction set.
+template <std::size_t M, std::size_t N>
+constexpr std::array<Kernel, M + N> operator+(const std::array<Kernel, M>& first,
+                                              const std::array<Kernel, N>& second) {
+  std::array<Kernel, M + N> both;
+  for (std::size_t i = 0; i < M + N; ++i) {
+    both[i] = i < M ? first[i] : second[i - M];
+  }
+  return both;
+}
+
+/// Fills in the name, the back end and, unless the kernel needs an extension, the instruction set.
 constexpr Kernel cpu_kernel(const KernelName& name, Kernel kernel) {
   kernel.name = name.text;
   kernel.backend = "cpu";
-  kernel.isa = isa;
+  kernel.isa = kernel.isa > isa ? kernel.isa : isa;
   return kernel;
 }
 

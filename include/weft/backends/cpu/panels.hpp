@@ -1,71 +1,174 @@
-// The packed form of B. For each block of the depth in turn it holds every panel, each as
-// depth x tile_columns contiguous floats. The last panel is filled up with zeros.
+// Packs blocks of floating-point matrices, from any strides, for the vector tiles.
 #pragma once
 
 #include <weft/backends/cpu/product.hpp>
+#include <weft/simd/tile.hpp>
+
+#ifndef X_KC
+#define X_KC 512
+#endif
+#ifndef X_MC
+#define X_MC 576
+#endif
 
 namespace weft::detail::WEFT_TARGET {
 
-/// Floats in the packed form of a whole matrix.
-WEFT_INLINE Index packed_size(Index depth, Index columns) {
-  return depth * round_up(columns, tile_columns);
-}
+/// A block of a matrix, to be packed.
+struct Source {
+  const void* data;
+  DType dtype;
+  Matrix matrix;
+};
 
-/// Floats in the largest block of a matrix, for packing it while running.
-WEFT_INLINE Index packed_block_size(Index depth, Index columns) {
-  return packed_size(smaller(depth, block_depth), smaller(columns, block_columns));
-}
+/// Packs a block of A or B into panels that are `panel_bytes` apart.
+using Pack = void (*)(const Source& from, std::byte* to, Index panel_bytes) noexcept;
 
-WEFT_INLINE PanelsOfB panels_at(const float* block, Index depth) {
-  return {block, tile_columns, depth * tile_columns};
-}
-
-/// A block of a packed matrix. `first_column` is a multiple of tile_columns.
-WEFT_INLINE PanelsOfB packed_block(const float* packed, Index all_columns, Range depth,
-                                   Index first_column) {
-  return panels_at(packed + packed_size(depth.begin, all_columns) + first_column * depth.size,
-                   depth.size);
-}
-
-/// Copies a matrix with any strides to panels that are `panel_stride` floats apart.
-WEFT_NOINLINE inline void pack_panels(const float* from, const Matrix& matrix, float* to,
-                                      Index panel_stride) noexcept {
-  Index column = 0;
-  if (matrix.column_stride == 1) {
-    column = matrix.columns / tile_columns * tile_columns;
-    for (Index k = 0; k < matrix.rows; ++k) {
-      const float* in = from + k * matrix.row_stride;
-      float* out = to + k * tile_columns;
-      for (Index done = 0; done < column; done += tile_columns, out += panel_stride) {
-        WEFT_UNROLL
-        for (int i = 0; i < tile_columns; i += lanes) {
-          store(out + i, load(in + done + i));
+/// Copies a matrix to contiguous rows, and converts its elements to To: the same type, or float.
+template <class To, class From>
+WEFT_NOINLINE void copy_rows(const From* from, const Matrix& matrix, To* to,
+                             Index to_stride) noexcept {
+  constexpr bool converts = !std::is_same_v<To, From>;
+  constexpr int width = lanes_of<To>;
+  const auto [rows, columns, row_stride, column_stride] = matrix;
+  Index done_rows = rows;
+  Index done_columns = 0;
+  if (column_stride == 1) {
+    done_columns = columns / width * width;
+    for (Index row = 0; row < rows; ++row) {
+      for (Index column = 0; column < done_columns; column += width) {
+        const From* in = from + row * row_stride + column;
+        if constexpr (converts) {
+          store(to + row * to_stride + column, load_as<float>(in));
+        } else {
+          write(to + row * to_stride + column, read<Words>(in));
+        }
+      }
+    }
+  } else if constexpr (std::is_same_v<From, float>) {
+    if (row_stride == 1) {
+      done_rows = rows / 4 * 4;
+      done_columns = columns / 4 * 4;
+      for (Index column = 0; column < done_columns; column += 4) {
+        for (Index row = 0; row < done_rows; row += 4) {
+          transpose_four(from + column * column_stride + row, column_stride,
+                         to + row * to_stride + column, to_stride);
         }
       }
     }
   }
-  for (; column < matrix.columns; column += tile_columns) {
-    const Index width = smaller(tile_columns, matrix.columns - column);
-    float* out = to + column / tile_columns * panel_stride;
-    for (Index k = 0; k < matrix.rows; ++k, out += tile_columns) {
-      WEFT_UNROLL
-      for (int i = 0; i < tile_columns; i += lanes) {
-        store(out + i, splat(0.0F));
-      }
-      for (Index i = 0; i < width; ++i) {
-        out[i] = from[matrix.offset(k, column + i)];
-      }
+  for (Index row = done_columns == columns ? done_rows : 0; row < rows; ++row) {
+    for (Index column = row < done_rows ? done_columns : 0; column < columns; ++column) {
+      to[row * to_stride + column] = from[row * row_stride + column * column_stride];
     }
   }
 }
 
-/// Calls `visit(depth range, offset)` for each block of the packed form of a whole matrix.
-template <class Visit>
-WEFT_INLINE void for_each_depth_block(Index depth, Index columns, const Visit& visit) {
-  const Index step = depth_step(depth);
-  for (Index k = 0; k < depth; k += step) {
-    visit(Range{k, smaller(step, depth - k)}, packed_size(k, columns));
+/// A's rows one after another, as Sum. With narrow weights, A is either float or as narrow.
+template <class Weight>
+void pack_rows(const Source& from, std::byte* to, Index /*panel_bytes*/) noexcept {
+  using Sum = typename Reals<Weight>::Sum;
+  using Narrow = std::conditional_t<sizeof(Weight) == 2, Weight, Sum>;
+  auto* rows = reinterpret_cast<Sum*>(to);
+  if (std::is_same_v<Narrow, Sum> || from.dtype == DType::f32) {
+    copy_rows(static_cast<const Sum*>(from.data), from.matrix, rows, from.matrix.columns);
+  } else {
+    copy_rows(static_cast<const Narrow*>(from.data), from.matrix, rows, from.matrix.columns);
   }
 }
+
+/// B in its own type, each panel as depth x tile_columns. The last is filled up with zeros.
+template <class T>
+WEFT_NOINLINE void pack_panels(const Source& source, std::byte* to, Index panel_bytes) noexcept {
+  constexpr Index width = tile_columns<typename Reals<T>::Sum>;
+  constexpr Index row_bytes = width * sizeof(T);
+  const auto* from = static_cast<const T*>(source.data);
+  const auto [depth, columns, row_stride, column_stride] = source.matrix;
+  // Contiguous rows are read a few at a time, from end to end, which the processor can foresee.
+  const Index whole = column_stride == 1 ? columns / width : 0;
+  for (Index first = 0; first < depth; first += 4) {
+    for (Index panel = 0; panel < whole; ++panel) {
+      for (Index k = first; k < smaller(first + 4, depth); ++k) {
+        const T* in = from + k * row_stride + panel * width;
+        std::byte* out = to + panel * panel_bytes + k * row_bytes;
+        WEFT_UNROLL
+        for (Index byte = 0; byte < row_bytes; byte += sizeof(Words)) {
+          __builtin_memcpy(out + byte, in + byte / sizeof(T), smaller(row_bytes, sizeof(Words)));
+        }
+        prefetch(in, 8 * row_stride);
+      }
+    }
+  }
+  for (Index column = whole * width; column < columns; column += width) {
+    std::byte* panel = to + column / width * panel_bytes;
+    if (columns - column < width) {
+      for (Index k = 0; k < depth; ++k) {
+        __builtin_memset(panel + k * row_bytes, 0, row_bytes);
+      }
+    }
+    copy_rows(from + column * column_stride,
+              {depth, smaller(width, columns - column), row_stride, column_stride},
+              reinterpret_cast<T*>(panel), width);
+  }
+}
+
+/// B column by column, for the dot tile.
+inline void pack_columns(const Source& from, std::byte* to, Index panel_bytes) noexcept {
+  copy_rows(static_cast<const float*>(from.data), from.matrix.transposed(),
+            reinterpret_cast<float*>(to), panel_bytes / Index{sizeof(float)});
+}
+
+/// A is packed this many rows at a time: of a transposed A, that is three whole cache lines.
+inline constexpr Index packed_rows = 8 * tile_rows;
+
+/// Six rows of a block of A take about a third of L1.
+template <class Math>
+inline constexpr Tiling vector_tiling{
+    .rows = tile_rows,
+    .a = {packed_rows, sizeof(typename Math::A), Math::group},
+    .b = {tile_columns<typename Math::Sum>, sizeof(typename Math::B), Math::group},
+    .sum_bytes = sizeof(typename Math::Sum),
+    .depth = X_KC * 4 / sizeof(typename Math::A),
+    .piece_rows = X_MC,
+    .products_per_cycle = 2 * lanes_of<typename Math::Sum> * Math::group,
+    .multiply = multiply_rows<Math>};
+
+/// The packed form of a whole B: for each block of the depth in turn, every panel.
+struct PackedB {
+  PanelShape panel;
+  Index depth;
+  Index columns;
+  Index step;
+
+  WEFT_INLINE PackedB(const Tiling& tiling, Index whole_depth, Index whole_columns)
+      : panel{tiling.b}, depth{whole_depth}, columns{whole_columns}, step{tiling.depth_step(depth)} {}
+
+  [[nodiscard]] WEFT_INLINE Range block_at(Index k) const { return {k, smaller(step, depth - k)}; }
+
+  /// Of the panel that starts at `column`, in the block that starts at `k`.
+  [[nodiscard]] WEFT_NOINLINE Index offset(Index k, Index column) const {
+    return k / step * panel.bytes(step, columns) + panel.bytes(block_at(k).size, column);
+  }
+
+  [[nodiscard]] WEFT_INLINE Index bytes() const {
+    return depth == 0 ? 0 : offset((depth - 1) / step * step, columns);
+  }
+
+  /// A block of a piece. The one that multiply_piece() asks for after it is prefetched.
+  [[nodiscard]] WEFT_NOINLINE PanelsOfB panels(const void* packed, const Piece& piece, Range block,
+                                               Range some_columns, Index depth_stride) const {
+    const auto* first = static_cast<const std::byte*>(packed);
+    PanelsOfB found{first + offset(block.begin, some_columns.begin), some_columns.size, depth_stride,
+                    panel.bytes(block.size)};
+    const bool wraps = some_columns.end() == piece.columns.end();
+    const Range next = wraps ? block_at(block.end()) : block;
+    const Index column = wraps ? piece.columns.begin : some_columns.end();
+    if (next.size > 0) {
+      found.next = first + offset(next.begin, column);
+      found.next_bytes =
+          panel.bytes(next.size, smaller(some_columns.size, piece.columns.end() - column));
+    }
+    return found;
+  }
+};
 
 }  // namespace weft::detail::WEFT_TARGET

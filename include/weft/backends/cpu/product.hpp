@@ -1,87 +1,135 @@
-// The loops around the matrix tile, written once for matmul and convolution: blocking for the
-// caches, and the division among threads. Where the blocks of A and B come from is up to the
-// caller.
+// The loops around the matrix tiles, written once for every tile, and for matmul and convolution:
+// the division among threads, and blocking for the caches. Where the blocks of A and B come from is
+// up to the caller.
+//
+//   for each piece of C            a thread's part, cut to what workspace and the L3 cache hold
+//     for each block of the depth
+//       for each block of columns    this block of B stays in L2
+//         for each strip of rows     this strip of A stays in L1
 #pragma once
 
 #include <weft/core/matrix.hpp>
 #include <weft/ops/activation.hpp>
 #include <weft/registry/kernel.hpp>
-#include <weft/simd/tile.hpp>
+#include <weft/simd/block.hpp>
+
+#ifndef X_L2DIV
+#define X_L2DIV 2
+#endif
+#ifndef X_PIECE_COLUMNS
+#define X_PIECE_COLUMNS 1024
+#endif
 
 namespace weft::detail::WEFT_TARGET {
 
-// A block of B takes about half of the L2 cache of the processors that have this vector width.
-inline constexpr Index block_depth = WEFT_VECTOR_BITS == 512 ? 512 : 256;
-inline constexpr Index block_columns = WEFT_VECTOR_BITS == 512 ? 384 : 256;
+/// How a tile wants A's rows or B's columns when they are packed: in panels of `width` of them.
+struct PanelShape {
+  Index width;
+  Index element_bytes;
+  Index depth_unit = 1;   ///< The depth is padded to a multiple of this.
+  Index extra_bytes = 0;  ///< For what the tile notes about a panel.
 
-struct Range {
-  Index begin = 0;
-  Index size = 0;
-
-  [[nodiscard]] WEFT_INLINE Index end() const { return begin + size; }
+  [[nodiscard]] WEFT_INLINE Index bytes(Index depth, Index lines = 1) const {
+    return divide_up(lines, width) *
+           (round_up(depth, depth_unit) * width * element_bytes + extra_bytes);
+  }
 };
 
-/// The depth of each block but the last. It depends on the whole depth alone, so every sum is
-/// grouped in the same way whatever the other sizes and the number of threads.
-WEFT_INLINE Index depth_step(Index depth) {
-  return depth <= block_depth ? depth : divide_up(depth, divide_up(depth, block_depth));
+/// What the loops need to know of a tile.
+struct Tiling {
+  Index rows;
+  PanelShape a;
+  PanelShape b;
+  Index sum_bytes;
+  Index depth;  ///< Of a block, give or take a half.
+  Index piece_rows;
+  Index piece_columns = X_PIECE_COLUMNS;  ///< Enough to repay packing A again for each piece.
+  double products_per_cycle;
+  MultiplyBlock multiply;
+
+  /// The depth of each block but the last. It depends on the whole depth alone, so every sum is
+  /// grouped in the same way whatever the other sizes, the caches and the number of threads.
+  [[nodiscard]] WEFT_NOINLINE Index depth_step(Index whole) const {
+    const Index blocks = larger(1, (whole + depth / 2 - 1) / depth);
+    return round_up(larger(1, divide_up(whole, blocks)), blocks == 1 ? 1 : larger(b.depth_unit, 16));
+  }
+};
+
+/// Part `part` of `parts` of a range, in whole units. The first is the largest.
+WEFT_NOINLINE inline Range share(Range all, Index unit, Index parts, Index part) {
+  const Index each = parts == 1 ? all.size : round_up(divide_up(all.size, parts), unit);
+  const Index begin = smaller(all.size, part * each);
+  return {all.begin + begin, smaller(each, all.size - begin)};
 }
 
-/// Some rows of A, over one block of the depth. There may be fewer rows than were asked for.
-struct RowsOfA {
-  const float* data;
-  Index rows;
-  Index row_stride;
-  Index depth_stride;
-};
+WEFT_INLINE Epilogue epilogue_for(const Matrix& c, double alpha, const Activation& activation) {
+  return {.row_stride = c.row_stride,
+          .column_stride = c.column_stride,
+          .contiguous = c.column_stride == 1,
+          .scales = alpha != 1,
+          .clamps = activation.clamps(),
+          .alpha = alpha,
+          .low = activation.bounds().low,
+          .high = activation.bounds().high};
+}
 
-/// One block of B, as panels of tile_columns columns.
-struct PanelsOfB {
-  const float* data;
-  Index depth_stride;
-  Index panel_stride;
-};
+WEFT_INLINE void add_addend(Epilogue& epilogue, const Matrix& addend, double scale) {
+  epilogue.addends[epilogue.addend_count++] = {addend.row_stride, addend.column_stride, scale};
+  epilogue.contiguous = epilogue.contiguous && addend.column_stride == 1;
+}
 
-/// A batch of products of one size, and its division among threads.
+/// A batch of products of one size, with its blocks and its division among threads.
 struct Product {
-  Block whole;  ///< The full sizes, c, the bias and the epilogue. The sources give a's and b's
-                ///< strides.
-  Index items = 1;
+  const Tiling* tiling;
+  Index items;
+  Index rows;
+  Index columns;
+  Index depth;
+  Index depth_step;
+  Index block_columns;
+  bool is_far;  ///< Whether the operands are too large to stay in L2.
   int item_parts = 1;
   int row_parts = 1;
   int column_parts = 1;
   /// Workspace is reserved for this many. Unlike parts(), it never grows as the problem shrinks.
   int most_parts = 1;
 
-  WEFT_INLINE Product(Index item_count, const Matrix& c, Index depth, const Matrix& bias,
-                      const Activation& activation)
-      : whole{.rows = c.rows,
-              .columns = c.columns,
-              .depth = depth,
-              .add_row_stride = bias.row_stride,
-              .add_column_stride = bias.column_stride,
-              .c_row_stride = c.row_stride,
-              .c_column_stride = c.column_stride,
-              .clamps = !activation.is_identity(),
-              .low = activation.bounds().low,
-              .high = activation.bounds().high},
-        items{c.rows == 0 || c.columns == 0 ? 0 : item_count} {}
+  WEFT_NOINLINE Product(const Tiling& tile, Index item_count, const Matrix& c, Index whole_depth,
+                        const KernelPlan& plan)
+      : tiling{&tile},
+        items{c.rows == 0 || c.columns == 0 ? 0 : item_count},
+        rows{c.rows},
+        columns{c.columns},
+        depth{whole_depth},
+        depth_step{tile.depth_step(whole_depth)} {
+    const Index fitting = plan.cache_bytes / X_L2DIV / tile.b.bytes(depth_step);
+    block_columns = smaller(tile.piece_columns, larger(fitting, 1) * tile.b.width);
+    const auto size = [](Index count) { return static_cast<double>(count); };
+    is_far = size(items) * (size(rows) * size(columns + depth) + size(depth) * size(columns)) > size(plan.cache_bytes / tile.sum_bytes);
+    if (plan.threads > 1) {
+      divide(plan.threads);
+    }
+  }
 
   [[nodiscard]] WEFT_INLINE int parts() const { return item_parts * row_parts * column_parts; }
 
+ private:
   /// Chooses the grid whose largest part has the least to do.
-  WEFT_NOINLINE void divide(int threads) {
-    const double cycles = static_cast<double>(items) * work(whole.rows, whole.columns) *
-                          static_cast<double>(whole.depth) / (2 * lanes);
-    const int most = most_parts = parts_for(threads, threads, cycles);
-    double least = INFINITY;
-    for (int by_item = most; by_item >= 1 && most > 1; --by_item) {
+  WEFT_COLD void divide(int threads) {
+    // Multiply-adds for each unit of depth. A cycle fetches 16 bytes of A or B.
+    const double fetch = tiling->products_per_cycle * static_cast<double>(tiling->b.element_bytes) / 16;
+    const auto work = [&](Index by_item, Index by_row, Index by_column) {
+      const auto m = static_cast<double>(share({0, rows}, tiling->rows, by_row, 0).size);
+      const auto n = static_cast<double>(share({0, columns}, tiling->b.width, by_column, 0).size);
+      return static_cast<double>(divide_up(items, by_item)) * (m * n + fetch * (m + n));
+    };
+    const int most = most_parts = parts_for(
+        threads, threads, work(1, 1, 1) * static_cast<double>(depth) / tiling->products_per_cycle);
+    double least = work(1, 1, 1);
+    for (int by_item = most; by_item >= 1; --by_item) {
       for (int by_row = most / by_item; by_row >= 1; --by_row) {
         const int by_column = most / by_item / by_row;
-        const double largest = static_cast<double>(divide_up(items, by_item)) *
-                               work(share(whole.rows, tile_rows, by_row, 0).size,
-                                    share(whole.columns, tile_columns, by_column, 0).size);
-        if (largest < least) {
+        if (const double largest = work(by_item, by_row, by_column); largest < least) {
           least = largest;
           item_parts = by_item;
           row_parts = by_row;
@@ -90,78 +138,140 @@ struct Product {
       }
     }
   }
-
-  /// Part `part` of `parts` of [0, size), in whole units. The first is the largest.
-  WEFT_NOINLINE static Range share(Index size, Index unit, Index parts, Index part) {
-    const Index each = divide_up(divide_up(size, unit), parts) * unit;
-    const Index begin = smaller(size, part * each);
-    return {begin, smaller(each, size - begin)};
-  }
-
- private:
-  /// Multiply-adds for each unit of depth. Fetching an element of A or B counts as eight.
-  WEFT_INLINE static double work(Index rows, Index columns) {
-    return static_cast<double>(rows + 8) * static_cast<double>(columns + 8);
-  }
 };
 
-/// Calls `visit(item, rows, columns, part)` for each piece of each product, in parallel.
+/// Some of one product's results, which one thread computes. Its edges are those of whole tiles.
+struct Piece {
+  Index item;
+  Range rows;
+  Range columns;
+  int part;  ///< Whose workspace to use.
+};
+
+/// Calls `visit(piece)` for each piece of each product, in parallel.
 template <class Visit>
 WEFT_INLINE void for_each_piece(const Call& call, const Product& product, const Visit& visit) {
+  const Tiling& tiling = *product.tiling;
   const auto run_parts = [&](Index begin, Index end, int worker) {
     for (Index part = begin; part < end; ++part) {
       const Index grid_row = part / product.column_parts;
       const Range items =
-          Product::share(product.items, 1, product.item_parts, grid_row / product.row_parts);
-      const Range rows = Product::share(product.whole.rows, tile_rows, product.row_parts,
-                                        grid_row % product.row_parts);
-      const Range columns = Product::share(product.whole.columns, tile_columns,
-                                           product.column_parts, part % product.column_parts);
-      for (Index item = items.begin; item < items.end() && rows.size > 0; ++item) {
-        visit(item, rows, columns, worker);
+          share({0, product.items}, 1, product.item_parts, grid_row / product.row_parts);
+      const Range rows =
+          share({0, product.rows}, tiling.rows, product.row_parts, grid_row % product.row_parts);
+      const Range columns = share({0, product.columns}, tiling.b.width, product.column_parts,
+                                  part % product.column_parts);
+      const Index down = divide_up(rows.size, tiling.piece_rows);
+      const Index across = divide_up(columns.size, tiling.piece_columns);
+      for (Index item = items.begin; item < items.end(); ++item) {
+        for (Index i = 0; i < down * across; ++i) {
+          visit(Piece{item, share(rows, tiling.rows, down, i % down),
+                      share(columns, tiling.b.width, across, i / down), worker});
+        }
       }
     }
   };
   parallel_for(call.executor, product.parts(), product.parts(), run_parts);
 }
 
-/// Computes some rows and columns of one product. `a_source(rows, depth)` gives RowsOfA and
-/// `b_source(depth, columns)` gives PanelsOfB, each from wherever it likes. The first block of the
-/// depth adds the bias, the later ones add c, and the last one clamps.
-template <class ASource, class BSource>
-WEFT_INLINE void multiply_piece(const Block& whole, MultiplyBlock multiply, Range all_rows,
-                                Range all_columns, const ASource& a_source, const BSource& b_source,
-                                const float* bias, float* c) {
-  const Index step = depth_step(whole.depth);
-  for (Index column = all_columns.begin; column < all_columns.end(); column += block_columns) {
-    Block block = whole;
-    block.columns = smaller(block_columns, all_columns.end() - column);
-    const float* add = bias;
-    Index k = 0;
-    do {  // Once even for no depth, to write the bias.
-      block.depth = smaller(step, whole.depth - k);
-      block.clamps = whole.clamps && k + block.depth == whole.depth;
-      const PanelsOfB b = b_source(Range{k, block.depth}, Range{column, block.columns});
-      block.b_depth_stride = b.depth_stride;
-      block.b_panel_stride = b.panel_stride;
+/// Some rows of A, over one block of the depth. There may be fewer than were asked for.
+struct RowsOfA {
+  const void* data;
+  Index rows;
+  Index row_stride;
+};
 
-      for (Index row = all_rows.begin; row < all_rows.end(); row += block.rows) {
-        const RowsOfA a = a_source(Range{row, all_rows.end() - row}, Range{k, block.depth});
+/// Some columns of B, likewise, and the memory that the next block will come from.
+struct PanelsOfB {
+  const std::byte* data;
+  Index columns;
+  Index depth_stride;
+  Index panel_bytes;
+  const std::byte* next = nullptr;
+  Index next_bytes = 0;
+};
+
+/// The addresses of c and the addends, moved down and to the right.
+WEFT_NOINLINE inline Addresses moved(Addresses at, const Epilogue& epilogue, Index element_bytes,
+                                     Index rows, Index columns) {
+  at.c = static_cast<std::byte*>(at.c) +
+         (rows * epilogue.row_stride + columns * epilogue.column_stride) * element_bytes;
+  for (int n = 0; n < epilogue.addend_count; ++n) {
+    const Addend& addend = epilogue.addends[n];
+    at.addends[n] = static_cast<const std::byte*>(at.addends[n]) +
+                    (rows * addend.row_stride + columns * addend.column_stride) * element_bytes;
+  }
+  return at;
+}
+
+/// A block that has just been multiplied.
+struct Strip {
+  const Block& block;
+  const Addresses& at;
+  Index row;  ///< Of its first element, in the whole product.
+  Index column;
+  bool complete;  ///< Whether that was the last block of the depth.
+};
+
+/// Runs an activation's function on a strip of floats.
+WEFT_NOINLINE inline void call_activation(const Activation& activation, const Strip& strip) {
+  const Epilogue& epilogue = strip.block.epilogue;
+  const Index run = epilogue.column_stride == 1 ? strip.block.columns : 1;
+  for (Index row = 0; row < strip.block.rows; ++row) {
+    for (Index column = 0; column < strip.block.columns; column += run) {
+      activation.call_function(result_at<float>(epilogue, strip.at, row, column), run);
+    }
+  }
+}
+
+/// Computes a piece whose first elements are at `origin`. `a_source(rows, depth, columns)` gives
+/// RowsOfA and `b_source(depth, columns)` gives PanelsOfB; `after(strip)` follows each
+/// multiplication. The first block of the depth takes the addends, the later ones add c, and the
+/// last one clamps.
+template <class ASource, class BSource, class After>
+WEFT_INLINE void multiply_piece(const Product& product, const Piece& piece, const Epilogue& epilogue,
+                                Addresses origin, const ASource& a_source, const BSource& b_source,
+                                const After& after) {
+  const Tiling& tiling = *product.tiling;
+  const Index column_step =
+      share(piece.columns, tiling.b.width, divide_up(piece.columns.size, product.block_columns), 0)
+          .size;
+  Block block{.is_far = product.is_far, .epilogue = epilogue};
+  Range depth;
+  do {  // Once even for no depth, to write the addends.
+    block.depth = depth.size = smaller(product.depth_step, product.depth - depth.begin);
+    const bool complete = depth.end() == product.depth;
+    block.epilogue.clamps = epilogue.clamps && complete;
+
+    for (Index column = piece.columns.begin; column < piece.columns.end(); column += block.columns) {
+      const PanelsOfB b =
+          b_source(depth, Range{column, smaller(column_step, piece.columns.end() - column)});
+      block.columns = b.columns;
+      block.b_depth_stride = b.depth_stride;
+      block.b_panel_bytes = b.panel_bytes;
+      const Index ahead_per_row = divide_up(b.next_bytes, piece.rows.size);
+
+      for (Index row = piece.rows.begin; row < piece.rows.end(); row += block.rows) {
+        const RowsOfA a = a_source(Range{row, piece.rows.end() - row}, depth, Range{column, b.columns});
         block.rows = a.rows;
         block.a_row_stride = a.row_stride;
-        block.a_depth_stride = a.depth_stride;
-        const Index add_offset = row * block.add_row_stride + column * block.add_column_stride;
-        multiply(block, a.data, b.data, add == nullptr ? nullptr : add + add_offset,
-                 c + row * block.c_row_stride + column * block.c_column_stride);
+        block.ahead_bytes = ahead_per_row * a.rows;
+        Addresses at = moved(origin, block.epilogue, tiling.sum_bytes, row - piece.rows.begin,
+                             column - piece.columns.begin);
+        at.a = a.data;
+        at.b = b.data;
+        at.ahead = b.next_bytes == 0 ? b.data : b.next + ahead_per_row * (row - piece.rows.begin);
+        tiling.multiply(block, at);
+        after(Strip{block, at, row, column, complete});
       }
+    }
 
-      add = c;
-      block.add_scale = 1;
-      block.add_row_stride = block.c_row_stride;
-      block.add_column_stride = block.c_column_stride;
-      k += block.depth;
-    } while (k < whole.depth);
-  }
+    block.epilogue.contiguous = epilogue.column_stride == 1;
+    block.epilogue.addend_count = 1;
+    block.epilogue.addends[0] = {epilogue.row_stride, epilogue.column_stride};
+    origin.addends[0] = origin.c;
+    depth.begin = depth.end();
+  } while (depth.begin < product.depth);
 }
 
 }  // namespace weft::detail::WEFT_TARGET

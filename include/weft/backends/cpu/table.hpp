@@ -7,13 +7,15 @@
 #include <weft/backends/cpu/elementwise.hpp>
 #include <weft/backends/cpu/layer_norm.hpp>
 #include <weft/backends/cpu/matmul.hpp>
+#include <weft/backends/cpu/matmul_integer.hpp>
+#include <weft/backends/cpu/quantize.hpp>
 #include <weft/backends/cpu/softmax.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
 inline constexpr std::span<const Kernel> kernel_lists[] = {
-    matmul_kernels,    conv_kernels,    add_kernels,        relu_kernels,
-    bias_relu_kernels, softmax_kernels, layer_norm_kernels,
+    matmul_kernels<void>, matmul_integer_kernels,   conv_kernels,    add_kernels,        relu_kernels,
+    bias_relu_kernels, softmax_kernels, layer_norm_kernels, quantize_kernels, dequantize_kernels, dynamic_quantize_kernels,
 };
 
 }  // namespace weft::detail::WEFT_TARGET

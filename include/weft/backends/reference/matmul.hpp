@@ -1,32 +1,36 @@
 // Matmul as plain loops: the definition of right.
 #pragma once
 
+#include <weft/backends/reference/input.hpp>
 #include <weft/ops/matmul.hpp>
-#include <weft/registry/kernel.hpp>
 
 namespace weft::detail::reference {
 
 WEFT_COLD inline RunStatus run_matmul(const Call& call) noexcept {
   const auto& attributes = call.attributes<MatmulAttributes>();
   const MatmulShape shape{call};
-  const auto* a = call.input_data<float>(0);
-  const auto* b = call.input_data<float>(1);
-  const auto* bias = call.input_data<float>(2);
-  auto* c = call.output_data<float>(0);
+  const DType type = call.output(0).dtype();
+  void* c = call.output_data<void>(0);
 
   for (Index item = 0; call.output(0).count() > 0 && item < shape.batch.count(); ++item) {
-    const Offsets<4> start = shape.batch.at(item);
+    const Offsets<5> start = shape.batch.at(item);
     for (Index i = 0; i < shape.c.rows; ++i) {
       for (Index j = 0; j < shape.c.columns; ++j) {
         double sum = 0;
         for (Index k = 0; k < shape.a.columns; ++k) {
-          sum += double{a[start[0] + shape.a.offset(i, k)]} * b[start[1] + shape.b.offset(k, j)];
+          sum += input_at(call, 0, start[0] + shape.a.offset(i, k)) *
+                 input_at(call, 1, start[1] + shape.b.offset(k, j));
         }
-        sum *= attributes.alpha;
-        if (shape.has_bias) {
-          sum += double{attributes.bias_scale} * bias[start[2] + shape.bias.offset(i, j)];
+        sum *= attributes.alpha * input_at(call, 4, j * call.input(4).stride(-1), 1);
+        if (attributes.bias_scale != 0) {
+          sum += attributes.bias_scale * input_at(call, 2, start[2] + shape.extras[0].offset(i, j));
         }
-        c[start[3] + shape.c.offset(i, j)] = static_cast<float>(attributes.activation(sum));
+        sum += input_at(call, 3, start[3] + shape.extras[1].offset(i, j));
+        const Index place = start[4] + shape.c.offset(i, j);
+        if (attributes.beta != 0) {
+          sum += attributes.beta * value_at(type, c, place);
+        }
+        set_value_at(type, c, place, attributes.activation(sum));
       }
     }
   }
@@ -34,9 +38,8 @@ WEFT_COLD inline RunStatus run_matmul(const Call& call) noexcept {
 }
 
 inline constexpr Kernel matmul{
-    .name = "matmul.f32.reference",
+    .name = "matmul.any.reference",
     .backend = "reference",
-    .declines = unless_f32,
     .run = run_matmul,
 };
 

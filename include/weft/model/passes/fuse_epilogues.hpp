@@ -34,7 +34,7 @@ inline bool absorb_bias(Node& producer, const SharedConstant& bias, const Tensor
       !broadcasts_to(row.shape(), result.shape())) {
     return false;
   }
-  producer.constants[2] = std::make_shared<Constant>(InputView{bias->operand().data, row});
+  producer.constants[2] = std::make_shared<Constant>(bias->source());
   producer.attributes.get_if<MatmulAttributes>()->bias_scale = 1;
   return true;
 }
@@ -55,21 +55,12 @@ inline bool absorb(Node& producer, const Node& consumer, std::size_t which,
 }
 
 /// A value that another node or the user reads is never fused away.
-inline std::vector<Node> fuse_epilogues(const Graph& graph, std::span<const TensorDesc> descs) {
-  std::vector<int> readers(graph.value_count);
-  for (const Node& node : graph.nodes) {
-    for (const ValueId input : node.inputs) {
-      ++readers[input];
-    }
-  }
-  for (const ValueId output : graph.outputs) {
-    ++readers[output];
-  }
-
+inline std::vector<Node> fuse_epilogues(const Graph& graph, const std::vector<Node>& nodes, std::span<const TensorDesc> descs) {
+  const std::vector<int> readers = count_readers(graph, nodes);
   std::vector<Node> fused;
-  fused.reserve(graph.nodes.size());  // So that the pointers below stay valid.
+  fused.reserve(nodes.size());  // So that the pointers below stay valid.
   std::vector<Node*> producers(graph.value_count);
-  for (const Node& node : graph.nodes) {
+  for (const Node& node : nodes) {
     Node* host = nullptr;
     for (std::size_t i = 0; host == nullptr && i < node.inputs.size(); ++i) {
       const ValueId input = node.inputs[i];

@@ -1,0 +1,28 @@
+// weft tune
+#pragma once
+
+#include <iomanip>
+#include <iostream>
+
+#include "arguments.hpp"
+#include "job.hpp"
+
+namespace cli {
+
+inline int tune(const Arguments& arguments) {
+  Job job{arguments};
+  const auto choices = weft::tune(job.session, job.inputs, arguments.seconds.value_or(0.1));
+  for (const weft::TunedChoice& choice : choices) {
+    std::cout << choice.problem << "\n  " << choice.kernel << ": " << std::fixed
+              << std::setprecision(0) << choice.nanoseconds << " ns";
+    if (choice.kernel != choice.usual_kernel) {
+      std::cout << ", in place of " << choice.usual_kernel << ": " << choice.usual_nanoseconds << " ns";
+    }
+    std::cout << '\n';
+  }
+  weft::save_tuning(tuning_file(arguments), choices);
+  std::cout << "choices stored in " << printable(tuning_file(arguments).string()) << ": " << choices.size() << '\n';
+  return 0;
+}
+
+}  // namespace cli

@@ -1,0 +1,155 @@
+// Quantisation, a vector at a time.
+#pragma once
+
+#include <weft/backends/cpu/entry.hpp>
+#include <weft/ops/quantize.hpp>
+#include <weft/simd/typed.hpp>
+
+namespace weft::detail::WEFT_TARGET {
+
+struct QuantizePlan {
+  Loop<4> loop;
+  int parts;
+};
+
+template <class Byte>
+WEFT_INLINE Words quantize_vector(Vec x, Vec scale, Vec zero_point) {
+  // Adding this rounds to an integer, and leaves that in the low bits.
+  constexpr float shift = 0x1.8p23F;
+  constexpr float least = std::is_signed_v<Byte> ? -128 : 0;
+  const Vec steps = x / scale;
+  const Vec number = same_bits<Vec>(same_bits<Words>(steps) & ~nan_lanes(steps));
+  const Vec kept = clamp_between(number, splat(least) - zero_point, splat(least + 255) - zero_point);
+  return same_bits<Words>(kept + splat(shift) + zero_point);
+}
+
+/// From floats to integers, or back. `zero_point` may be null.
+template <class From, class To, class Integer>
+WEFT_NOINLINE WEFT_FLATTEN void convert_runs(const Loop<4>& loop, Index begin, Index end, const From* x,
+                                             const float* scale, const Integer* zero_point, To* y) noexcept {
+  const Offsets<4> strides = loop.inner().strides;
+  loop.for_each_run(begin, end, [&](Offsets<4> at, Index length) {
+    const auto parameters = [&](Index i, int count) {
+      return std::array{gather(scale + at[1] + i * strides[1], strides[1], count),
+                        zero_point == nullptr ? splat(0) : gather_as<float>(zero_point + at[2] + i * strides[2], strides[2], count)};
+    };
+    const auto convert = [&](Index i, Index x_stride, Index y_stride, int count, const std::array<Vec, 2>& by) {
+      const Vec value = gather_as<float>(x + at[0] + i * x_stride, x_stride, count);
+      To* to = y + at[3] + i * y_stride;
+      if constexpr (std::is_same_v<To, float>) {
+        scatter(to, y_stride, (value - by[1]) * by[0], count);
+      } else {
+        scatter_as<std::int32_t>(to, y_stride, quantize_vector<To>(value, by[0], by[1]), count);
+      }
+    };
+    Index i = 0;
+    if (length >= lanes && strides[0] == 1 && strides[1] == 0 && strides[2] == 0 && strides[3] == 1) {
+      for (const auto by = parameters(0, lanes); i + lanes <= length; i += lanes) {
+        convert(i, 1, 1, lanes, by);
+      }
+    }
+    for (; i < length; i += lanes) {
+      const int count = static_cast<int>(smaller(lanes, length - i));
+      convert(i, strides[0], strides[3], count, parameters(i, count));
+    }
+  });
+}
+
+template <class From, class To, class Integer>
+void convert_all(const Call& call, const float* scale, const Integer* zero_point) {
+  const auto& plan = call.plan.state<QuantizePlan>();
+  parallel_for(call.executor, plan.parts, plan.loop.count(), [&](Index begin, Index end, int /*part*/) {
+    convert_runs(plan.loop, begin, end, call.input_data<From>(0), scale, zero_point, call.output_data<To>(0));
+  });
+}
+
+template <class From, class To>
+void convert_by_inputs(const Call& call) {
+  using Integer = std::conditional_t<std::is_same_v<From, float>, To, From>;
+  convert_all<From, To>(call, call.input_data<float>(1),
+                        call.input(2).present() ? call.input_data<Integer>(2) : nullptr);
+}
+
+inline RunStatus run_quantize(const Call& call) noexcept {
+  call.output(0).dtype() == DType::u8 ? convert_by_inputs<float, std::uint8_t>(call)
+                                      : convert_by_inputs<float, std::int8_t>(call);
+  return {};
+}
+
+inline RunStatus run_dequantize(const Call& call) noexcept {
+  switch (call.input(0).dtype()) {
+    case DType::u8:
+      convert_by_inputs<std::uint8_t, float>(call);
+      break;
+    case DType::i8:
+      convert_by_inputs<std::int8_t, float>(call);
+      break;
+    default:
+      convert_by_inputs<std::int32_t, float>(call);
+  }
+  return {};
+}
+
+/// The least and the greatest value in each lane. A NaN sets every bit of `least`.
+struct Extremes {
+  Vec least = splat(0);
+  Vec greatest = splat(0);
+
+  WEFT_INLINE void include(Vec low, Vec high) {
+    least = same_bits<Vec>(same_bits<Words>(at_most(least, low)) | nan_lanes(low));
+    greatest = at_least(greatest, high);
+  }
+};
+
+WEFT_FLATTEN inline RunStatus run_dynamic_quantize(const Call& call) noexcept {
+  const auto& plan = call.plan.state<QuantizePlan>();
+  auto* found = reinterpret_cast<Extremes*>(call.workspace);
+  const Index stride = plan.loop.inner().strides[0];
+  parallel_for(call.executor, plan.parts, plan.loop.count(), [&](Index begin, Index end, int part) WEFT_FLATTEN {
+    Extremes extremes;
+    plan.loop.for_each_run(begin, end, [&](Offsets<4> at, Index length) {
+      for (Index i = 0; i < length; i += lanes) {
+        const int count = static_cast<int>(smaller(lanes, length - i));
+        Vec x = gather(call.input_data<float>(0) + at[0] + i * stride, stride, count);
+        x = count == lanes ? x : keep_first(x, count, splat(0));
+        extremes.include(x, x);
+      }
+    });
+    found[part] = extremes;
+  });
+
+  Extremes all;
+  for (int i = 0; i < plan.parts * lanes; ++i) {
+    const auto lane = [&](Vec v) { return splat(same_bits<float>(same_bits<Words>(v)[i % lanes])); };
+    all.include(lane(found[i / lanes].least), lane(found[i / lanes].greatest));
+  }
+  const Quantization by = covering(read<float>(&all.least), read<float>(&all.greatest));
+  *call.output_data<float>(1) = by.scale;
+  *call.output_data<std::uint8_t>(2) = static_cast<std::uint8_t>(by.zero_point);
+  convert_all<float, std::uint8_t>(call, call.output_data<float>(1), call.output_data<std::uint8_t>(2));
+  return {};
+}
+
+inline void plan_quantization(const Problem& problem, KernelPlan& plan) {
+  const Index count = problem.output(0).count();
+  const int parts = parts_for(plan.threads, count, 4.0 * static_cast<double>(count) / lanes);
+  plan.emplace<QuantizePlan>(quantize_loop(problem), parts);
+  plan.workspace_bytes = problem.outputs.size() > 1 ? parts * sizeof(Extremes) : 0;
+}
+
+inline const char* declines_blocks(const Problem& problem) {
+  return problem.attributes<QuantizeAttributes>().block_size > 0 ? "it has no blocks" : nullptr;
+}
+
+inline constexpr KernelName quantize_name = cpu_name("quantize.f32.vector");
+inline constexpr KernelName dequantize_name = cpu_name("dequantize.f32.vector");
+inline constexpr KernelName dynamic_quantize_name = cpu_name("dynamic_quantize.f32.vector");
+
+inline constexpr Kernel quantize_kernels[] = {cpu_kernel(
+    quantize_name, {.declines = declines_blocks, .plan = plan_quantization, .run = run_quantize})};
+inline constexpr Kernel dequantize_kernels[] = {cpu_kernel(
+    dequantize_name, {.declines = declines_blocks, .plan = plan_quantization, .run = run_dequantize})};
+inline constexpr Kernel dynamic_quantize_kernels[] = {
+    cpu_kernel(dynamic_quantize_name, {.plan = plan_quantization, .run = run_dynamic_quantize})};
+
+}  // namespace weft::detail::WEFT_TARGET

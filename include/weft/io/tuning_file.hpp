@@ -1,0 +1,77 @@
+// Tuning files. docs/tuning.md has the format.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include <weft/io/file.hpp>
+#include <weft/io/json.hpp>
+
+namespace weft {
+
+/// The kernel that was fastest for one problem.
+struct TunedChoice {
+  std::string problem;  ///< For people, as explain() writes it.
+  Index key = 0;        ///< Stands for the operator, the precision and the operands' descriptors.
+  std::string kernel;
+  double nanoseconds = 0;
+  std::string usual_kernel;  ///< What is chosen without tuning.
+  double usual_nanoseconds = 0;
+};
+
+namespace detail {
+
+/// The choices that hold for one processor and one version of weft.
+struct TuningSection {
+  std::string processor;
+  std::string library;
+  std::vector<TunedChoice> choices;
+};
+
+inline std::vector<TuningSection> read_tuning(const std::filesystem::path& file) {
+  const Limits limits;
+  check_limit("bytes", size_of_file(file), "manifest_bytes", limits.manifest_bytes);
+  const Json json = parse_json(read_file(file), limits);
+  const Field top{json, ""};
+  if (top["format"].text() != "weft-tuning") {
+    top["format"].refuse("\"weft-tuning\"");
+  }
+  if (top["version"].integer() != 1) {
+    top["version"].refuse("1");
+  }
+  return top["sections"].list([](const Field& section) {
+    return TuningSection{
+        section["processor"].text(), section["library"].text(),
+        section["choices"].list([](const Field& choice) {
+          return TunedChoice{choice["problem"].text(),      choice["key"].size(),
+                             choice["kernel"].text(),       choice["nanoseconds"].number(),
+                             choice["usual_kernel"].text(), choice["usual_nanoseconds"].number()};
+        })};
+  });
+}
+
+inline void write_tuning(const std::filesystem::path& file,
+                         const std::vector<TuningSection>& sections) {
+  using Ordered = nlohmann::ordered_json;
+  Ordered top{{"format", "weft-tuning"}, {"version", 1}, {"sections", Ordered::array()}};
+  for (const TuningSection& section : sections) {
+    Ordered choices = Ordered::array();
+    for (const TunedChoice& choice : section.choices) {
+      choices.push_back({{"problem", choice.problem},
+                         {"key", choice.key},
+                         {"kernel", choice.kernel},
+                         {"nanoseconds", choice.nanoseconds},
+                         {"usual_kernel", choice.usual_kernel},
+                         {"usual_nanoseconds", choice.usual_nanoseconds}});
+    }
+    top["sections"].push_back(
+        {{"processor", section.processor}, {"library", section.library}, {"choices", choices}});
+  }
+  StagedFiles files;
+  files.add(file, top.dump(2) + "\n");
+  files.commit();
+}
+
+}  // namespace detail
+}  // namespace weft

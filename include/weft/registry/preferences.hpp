@@ -1,0 +1,52 @@
+// The kernels that tuning found fastest, by problem.
+#pragma once
+
+#include <cstdint>
+
+#include <weft/ops/contract.hpp>
+
+namespace weft::detail {
+
+/// Stands for the operator, the precision and the operands' descriptors, in few enough bits for any
+/// JSON reader. It is their FNV-1a hash; a collision can only cost speed. The number of threads is
+/// left out, so that it cannot change a result.
+WEFT_COLD inline Index problem_key(const Contract& contract, const Problem& problem) {
+  std::uint64_t hash = 0xCBF2'9CE4'8422'2325;
+  const auto add = [&](auto value) { hash = (hash ^ static_cast<std::uint64_t>(value)) * 0x100'0000'01B3; };
+  for (const char* letter = contract.name; *letter != '\0'; ++letter) {
+    add(*letter);
+  }
+  add(problem.precision);
+  for (std::size_t i = 0; i <= problem.inputs.size(); ++i) {
+    const TensorDesc& desc = i < problem.inputs.size() ? problem.input(i) : problem.output(0);
+    add(desc.dtype());
+    for (int axis = 0; axis < desc.rank(); ++axis) {
+      add(desc.size(axis));
+      add(desc.stride(axis));
+    }
+  }
+  return static_cast<Index>(hash >> 11);
+}
+
+struct Preference {
+  Index key;
+  const char* kernel;
+  const Preference* earlier;
+};
+
+/// A registry's preferences as they were at one moment: it only ever adds to the front.
+struct Preferences {
+  const Preference* latest = nullptr;
+
+  /// A kernel's name, or null.
+  [[nodiscard]] const char* kernel_for(const Contract& contract, const Problem& problem) const {
+    const Index key = latest == nullptr ? 0 : problem_key(contract, problem);
+    const Preference* found = latest;
+    while (found != nullptr && found->key != key) {
+      found = found->earlier;
+    }
+    return found == nullptr ? nullptr : found->kernel;
+  }
+};
+
+}  // namespace weft::detail

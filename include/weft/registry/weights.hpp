@@ -1,0 +1,50 @@
+// A constant second operand, packed once for every plan.
+#pragma once
+
+#include <utility>
+
+#include <weft/registry/constant.hpp>
+#include <weft/registry/context.hpp>
+#include <weft/registry/selection.hpp>
+
+namespace weft {
+
+/// What pack_matmul() and pack_matmul_integer() give. Copies, plans and threads all share it.
+class MatmulWeights {
+ public:
+  MatmulWeights() = default;
+
+  /// Packs for the best kernel that can also give the weights back, so that they are held once.
+  /// Another form is added when a plan first needs it.
+  WEFT_ON_DEMAND
+  MatmulWeights(const Context& context, const Operator& op, const void* attributes,
+                const InputView& b)
+      : op_{op}, constant_{new detail::Constant{b, context.options().allocator}} {
+    detail::Operand inputs[detail::max_operands] = {{}, b};
+    const Problem problem{inputs, {}, attributes, context.options().precision};
+    for (const Kernel& kernel : context.registry().kernels(op)) {
+      const Packing* packing = kernel.packing;
+      if (kernel.unavailable == nullptr && packing != nullptr && packing->input == 1 &&
+          packing->unpack != nullptr && constant_->packed(*packing, problem) != nullptr) {
+        break;
+      }
+    }
+    constant_->detach();
+  }
+
+  [[nodiscard]] const detail::SharedConstant& constant() const { return constant_; }
+
+  /// The operator that they were packed for, with the kernels for their type.
+  [[nodiscard]] const Operator& op(const Contract& wanted) const {
+    if (op_.contract != &wanted) {
+      fail({"plan_", wanted.name, ": the weights do not come from pack_", wanted.name});
+    }
+    return op_;
+  }
+
+ private:
+  Operator op_;
+  detail::SharedConstant constant_;
+};
+
+}  // namespace weft

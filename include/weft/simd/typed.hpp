@@ -1,0 +1,227 @@
+// Vectors of the three types that sums are kept in (float, double and 32-bit integers), and loads
+// and stores that convert from and to the narrower element types.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include <weft/core/half.hpp>
+#include <weft/simd/vec.hpp>
+
+namespace weft::detail::WEFT_TARGET {
+
+/// As many 32-bit integers as a Vec has floats. Their arithmetic wraps.
+using Words [[gnu::vector_size(sizeof(Vec))]] = std::uint32_t;
+using SignedWords [[gnu::vector_size(sizeof(Vec))]] = std::int32_t;
+
+template <class Sum>
+using VecOf = std::conditional_t<std::is_integral_v<Sum>, Words, xsimd::batch<Sum, Arch>>;
+
+template <class Sum>
+inline constexpr int lanes_of = sizeof(Vec) / sizeof(Sum);
+
+/// std::bit_cast, but always inlined.
+template <class To, class From>
+WEFT_INLINE To same_bits(const From& from) {
+  return __builtin_bit_cast(To, from);
+}
+
+/// Reads an object from any address.
+template <class T>
+WEFT_INLINE T read(const void* from) {
+  T value;
+  __builtin_memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <class T>
+WEFT_INLINE void write(void* to, T value) {
+  __builtin_memcpy(to, &value, sizeof value);
+}
+
+template <class Sum, class T>
+WEFT_INLINE VecOf<Sum> splat_as(T value) {
+  if constexpr (std::is_integral_v<Sum>) {
+    return Words{} + static_cast<std::uint32_t>(value);
+  } else {
+    return VecOf<Sum>(static_cast<Sum>(value));
+  }
+}
+
+/// All ones in each lane that is NaN.
+WEFT_INLINE Words nan_lanes(Vec x) {
+  return same_bits<Words>(same_bits<SignedWords>(same_bits<Words>(x) & 0x7FFF'FFFF) > 0x7F80'0000);
+}
+
+/// Zero-extends `lanes` unsigned bytes or 16-bit values.
+template <int Bytes>
+WEFT_INLINE Words load_unsigned(const void* from) {
+#if WEFT_VECTOR_BITS == 512
+  return same_bits<Words>(Bytes == 1 ? _mm512_maskz_cvtepu8_epi32(0xFFFF, read<__m128i>(from))
+                                     : _mm512_maskz_cvtepu16_epi32(0xFFFF, read<__m256i>(from)));
+#elif WEFT_VECTOR_BITS == 256
+  return same_bits<Words>(Bytes == 1 ? _mm256_cvtepu8_epi32(_mm_loadu_si64(from))
+                                     : _mm256_cvtepu16_epi32(read<__m128i>(from)));
+#else
+  const __m128i zero = _mm_setzero_si128();
+  const __m128i shorts =
+      Bytes == 1 ? _mm_unpacklo_epi8(_mm_cvtsi32_si128(read<int>(from)), zero) : _mm_loadu_si64(from);
+  return same_bits<Words>(_mm_unpacklo_epi16(shorts, zero));
+#endif
+}
+
+WEFT_INLINE Words load_signed_bytes(const void* from) {
+#if WEFT_VECTOR_BITS == 512
+  return same_bits<Words>(_mm512_maskz_cvtepi8_epi32(0xFFFF, read<__m128i>(from)));
+#elif WEFT_VECTOR_BITS == 256
+  return same_bits<Words>(_mm256_cvtepi8_epi32(_mm_loadu_si64(from)));
+#else
+  return (load_unsigned<1>(from) ^ 128) - 128;
+#endif
+}
+
+/// Stores the low one or two bytes of each word.
+template <int Bytes>
+WEFT_INLINE void store_low_bytes(void* to, Words words) {
+  using Chars [[gnu::vector_size(lanes)]] = std::uint8_t;
+  using Shorts [[gnu::vector_size(2 * lanes)]] = std::uint16_t;
+  if constexpr (Bytes == 2) {
+    write(to, __builtin_convertvector(words, Shorts));
+  } else if constexpr (lanes == 16) {
+    write(to, __builtin_convertvector(words, Chars));
+  } else {  // In one step, GCC 12 takes the lanes out one by one.
+    write(to, __builtin_convertvector(__builtin_convertvector(words, Shorts), Chars));
+  }
+}
+
+// The F16C instructions are in assembly, so that -mavx2 -mfma is all that a user has to pass.
+
+WEFT_INLINE Vec load_f16(const Float16* from) {
+#if WEFT_VECTOR_BITS >= 256
+  using Shorts [[gnu::vector_size(2 * lanes), gnu::aligned(2), gnu::may_alias]] = std::uint16_t;
+  Words floats;
+  asm("vcvtph2ps %1, %0" : "=v"(floats) : "m"(*reinterpret_cast<const Shorts*>(from)));
+  return same_bits<Vec>(floats);
+#else
+  const Words half = load_unsigned<2>(from);
+  const Words size = half & 0x7FFF;
+  const auto order = same_bits<SignedWords>(size);
+  const Words normal = (size << 13) + (112U << 23);
+  const auto subnormal = same_bits<Words>(_mm_cvtepi32_ps(same_bits<__m128i>(size)) * 0x1p-24F);
+  const Words value = order < 0x400 ? subnormal : order < 0x7C00 ? normal : normal | 255U << 23;
+  return same_bits<Vec>(value | (half ^ size) << 16);
+#endif
+}
+
+WEFT_INLINE void store_f16(Float16* to, Vec value) {
+#if WEFT_VECTOR_BITS >= 256
+  using Shorts [[gnu::vector_size(2 * lanes)]] = std::uint16_t;
+  Shorts halves;
+  asm("vcvtps2ph $0, %1, %0" : "=v"(halves) : "v"(same_bits<Words>(value)));
+  write(to, halves);
+#else
+  float values[lanes];
+  store(values, value);
+  for (int lane = 0; lane < lanes; ++lane) {
+    to[lane] = values[lane];
+  }
+#endif
+}
+
+/// A whole vector of elements, each converted to Sum.
+template <class Sum, class T>
+WEFT_INLINE VecOf<Sum> load_as(const T* from) {
+  if constexpr (std::is_integral_v<T> && std::is_same_v<Sum, float>) {
+    using Floats [[gnu::vector_size(sizeof(Vec))]] = float;
+    const auto whole = same_bits<SignedWords>(load_as<std::int32_t>(from));
+    return same_bits<Vec>(__builtin_convertvector(whole, Floats));
+  } else if constexpr (std::is_same_v<T, Float16>) {
+    return load_f16(from);
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
+    return same_bits<Vec>(load_unsigned<2>(from) << 16);
+  } else if constexpr (std::is_same_v<T, std::int8_t>) {
+    return load_signed_bytes(from);
+  } else if constexpr (std::is_same_v<T, std::uint8_t>) {
+    return load_unsigned<1>(from);
+  } else if constexpr (std::is_integral_v<T>) {
+    return read<Words>(from);
+  } else {
+    return VecOf<Sum>::load_unaligned(from);
+  }
+}
+
+/// Floats are rounded to nearest, ties to even. Integers keep their low bytes.
+template <class T, class Vector>
+WEFT_INLINE void store_as(T* to, Vector value) {
+  if constexpr (std::is_same_v<T, Float16>) {
+    store_f16(to, value);
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
+    const auto bits = same_bits<Words>(value);
+    const Words rounded = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+    store_low_bytes<2>(to, nan_lanes(value) != 0 ? bits >> 16 | 0x40 : rounded);
+  } else if constexpr (sizeof(T) < 4) {
+    store_low_bytes<sizeof(T)>(to, value);
+  } else if constexpr (std::is_integral_v<T>) {
+    write(to, value);
+  } else {
+    value.store_unaligned(to);
+  }
+}
+
+/// gather() for any type.
+template <class Sum, class T>
+WEFT_INLINE VecOf<Sum> gather_as(const T* from, Index stride, int count) {
+  if constexpr (std::is_same_v<T, float>) {
+    return gather(from, stride, count);
+  } else {
+    if (stride == 1 && count == lanes_of<Sum>) {
+      return load_as<Sum>(from);
+    }
+    T values[lanes_of<Sum>] = {};
+    for (int lane = 0; lane < count; ++lane) {
+      values[lane] = from[lane * stride];
+    }
+    return load_as<Sum>(values);
+  }
+}
+
+/// scatter() for any type.
+template <class Sum, class T>
+WEFT_INLINE void scatter_as(T* to, Index stride, VecOf<Sum> value, int count) {
+  if constexpr (std::is_same_v<T, float>) {
+    scatter(to, stride, value, count);
+  } else {
+    T values[lanes_of<Sum>];
+    const bool whole = stride == 1 && count == lanes_of<Sum>;
+    store_as(whole ? to : values, value);
+    for (int lane = 0; !whole && lane < count; ++lane) {
+      to[lane * stride] = values[lane];
+    }
+  }
+}
+
+/// Keeps NaN.
+template <class Vector>
+WEFT_INLINE Vector clamp_between(Vector x, Vector low, Vector high) {
+  if constexpr (std::is_same_v<Vector, Vec>) {
+    return at_most(at_least(x, low), high);
+  } else {
+    return xsimd::select(x < low, low, xsimd::select(x > high, high, x));
+  }
+}
+
+/// Transposes 4 x 4 floats.
+WEFT_INLINE void transpose_four(const float* from, Index from_stride, float* to, Index to_stride) {
+  __m128 rows[4];
+  WEFT_UNROLL
+  for (int i = 0; i < 4; ++i) {
+    rows[i] = _mm_loadu_ps(from + i * from_stride);
+  }
+  _MM_TRANSPOSE4_PS(rows[0], rows[1], rows[2], rows[3]);
+  WEFT_UNROLL
+  for (int i = 0; i < 4; ++i) {
+    _mm_storeu_ps(to + i * to_stride, rows[i]);
+  }
+}
+
+}  // namespace weft::detail::WEFT_TARGET

@@ -1,0 +1,154 @@
+// Checks each of an operator's kernels against its reference, on random samples.
+#pragma once
+
+#include <iostream>
+#include <map>
+#include <string>
+
+#include "kernels.hpp"
+#include "samples.hpp"
+
+/// A host's pool at its least helpful: many threads in name, and the tasks in reverse.
+struct BackwardsExecutor final : weft::Executor {
+  int divided_runs = 0;
+
+  [[nodiscard]] int threads() const override { return 6; }
+  void run(int count, Task task, const void* argument) noexcept override {
+    ++divided_runs;
+    for (int i = count - 1; i >= 0; --i) {
+      task(argument, i);
+    }
+  }
+};
+
+using Results = std::vector<weft::AnyTensor>;
+
+/// Runs one kernel into outputs full of canaries. Gives nothing if it declines.
+inline Results run_kernel(const weft::Operator& op, const weft::Kernel& kernel, const Sample& sample,
+                   weft::ContextOptions options, bool constant_weights) {
+  GuardedAllocator allocator;
+  options.allocator = &allocator;
+  weft::Context context{options};
+  context.registry().force(op, kernel.name);
+  weft::detail::Step step{context, op, sample.attributes};
+  weft::Call& call = step.call();
+  std::ranges::copy(sample.inputs, call.inputs.begin());
+  std::ranges::copy(sample.outputs, call.outputs.begin());
+  weft::detail::check_descriptors(*op.contract, call);
+  if (kernel.declines != nullptr && kernel.declines(call) != nullptr) {
+    return {};
+  }
+  if (constant_weights) {
+    const std::size_t input = kernel.packing->input;
+    step.set_constant(input,
+                      std::make_shared<weft::detail::Constant>(sample.inputs[input], &allocator));
+  }
+  step.plan();
+  REQUIRE(std::string{step.kernel().name} == kernel.name);
+  if (call.packed != nullptr) {
+    call.inputs[kernel.packing->input].data = nullptr;
+  }
+  weft::detail::Buffer workspace{&allocator};
+  workspace.reserve(call.plan.workspace_bytes);
+  call.workspace = workspace.data();
+  for (const GuardedTensor& output : sample.output_memory) {
+    output.pages.refill();
+    if (sample.reads_output) {
+      output.fill([random = Random{sample.seed}]() mutable { return static_cast<double>(random.between(-1, 1)); });
+    }
+  }
+
+  REQUIRE(step.run().ok());
+  Results results;
+  for (const GuardedTensor& output : sample.output_memory) {
+    results.emplace_back(output.view);
+    CHECK(output.only_elements_written());
+  }
+  CHECK(allocator.intact());
+  return results;
+}
+
+inline void check_same_bits(const Results& got, const Results& want) {
+  REQUIRE(got.size() == want.size());
+  for (std::size_t i = 0; i < got.size(); ++i) {
+    CHECK(same_bits(got[i], want[i]));
+  }
+}
+
+struct Tally {
+  int accepted = 0;
+  BackwardsExecutor executor;
+  double max_absolute_error = 0;
+};
+
+inline void check_kernel(const weft::Operator& op, const weft::Kernel& kernel, const Sample& sample,
+                         bool constant, const Results& want, Tally& tally) {
+  weft::ContextOptions options;
+  weft::testing::Tolerance tolerance = sample.tolerance;
+  Results got = run_kernel(op, kernel, sample, options, constant);
+  if (got.empty()) {  // It may be for `fast` alone, where a product is good to 2^-16.
+    options.precision = weft::Precision::fast;
+    tolerance.atol *= 0x1p7;
+    got = run_kernel(op, kernel, sample, options, constant);
+  }
+  if (got.empty()) {
+    return;
+  }
+  tally.accepted += constant ? 0 : 1;
+  for (std::size_t i = 0; i < got.size(); ++i) {
+    const weft::testing::Report report = weft::testing::compare(got[i], want[i], tolerance);
+    INFO("output " << i << ": " << to_string(report));
+    CHECK(report.ok());
+    tally.max_absolute_error = std::max(tally.max_absolute_error, report.max_absolute_error);
+  }
+  if (sample.large) {
+    options.threads = constant ? 2 : 3;
+    check_same_bits(run_kernel(op, kernel, sample, options, constant), got);
+    options.executor = &tally.executor;
+    check_same_bits(run_kernel(op, kernel, sample, options, constant), got);
+  }
+}
+
+inline void check_sample(const weft::Operator& op, const Sample& sample,
+                  std::map<std::string, Tally>& tallies) {
+  std::vector<weft::Kernel> kernels = runnable_kernels(op);
+  REQUIRE(std::string{kernels.back().backend} == "reference");
+  const Results want = run_kernel(op, kernels.back(), sample, {}, false);
+  REQUIRE_FALSE(want.empty());
+  kernels.pop_back();
+
+  for (const weft::Kernel& kernel : kernels) {
+    CAPTURE(kernel.name);
+    Tally& tally = tallies[kernel.name];
+    for (const bool constant : {false, true}) {
+      if (!constant || kernel.packing != nullptr) {
+        CAPTURE(constant);
+        check_kernel(op, kernel, sample, constant, want, tally);
+      }
+    }
+  }
+}
+
+inline void check_operator(const weft::Operator& op, unsigned small_samples, unsigned large_samples) {
+  CAPTURE(op.contract->name);
+  REQUIRE(sample_makers().contains(op.contract->name));
+  std::map<std::string, Tally> tallies;
+  for (unsigned seed = 0; seed < small_samples + large_samples; ++seed) {
+    Sample sample{seed, seed >= small_samples};
+    sample_makers().at(op.contract->name)(sample);
+    std::string operands;
+    for (const weft::InputView& input : sample.inputs) {
+      operands += to_string(input.desc()) + "; ";
+    }
+    CAPTURE(seed, operands, sample.outputs[0].desc());
+    check_sample(op, sample, tallies);
+  }
+
+  for (const auto& [name, tally] : tallies) {
+    std::cout << name << ": " << tally.accepted << " samples, " << tally.executor.divided_runs
+              << " runs threaded, max abs error " << tally.max_absolute_error << '\n';
+    INFO(name);
+    CHECK(tally.accepted >= static_cast<int>(small_samples / 60));
+    CHECK((large_samples == 0 || tally.executor.divided_runs > 0));
+  }
+}
