@@ -56,7 +56,12 @@ inline namespace WEFT_FRONT {
 /// With the kernels for a b of type `Weight` or, by default, of any type. Only those are compiled.
 template <class Weight = void>
 Operator matmul_operator() {
-  return WEFT_BUILTIN_OPERATOR(matmul, <Weight>);
+  if constexpr (std::is_void_v<Weight>) {
+    using Float [[maybe_unused]] = std::conditional_t<std::is_void_v<Weight>, float, Weight>;  // Not before it is used.
+    return WEFT_BUILTIN_OPERATOR(matmul, <Float, double, Float16, BFloat16, std::int8_t>);
+  } else {
+    return WEFT_BUILTIN_OPERATOR(matmul, <Weight>);
+  }
 }
 
 /// For a transposed operand, pass a permuted view.

@@ -1,4 +1,6 @@
 // How many cores there are.
+#include <thread>
+
 #include <weft/platform/cores.hpp>
 
 #include "catch.hpp"

@@ -19,10 +19,10 @@
 // Whether a front door includes its vectorised kernels, and their address if it does.
 #if defined(WEFT_DISPATCH) || WEFT_VECTOR_BITS == 0
 #define WEFT_INCLUDE_CPU_KERNELS 0
-#define WEFT_CPU_KERNELS(list) nullptr
+#define WEFT_CPU_KERNELS(...) nullptr
 #else
 #define WEFT_INCLUDE_CPU_KERNELS 1
-#define WEFT_CPU_KERNELS(list) &::weft::detail::WEFT_TARGET::list
+#define WEFT_CPU_KERNELS(...) &::weft::detail::WEFT_TARGET::__VA_ARGS__
 #endif
 
 /// The Operator made of detail::NAME_contract, NAME_kernels and reference::NAME. Template arguments

@@ -3,13 +3,13 @@
 
 #include <cstdio>
 #include <string>
-#include <thread>
 
 #if defined(__linux__)
 #include <sched.h>
 #endif
 
 #include <weft/core/integer.hpp>
+#include <weft/platform/thread.hpp>
 
 namespace weft {
 namespace detail {
@@ -63,7 +63,7 @@ WEFT_COLD inline Index apply_cgroups(Index cores, const std::string& membership,
 /// The cores in this thread's affinity mask, or the control group's quota if that is lower.
 WEFT_ON_DEMAND
 WEFT_COLD inline int available_cores() {
-  Index cores = std::thread::hardware_concurrency();
+  Index cores = detail::online_cores();
 #if defined(__linux__)
   cpu_set_t mask;
   if (sched_getaffinity(0, sizeof mask, &mask) == 0) {

@@ -3,12 +3,10 @@
 
 #include <cmath>
 #include <span>
-#include <vector>
 
 #include <weft/core/values.hpp>
 #include <weft/platform/processor.hpp>
 #include <weft/registry/context.hpp>
-#include <weft/registry/selection.hpp>
 
 namespace weft::detail {
 
@@ -57,10 +55,7 @@ WEFT_NOINLINE inline void call_once(const Context& context, const Operator& op,
   check_descriptors(*op.contract, call);
   check_addresses(*op.contract, call);
 
-  const bool unchanged = context.registry().unchanged();
-  const std::vector<Kernel> changed =
-      unchanged ? std::vector<Kernel>{} : context.registry().kernels(op);
-  const Kernel& kernel = select(*op.contract, unchanged ? op.kernels : changed, call, context.registry().preferences().kernel_for(*op.contract, call));
+  const Kernel kernel = context.registry().select(op, call);
   plan_kernel(context, kernel, call);
 
   Scratch scratch{context};

@@ -9,6 +9,7 @@
 
 #include <weft/registry/kernel.hpp>
 #include <weft/registry/preferences.hpp>
+#include <weft/registry/selection.hpp>
 
 namespace weft {
 
@@ -30,7 +31,8 @@ class Registry {
 
   /// The operator's kernels in the order that selection asks them: by back-end priority, then as
   /// listed. With a `backend`, only that one's.
-  [[nodiscard]] WEFT_COLD std::vector<Kernel> kernels(const Operator& op,
+  WEFT_ON_DEMAND
+  [[nodiscard]] std::vector<Kernel> kernels(const Operator& op,
                                                       std::string_view backend = {}) const {
     const List* changed = find_list(op);
     const std::span<const Kernel> listed = changed != nullptr ? changed->kernels : op.kernels;
@@ -100,6 +102,7 @@ class Registry {
   /// Back ends with a higher priority are asked first. All start at 0.
   WEFT_ON_DEMAND
   void set_priority(std::string_view backend, int value) {
+    note_change();
     priorities_.push_front({keep(backend), value});
   }
 
@@ -126,6 +129,7 @@ class Registry {
   /// end would be chosen anyway.
   WEFT_ON_DEMAND
   void prefer(Index key, std::string_view kernel) {
+    note_change();
     preferences_.push_front({key, keep(kernel), preferences().latest});
   }
 
@@ -162,10 +166,22 @@ class Registry {
     return {operators_.begin(), operators_.end()};
   }
 
-  /// Whether every operator still has its constant list.
-  [[nodiscard]] bool unchanged() const { return lists_.empty() && priorities_.empty(); }
+  /// The kernel that an unplanned call runs.
+  [[nodiscard]] Kernel select(const Operator& op, const Problem& problem) const {
+    return select_changed_ == nullptr ? detail::select(*op.contract, op.kernels, problem, nullptr)
+                                      : select_changed_(*this, op, problem);
+  }
 
  private:
+  /// Through a pointer, so that a program that changes nothing does not compile this.
+  WEFT_ON_DEMAND
+  void note_change() {
+    select_changed_ = [](const Registry& self, const Operator& op, const Problem& problem) -> Kernel {
+      return detail::select(*op.contract, self.kernels(op), problem,
+                            self.preferences().kernel_for(*op.contract, problem));
+    };
+  }
+
   struct List {
     const Contract* contract;
     std::vector<Kernel> kernels;
@@ -216,6 +232,7 @@ class Registry {
     if (const List* list = find_list(op)) {
       return const_cast<List&>(*list);
     }
+    note_change();
     lists_.push_front({op.contract, {op.kernels.begin(), op.kernels.end()}});
     return lists_.front();
   }
@@ -224,6 +241,7 @@ class Registry {
   WEFT_ON_DEMAND
   const char* keep(std::string_view text) { return names_.emplace_front(text).c_str(); }
 
+  Kernel (*select_changed_)(const Registry&, const Operator&, const Problem&) = nullptr;
   std::forward_list<List> lists_;
   std::forward_list<Priority> priorities_;
   std::forward_list<Operator> operators_;

@@ -3,9 +3,9 @@
 
 #include <atomic>
 #include <cstddef>
-#include <thread>
 
 #include <weft/platform/process.hpp>
+#include <weft/platform/thread.hpp>
 #include <weft/runtime/executor.hpp>
 
 namespace weft::detail {
@@ -53,8 +53,9 @@ class ThreadPool final : public Executor {
   explicit ThreadPool(int threads) : workers_{new Worker[static_cast<std::size_t>(threads)]} {
     // If the system refuses a thread, workers_ stops those that have started.
     for (; threads_ < threads; ++threads_) {
-      Worker* worker = &workers_.of[threads_];
-      worker->thread = std::thread{[worker, index = threads_] { worker->serve(index); }};
+      Worker& worker = workers_.of[threads_];
+      worker.index = threads_;
+      worker.thread.start(Worker::serve, &worker);
     }
   }
 
@@ -66,7 +67,7 @@ class ThreadPool final : public Executor {
     }
     task(argument, 0);
     for (int i = 1; i < count; ++i) {
-      workers_.of[i].work_if_open(i);
+      workers_.of[i].work_if_open();
     }
     for (int i = 1; i < count; ++i) {
       workers_.of[i].finished.wait(workers_.of[i].offered.count() - 1);
@@ -81,7 +82,8 @@ class ThreadPool final : public Executor {
     std::atomic<bool> stopping{false};
     Task task = nullptr;
     const void* argument = nullptr;
-    std::thread thread;
+    int index = 0;
+    Thread thread;  // Last, so that it is joined first.
 
     void offer(Task next_task, const void* next_argument) {
       task = next_task;
@@ -90,26 +92,25 @@ class ThreadPool final : public Executor {
       offered.raise();
     }
 
-    void work_if_open(int index) {
+    void work_if_open() {
       if (open.exchange(false, std::memory_order_acquire)) {
         task(argument, index);
         finished.raise();
       }
     }
 
-    void serve(int index) {
-      for (unsigned seen = offered.count(); !stopping.load(); seen = offered.count()) {
-        work_if_open(index);
-        offered.wait(seen);
+    static void* serve(void* worker) {
+      Worker& self = *static_cast<Worker*>(worker);
+      for (unsigned seen = self.offered.count(); !self.stopping.load(); seen = self.offered.count()) {
+        self.work_if_open();
+        self.offered.wait(seen);
       }
+      return nullptr;
     }
 
     ~Worker() {
-      if (thread.joinable()) {
-        stopping.store(true);
-        offered.raise();
-        thread.join();
-      }
+      stopping.store(true);
+      offered.raise();
     }
   };
 

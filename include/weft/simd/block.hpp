@@ -124,16 +124,16 @@ WEFT_NOINLINE void finish_stored(const Epilogue& shared, const Addresses& addres
   }
 }
 
-/// Which of a block's rows a tile has. Those past the last repeat it.
+/// Which of a block's rows a tile has. Those past the last wanted repeat it, result and all.
 template <int Rows>
 struct TileRows {
   Index of[Rows];
   Index c_offset[Rows];
 
-  WEFT_INLINE TileRows(const Block& block, Index first) {
+  WEFT_INLINE TileRows(const Block& block, Range rows) {
     WEFT_UNROLL
     for (int i = 0; i < Rows; ++i) {
-      of[i] = i == 0 ? first : smaller(first + i, block.rows - 1);
+      of[i] = i == 0 ? rows.begin : rows.begin + smaller(i, rows.size - 1);
       c_offset[i] = of[i] * block.epilogue.row_stride;
     }
   }

@@ -96,7 +96,7 @@ WEFT_NOINLINE void finish_square(const Block& block, const Addresses& at, Index 
     for (int i = 0; i < rows * vectors; ++i) {
       sums[i] = load_as<Sum>(stored + i * lanes);
     }
-    finish_tile<Sum>(block, at, TileRows<rows>{block, row + done}, column, sums);
+    finish_tile<Sum>(block, at, TileRows<rows>{block, {row + done, rows}}, column, sums);
   }
   if (done < all_rows) {
     finish_stored(block.epilogue, at, stored, square_side, {row + done, all_rows - done},

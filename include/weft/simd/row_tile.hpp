@@ -71,7 +71,7 @@ WEFT_INLINE void multiply_row_tile(const Block& block, const Addresses& at, cons
     for (int v = 0; v < Vectors; ++v) {
       sums[v] = chains[v];
     }
-    finish_tile<Sum>(block, at, TileRows<1>{block, 0}, column, sums);
+    finish_tile<Sum>(block, at, TileRows<1>{block, {0, 1}}, column, sums);
   }
 }
 

@@ -44,7 +44,7 @@ WEFT_NOINLINE void multiply_streams(const Block& block, const Addresses& at) noe
       }
     }
     if (!packed) {
-      finish_tile<Sum>(block, at, TileRows<1>{block, 0}, turn * streams * width, sums);
+      finish_tile<Sum>(block, at, TileRows<1>{block, {0, 1}}, turn * streams * width, sums);
       continue;
     }
     Sum stored[streams * width];

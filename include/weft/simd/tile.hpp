@@ -80,7 +80,7 @@ struct Reals {
 #endif
 
 /// The loop along the depth is unrolled this far. Its own instructions count most on a core that
-/// runs two threads.
+/// runs two threads, and too little beside SSE2's to be worth the compile time.
 inline constexpr int steps_per_turn = X_UNROLL;
 
 /// Keeps the compiler from giving each offset from this pointer a register of its own.
@@ -120,7 +120,7 @@ WEFT_INLINE void accumulate(const typename Math::A* const (&a)[Rows], const type
     }
   };
   Index k = 0;
-  if constexpr (Vectors == tile_vectors) {
+  if constexpr (Vectors == tile_vectors && WEFT_VECTOR_BITS > 128) {
     // Enough for two short strips, or four tall ones, to fetch as much of B as they read.
     constexpr int turn_bytes = steps_per_turn * Vectors * b_vector * sizeof(*b);
     constexpr int lines = divide_up(turn_bytes, (Rows == tile_rows ? X_LINES : 2) * 64);
@@ -142,13 +142,12 @@ WEFT_INLINE void accumulate(const typename Math::A* const (&a)[Rows], const type
   }
 }
 
-/// The tiles that start at `row` and cover `columns`. Rows past the block's last repeat it, result
-/// and all.
+/// The tiles that cover these rows and columns.
 template <class Math, int Rows, int Vectors>
-WEFT_NOINLINE void multiply_strip(const Block& block, const Addresses& at, Index row, Range columns,
+WEFT_NOINLINE void multiply_strip(const Block& block, const Addresses& at, Range some_rows, Range columns,
                                   const Prefetch& first_ahead) noexcept {
   using Sum = typename Math::Sum;
-  const TileRows<Rows> rows{block, row};
+  const TileRows<Rows> rows{block, some_rows};
   const typename Math::A* a[Rows];
   WEFT_UNROLL
   for (int i = 0; i < Rows; ++i) {
@@ -180,18 +179,19 @@ WEFT_NOINLINE void multiply_strip(const Block& block, const Addresses& at, Index
 
 /// Whole panels, and then the narrowest tile that covers the rest.
 template <class Math, int Rows, int Vectors = tile_vectors>
-WEFT_INLINE void multiply_panels(const Block& block, const Addresses& at, Index row, Index column,
+WEFT_INLINE void multiply_panels(const Block& block, const Addresses& at, Range rows, Index column,
                                  const Prefetch& ahead) {
   constexpr Index width = lanes_of<typename Math::Sum>;
   const Index last = (block.columns - 1) % (tile_vectors * width) + 1;
   const bool narrower = Vectors > Math::least_vectors && last <= (Vectors - 1) * width;
   const Index end = block.columns - (narrower ? last : 0);
   if (column < end) {
-    multiply_strip<Math, Rows, Vectors>(block, at, row, {column, end - column}, ahead);
+    // With one vector, a short tile waits on its sums for as long as a tall one works.
+    multiply_strip<Math, Vectors == 1 ? tile_rows : Rows, Vectors>(block, at, rows, {column, end - column}, ahead);
   }
   if constexpr (Vectors > Math::least_vectors) {
     if (narrower) {
-      multiply_panels<Math, Rows, Vectors - 1>(block, at, row, end, ahead);
+      multiply_panels<Math, Rows, Vectors - 1>(block, at, rows, end, ahead);
     }
   }
 }
@@ -222,10 +222,10 @@ WEFT_NOINLINE void multiply_rows(const Block& block, const Addresses& at) noexce
   for (Index row = 0; row < block.rows; ahead.from += each_strip) {
     const Index left = block.rows - row;
     if (left > 2 * short_tile_rows || (left > short_tile_rows && left <= tile_rows)) {
-      multiply_panels<Math, tile_rows>(block, at, row, 0, ahead);
+      multiply_panels<Math, tile_rows>(block, at, {row, smaller(left, tile_rows)}, 0, ahead);
       row += tile_rows;
     } else {
-      multiply_panels<Math, short_tile_rows>(block, at, row, 0, ahead);
+      multiply_panels<Math, short_tile_rows>(block, at, {row, smaller(left, short_tile_rows)}, 0, ahead);
       row += short_tile_rows;
     }
   }

@@ -82,38 +82,32 @@ inline constexpr KernelName row_name = cpu_name("matmul.f32.row_1x", tile_column
 inline constexpr KernelName dot_name = cpu_name("matmul.f32.dot_", dot_rows, "x", dot_columns);
 
 template <class T>
-constexpr auto list_matmul_kernels() {
-  if constexpr (std::is_void_v<T>) {
-    return list_matmul_kernels<float>() + list_matmul_kernels<double>() +
-           list_matmul_kernels<Float16>() + list_matmul_kernels<BFloat16>() +
-           list_matmul_kernels<std::int8_t>();
-  } else {
+constexpr auto kernels_for_weights() {
 #if WEFT_VECTOR_BITS == 512
-    const auto split = split_kernels<Amx, T>();
+  const auto split = split_kernels<Amx, T>();
 #else
-    const std::array<Kernel, 0> split{};
+  const std::array<Kernel, 0> split{};
 #endif
-    constexpr const Packing* panels = &packing_of<tiled_method<T>>;
-    const Kernel tiled = method_kernel<tiled_method<T>>(
-        tiled_name<T>, {.declines = declines_other_weights<T>, .packing = panels});
-    Kernel stream = method_kernel<stream_method<T>>(
-        stream_name<T>, {.declines = declines_one_row_of<T>, .packing = panels});
-    if constexpr (std::is_same_v<T, float>) {
-      stream.defers = unless_streams_pay;
-      const Kernel row = method_kernel<row_method<T>>(
-          row_name, {.declines = declines_one_row_of<T>, .packing = panels});
-      const Kernel dot = method_kernel<dot_method>(dot_name, {.declines = declines_other_weights<T>,
-                                                              .defers = unless_dots_pay,
-                                                              .packing = &packing_of<dot_method, false>});
-      return std::array{dot, stream, row} + split + std::array{tiled};
-    } else {
-      return std::array{stream} + split + std::array{tiled};
-    }
+  constexpr const Packing* panels = &packing_of<tiled_method<T>>;
+  const Kernel tiled = method_kernel<tiled_method<T>>(
+      tiled_name<T>, {.declines = declines_other_weights<T>, .packing = panels});
+  Kernel stream = method_kernel<stream_method<T>>(
+      stream_name<T>, {.declines = declines_one_row_of<T>, .packing = panels});
+  if constexpr (std::is_same_v<T, float>) {
+    stream.defers = unless_streams_pay;
+    const Kernel row = method_kernel<row_method<T>>(
+        row_name, {.declines = declines_one_row_of<T>, .packing = panels});
+    const Kernel dot = method_kernel<dot_method>(dot_name, {.declines = declines_other_weights<T>,
+                                                            .defers = unless_dots_pay,
+                                                            .packing = &packing_of<dot_method, false>});
+    return std::array{dot, stream, row} + split + std::array{tiled};
+  } else {
+    return std::array{stream} + split + std::array{tiled};
   }
 }
 
-/// For a b of type T, or of any type if that is void.
-template <class T>
-inline constexpr auto matmul_kernels = list_matmul_kernels<T>();
+/// For a b of any of these types.
+template <class... Weights>
+inline constexpr auto matmul_kernels = (kernels_for_weights<Weights>() + ...);
 
 }  // namespace weft::detail::WEFT_TARGET
