@@ -120,8 +120,8 @@ constexpr std::span<const MatmulCase> cases_for() {
   }
 }
 
-/// Registers `body(state, data)` for each case of B's type. A library with several ways to do a case
-/// registers each, with a `way` such as "#packed".
+/// Registers `body(state, data)` for each case of B's type. A library with several ways to do a
+/// case registers each, with a `way` such as "#packed".
 template <class B>
 void add_matmul_cases(void (*body)(benchmark::State&, MatmulData<B>&), const std::string& way = "",
                       bool constant_b_only = false) {

@@ -184,7 +184,12 @@ def main() -> None:
         page = corpus.ROOT / "docs" / "benchmarks" / f"{arguments.write}.md"
         page.parent.mkdir(exist_ok=True)
         report.write_chart(times, title, page.with_suffix(".svg"))
-        heading = [f"# {title}", "", "Written by `bench/compare.py`: see the [method](../benchmarks.md).", ""]
+        heading = [
+            f"# {title}",
+            "",
+            "Written by `bench/compare.py`: see the [method](../benchmarks.md).",
+            "",
+        ]
         heading += [f"![weft's speed over the best peer's]({arguments.write}.svg)", ""]
         page.write_text("\n".join([*heading, *lines, ""]), encoding="utf-8")
 

@@ -34,9 +34,11 @@ void matmul(benchmark::State& state, bench::MatmulData<B>& data) {
   const weft::TensorView<typename Data::A> a{data.a.data(), {data.batch, data.m, data.k}};
   const weft::TensorView<B> b{data.b.data(), {data.batch, data.k, data.n}};
   const weft::TensorView<typename Data::C> c{data.c.data(), {data.batch, data.m, data.n}};
-  weft::Plan plan = data.integers ? weft::plan_matmul_integer(context, a.desc(), weft::pack_matmul_integer(context, b))
-                    : data.constant_b ? weft::plan_matmul(context, a.desc(), weft::pack_matmul(context, b))
-                                      : weft::plan_matmul(context, a.desc(), b.desc());
+  weft::Plan plan =
+      data.integers
+          ? weft::plan_matmul_integer(context, a.desc(), weft::pack_matmul_integer(context, b))
+      : data.constant_b ? weft::plan_matmul(context, a.desc(), weft::pack_matmul(context, b))
+                        : weft::plan_matmul(context, a.desc(), b.desc());
   if (!is_vectorised(state, plan.kernel())) {
     return;
   }

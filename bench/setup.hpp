@@ -1,4 +1,5 @@
-// What weft's own benchmarks share: the threads and the precision to use, and a description of the machine.
+// What weft's own benchmarks share: the threads and the precision to use, and a description of the
+// machine.
 #pragma once
 
 #include <cstdlib>

@@ -41,6 +41,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND NOT MSVC)
     # to choose from. The first flags undo any instruction set that the parent project asks for.
     add_library(weft-${isa} OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/cmake/dispatch.cpp)
     target_compile_options(weft-${isa} PRIVATE -march=x86-64 -mno-sse3 ${weft_flags_${isa}} -O2)
+    if(WEFT_SANITIZED)
+      # Marking the scope of every inlined temporary takes GCC five minutes for each object.
+      target_compile_options(weft-${isa} PRIVATE -O1 -fno-sanitize-address-use-after-scope)
+    endif()
     target_link_libraries(weft-${isa} PRIVATE weft)
     set_target_properties(weft-${isa} PROPERTIES POSITION_INDEPENDENT_CODE ON
                                                  INTERPROCEDURAL_OPTIMIZATION OFF)

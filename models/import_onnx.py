@@ -227,7 +227,10 @@ class Translator:
 
     def check_element_types(self, node: onnx.NodeProto) -> None:
         types = ELEMENT_TYPES.get(node.op_type, [FLOAT] * (len(node.input) + 1))
-        operands = [*zip(node.input, types, strict=False), *zip(node.output, types[-1:], strict=False)]
+        operands = [
+            *zip(node.input, types, strict=False),
+            *zip(node.output, types[-1:], strict=False),
+        ]
         for name, allowed in operands:
             if self.element_type(name) not in (TensorProto.UNDEFINED, *allowed):
                 found = TensorProto.DataType.Name(self.element_type(name))

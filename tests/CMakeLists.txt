@@ -29,6 +29,14 @@ weft_program(
           docs.cpp
   LIBRARIES test-support weft::model weft::dispatch)
 
+# The loader's headers take longer to compile than these files' own code, so they are compiled as one.
+set_target_properties(weft-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+set_source_files_properties(docs.cpp io/manifest.cpp model/session.cpp model/tuning.cpp
+                            PROPERTIES UNITY_GROUP loader)
+
+# The scalar model of the matrix unit is too slow unless the compiler vectorises it.
+set_source_files_properties(backends/matrix_unit.cpp PROPERTIES COMPILE_OPTIONS -O3)
+
 # Each instruction set's vector maths, compiled as weft::dispatch compiles it.
 foreach(isa IN LISTS weft_isas)
   add_library(probe-${isa} OBJECT simd/probe.cpp)

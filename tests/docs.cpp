@@ -1,5 +1,7 @@
 // The code that the docs show, apart from the examples. python/test_project.py holds the two
 // together.
+#include <iostream>
+
 #include <weft/io/writer.hpp>
 #include <weft/model.hpp>
 
@@ -32,6 +34,47 @@ weft::RunStatus negate(const weft::Call& call) noexcept {
 constexpr weft::Kernel negate_kernels[] = {{.name = "Negate.f32.plain", .run = negate}};
 
 }  // namespace
+
+TEST_CASE("docs/matmul.md", "[docs]") {
+  const weft::Context context;
+  const Floats a({1, 2}, {2, 4});
+  const Floats b({2, 2}, {1, -2, 0, 0.5});
+  Floats c({1, 2});
+
+  const auto soft_sign = [](std::span<float> results, const void* /*argument*/) noexcept {
+    for (float& x : results) {
+      x /= 1 + std::abs(x);
+    }
+  };
+  weft::matmul(a, b, c, {.alpha = 0.5, .activation = weft::Apply{soft_sign}});
+  CHECK(values(c) == Values{0.5, -0.5});
+
+  const weft::Tensor<float> scales({2}, {0.01F, 0.02F});  // One for each column.
+  weft::Tensor<std::int8_t> narrow(b.shape());
+  weft::quantize(b, scales, narrow, {.axis = 1});
+
+  const weft::MatmulWeights weights = weft::pack_matmul(context, narrow);
+  weft::Plan dense = weft::plan_matmul(context, a.desc(), weights, {.b_scale = scales});
+  dense.run(a, c);
+  check_close(c, Floats({1, 2}, {2, -2}), {.atol = 1e-6});
+}
+
+TEST_CASE("docs/tuning.md", "[docs]") {
+  const TemporaryFolder folder;
+  const auto file = folder.path / "tuning.json";
+  const auto model = weft::Model::load(WEFT_SOURCE_DIR "/models/mlp");
+  const Floats x({1, 16});
+
+  weft::Context context;
+  auto session = model.prepare(context, model.sizes_of({x}));
+  weft::save_tuning(file, weft::tune(session, {x}));
+
+  // In later runs of the program, before preparing:
+  if (const std::string note = weft::load_tuning(context, file); !note.empty()) {
+    std::cerr << note << '\n';
+  }
+  check_contains(model.prepare(context).explain(), "chosen by tuning");
+}
 
 TEST_CASE("docs/tensors.md", "[docs]") {
   weft::Tensor<float> tensor({2, 3}, {1, 2, 3, 4, 5, 6});

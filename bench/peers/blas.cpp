@@ -33,13 +33,14 @@ void plain(benchmark::State& state, bench::MatmulData<T>& d) {
   const Sizes s{d};
   d.measure(state, [&] {
     if (s.m == 1 && d.batch == 1) {
-      routine<T>(cblas_sgemv, cblas_dgemv)(CblasRowMajor, CblasTrans, s.k, s.n, 1, d.b.data(), s.n, d.a.data(), 1, 0,
-                  d.c.data(), 1);
+      routine<T>(cblas_sgemv, cblas_dgemv)(CblasRowMajor, CblasTrans, s.k, s.n, 1, d.b.data(), s.n,
+                                           d.a.data(), 1, 0, d.c.data(), 1);
       return;
     }
     for (std::int64_t i = 0; i < d.batch; ++i) {
-      routine<T>(cblas_sgemm, cblas_dgemm)(CblasRowMajor, CblasNoTrans, CblasNoTrans, s.m, s.n, s.k, 1, &d.a[i * d.m * d.k],
-                  s.k, &d.b[i * d.k * d.n], s.n, 0, &d.c[i * d.m * d.n], s.n);
+      routine<T>(cblas_sgemm, cblas_dgemm)(CblasRowMajor, CblasNoTrans, CblasNoTrans, s.m, s.n, s.k,
+                                           1, &d.a[i * d.m * d.k], s.k, &d.b[i * d.k * d.n], s.n, 0,
+                                           &d.c[i * d.m * d.n], s.n);
     }
   });
 }
@@ -50,22 +51,26 @@ void packed(benchmark::State& state, bench::MatmulData<T>& d) {
   const Sizes s{d};
   const auto bytes = routine<T>(cblas_sgemm_pack_get_size, cblas_dgemm_pack_get_size);
   bench::Aligned<T> b(bytes(CblasBMatrix, s.m, s.n, s.k) / sizeof(T) + 1);
-  routine<T>(cblas_sgemm_pack, cblas_dgemm_pack)(CblasRowMajor, CblasBMatrix, CblasNoTrans, s.m, s.n, s.k, 1, d.b.data(), s.n,
-                   b.data());
+  routine<T>(cblas_sgemm_pack, cblas_dgemm_pack)(CblasRowMajor, CblasBMatrix, CblasNoTrans, s.m,
+                                                 s.n, s.k, 1, d.b.data(), s.n, b.data());
   d.measure(state, [&] {
-    routine<T>(cblas_sgemm_compute, cblas_dgemm_compute)(CblasRowMajor, CblasNoTrans, CblasPacked, s.m, s.n, s.k, d.a.data(), s.k,
-                        b.data(), s.n, 0, d.c.data(), s.n);
+    routine<T>(cblas_sgemm_compute, cblas_dgemm_compute)(CblasRowMajor, CblasNoTrans, CblasPacked,
+                                                         s.m, s.n, s.k, d.a.data(), s.k, b.data(),
+                                                         s.n, 0, d.c.data(), s.n);
   });
 }
 
 /// MKL adds up in FP32 only if the result stays FP32, so it is spared the rounding.
 void packed_halves(benchmark::State& state, bench::MatmulData<weft::Float16>& d) {
   const Sizes s{d};
-  bench::Aligned<MKL_F16> b(cblas_gemm_f16f16f32_pack_get_size(CblasBMatrix, s.m, s.n, s.k) / 2 + 1);
-  cblas_gemm_f16f16f32_pack(CblasRowMajor, CblasBMatrix, CblasNoTrans, s.m, s.n, s.k, &d.b[0].bits, s.n, b.data());
+  bench::Aligned<MKL_F16> b(cblas_gemm_f16f16f32_pack_get_size(CblasBMatrix, s.m, s.n, s.k) / 2 +
+                            1);
+  cblas_gemm_f16f16f32_pack(CblasRowMajor, CblasBMatrix, CblasNoTrans, s.m, s.n, s.k, &d.b[0].bits,
+                            s.n, b.data());
   bench::Floats c(d.c.size());
   const auto run = [&] {
-    cblas_gemm_f16f16f32_compute(CblasRowMajor, CblasNoTrans, CblasPacked, s.m, s.n, s.k, 1, &d.a[0].bits, s.k, b.data(), s.n, 0, c.data(), s.n);
+    cblas_gemm_f16f16f32_compute(CblasRowMajor, CblasNoTrans, CblasPacked, s.m, s.n, s.k, 1,
+                                 &d.a[0].bits, s.k, b.data(), s.n, 0, c.data(), s.n);
   };
   d.measure(state, run, &c);
 }
@@ -73,10 +78,13 @@ void packed_halves(benchmark::State& state, bench::MatmulData<weft::Float16>& d)
 void packed_bytes(benchmark::State& state, bench::MatmulData<std::int8_t>& d) {
   const Sizes s{d};
   bench::Aligned<std::int8_t> b(cblas_gemm_s8u8s32_pack_get_size(CblasBMatrix, s.m, s.n, s.k));
-  cblas_gemm_s8u8s32_pack(CblasRowMajor, CblasBMatrix, CblasNoTrans, s.m, s.n, s.k, d.b.data(), s.n, b.data());
+  cblas_gemm_s8u8s32_pack(CblasRowMajor, CblasBMatrix, CblasNoTrans, s.m, s.n, s.k, d.b.data(), s.n,
+                          b.data());
   const MKL_INT32 no_offset = 0;
   d.measure(state, [&] {
-    cblas_gemm_s8u8s32_compute(CblasRowMajor, CblasNoTrans, CblasPacked, CblasFixOffset, s.m, s.n, s.k, 1, d.a.data(), s.k, 0, b.data(), s.n, 0, 0, d.c.data(), s.n, &no_offset);
+    cblas_gemm_s8u8s32_compute(CblasRowMajor, CblasNoTrans, CblasPacked, CblasFixOffset, s.m, s.n,
+                               s.k, 1, d.a.data(), s.k, 0, b.data(), s.n, 0, 0, d.c.data(), s.n,
+                               &no_offset);
   });
 }
 #endif

@@ -23,11 +23,18 @@ void matmul(benchmark::State& state, bench::MatmulData<B>& d) {
   using Tag = memory::format_tag;
   const dnnl::engine engine{dnnl::engine::kind::cpu, 0};
   dnnl::stream stream{engine};
-  const auto describe = [&](const auto& values, std::int64_t rows, std::int64_t columns, bool any_layout = false) {
-    return d.batch == 1 ? memory::desc{{rows, columns}, type_of(values), any_layout ? Tag::any : Tag::ab}
-                        : memory::desc{{d.batch, rows, columns}, type_of(values), Tag::abc};
+  const auto describe = [&](const auto& values, std::int64_t rows, std::int64_t columns,
+                            bool any_layout = false) {
+    return d.batch == 1
+               ? memory::desc{{rows, columns}, type_of(values), any_layout ? Tag::any : Tag::ab}
+               : memory::desc{{d.batch, rows, columns}, type_of(values), Tag::abc};
   };
-  const dnnl::matmul::primitive_desc chosen{engine, describe(d.a, d.m, d.k), describe(d.b, d.k, d.n, d.constant_b), describe(d.c, d.m, d.n), {}, true};
+  const dnnl::matmul::primitive_desc chosen{engine,
+                                            describe(d.a, d.m, d.k),
+                                            describe(d.b, d.k, d.n, d.constant_b),
+                                            describe(d.c, d.m, d.n),
+                                            {},
+                                            true};
   if (!chosen) {
     state.SkipWithError("not on this processor");
     return;

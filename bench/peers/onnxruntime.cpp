@@ -52,7 +52,8 @@ void run_model(benchmark::State& state, const fs::path& folder) {
   std::vector<Ort::Value> inputs;
   for (const std::string& name : input_texts) {
     auto& tensor = tensors.emplace_back(weft::read_npy(folder / (name + ".npy")));
-    const auto type = session.GetInputTypeInfo(inputs.size()).GetTensorTypeAndShapeInfo().GetElementType();
+    const auto type =
+        session.GetInputTypeInfo(inputs.size()).GetTensorTypeAndShapeInfo().GetElementType();
     inputs.push_back(Ort::Value::CreateTensor(memory, tensor.data(), tensor.desc().bytes(),
                                               tensor.shape().begin(), tensor.shape().rank(), type));
   }

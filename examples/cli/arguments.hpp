@@ -120,13 +120,14 @@ inline Arguments parse_arguments(int argc, char** argv) {
                                        {"precision", required_argument, nullptr, 'p'},
                                        {"seconds", required_argument, nullptr, 's'},
                                        {"tuning", required_argument, nullptr, 'u'},
-{"json", no_argument, nullptr, 'j'},
+                                       {"json", no_argument, nullptr, 'j'},
                                        {"help", no_argument, nullptr, 'h'},
                                        {"version", no_argument, nullptr, 'v'},
                                        {}};
   // The options that each command takes.
-  static const std::map<std::string, std::string> commands{
-      {"run", "iobtpu"}, {"bench", "ibtpsju"}, {"tune", "itpsu"}, {"verify", ""}, {"kernels", ""}, {"help", ""}};
+  static const std::map<std::string, std::string> commands{{"run", "iobtpu"}, {"bench", "ibtpsju"},
+                                                           {"tune", "itpsu"}, {"verify", ""},
+                                                           {"kernels", ""},   {"help", ""}};
 
   Arguments arguments;
   std::string given;

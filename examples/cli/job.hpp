@@ -102,7 +102,8 @@ struct Job {
  private:
   weft::Session prepare(const Arguments& arguments) {
     prefer_backend(context, arguments.backend);
-    if (arguments.command != "tune" && (!arguments.tuning_file.empty() || exists(tuning_file(arguments)))) {
+    if (arguments.command != "tune" &&
+        (!arguments.tuning_file.empty() || exists(tuning_file(arguments)))) {
       if (const std::string note = load_tuning(context, tuning_file(arguments)); !note.empty()) {
         std::cerr << "weft: note: " << printable(note) << '\n';
       }

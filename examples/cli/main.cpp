@@ -34,8 +34,11 @@ int execute(const cli::Arguments& arguments) {
     std::cout << (arguments.command == "help" ? cli::usage : "weft " WEFT_VERSION "\n");
     return 0;
   }
-  const std::map<std::string, int (*)(const cli::Arguments&)> commands{
-      {"run", cli::run}, {"bench", cli::bench}, {"tune", cli::tune}, {"verify", cli::verify}, {"kernels", kernels}};
+  const std::map<std::string, int (*)(const cli::Arguments&)> commands{{"run", cli::run},
+                                                                       {"bench", cli::bench},
+                                                                       {"tune", cli::tune},
+                                                                       {"verify", cli::verify},
+                                                                       {"kernels", kernels}};
   return commands.at(arguments.command)(arguments);
 }
 

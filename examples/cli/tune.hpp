@@ -16,12 +16,14 @@ inline int tune(const Arguments& arguments) {
     std::cout << choice.problem << "\n  " << choice.kernel << ": " << std::fixed
               << std::setprecision(0) << choice.nanoseconds << " ns";
     if (choice.kernel != choice.usual_kernel) {
-      std::cout << ", in place of " << choice.usual_kernel << ": " << choice.usual_nanoseconds << " ns";
+      std::cout << ", in place of " << choice.usual_kernel << ": " << choice.usual_nanoseconds
+                << " ns";
     }
     std::cout << '\n';
   }
   weft::save_tuning(tuning_file(arguments), choices);
-  std::cout << "choices stored in " << printable(tuning_file(arguments).string()) << ": " << choices.size() << '\n';
+  std::cout << "choices stored in " << printable(tuning_file(arguments).string()) << ": "
+            << choices.size() << '\n';
   return 0;
 }
 

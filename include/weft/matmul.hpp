@@ -45,9 +45,11 @@ inline Plan plan_product(const Context& context, const Operator& op, const Tenso
 }
 
 /// The element type of a tensor that matmul takes as b, or else void.
-template <class Tensor, class T = std::remove_cvref_t<
-                            std::remove_pointer_t<decltype(std::declval<Tensor&>().data())>>>
-using WeightOf = std::conditional_t<(!std::is_integral_v<T> || std::is_same_v<T, std::int8_t>), T, void>;
+template <class Tensor,
+          class T =
+              std::remove_cvref_t<std::remove_pointer_t<decltype(std::declval<Tensor&>().data())>>>
+using WeightOf =
+    std::conditional_t<(!std::is_integral_v<T> || std::is_same_v<T, std::int8_t>), T, void>;
 
 }  // namespace detail
 
@@ -57,7 +59,8 @@ inline namespace WEFT_FRONT {
 template <class Weight = void>
 Operator matmul_operator() {
   if constexpr (std::is_void_v<Weight>) {
-    using Float [[maybe_unused]] = std::conditional_t<std::is_void_v<Weight>, float, Weight>;  // Not before it is used.
+    using Float [[maybe_unused]] =
+        std::conditional_t<std::is_void_v<Weight>, float, Weight>;  // Not before it is used.
     return WEFT_BUILTIN_OPERATOR(matmul, <Float, double, Float16, BFloat16, std::int8_t>);
   } else {
     return WEFT_BUILTIN_OPERATOR(matmul, <Weight>);
@@ -86,12 +89,13 @@ MatmulWeights pack_matmul(const Context& context, B&& b) {
   return {context, matmul_operator<detail::WeightOf<B>>(), &attributes, b};
 }
 
-/// Plans `run(a, c)`, or `run({a, residual}, c)`, with constant weights. The plan keeps copies of the
-/// bias and of b_scale. Give `c` only if the output will not be contiguous.
+/// Plans `run(a, c)`, or `run({a, residual}, c)`, with constant weights. The plan keeps copies of
+/// the bias and of b_scale. Give `c` only if the output will not be contiguous.
 WEFT_ON_DEMAND
 inline Plan plan_matmul(ContextRef context, const TensorDesc& a, const MatmulWeights& b,
                         const MatmulOptions& options = {}, const TensorDesc& c = {}) {
-  return detail::plan_product(context, b.op(detail::matmul_contract), a, {}, b.constant(), options, c);
+  return detail::plan_product(context, b.op(detail::matmul_contract), a, {}, b.constant(), options,
+                              c);
 }
 
 /// Plans `run({a, b}, c)`, or `run({a, b, residual}, c)`. Naming b's element type, as in

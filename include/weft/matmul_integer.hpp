@@ -44,7 +44,8 @@ inline MatmulWeights pack_matmul_integer(const Context& context, const InputView
 
 /// Plans `run(a, c)`, or `run({a, a_zero_point}, c)`. The plan keeps a copy of b_zero_point.
 inline Plan plan_matmul_integer(ContextRef context, const TensorDesc& a, const MatmulWeights& b,
-                                const MatmulIntegerOptions& options = {}, const TensorDesc& c = {}) {
+                                const MatmulIntegerOptions& options = {},
+                                const TensorDesc& c = {}) {
   detail::Step step{context, b.op(detail::matmul_integer_contract), {}};
   step.call().inputs[0] = a;
   step.set_constant(1, b.constant());

@@ -44,8 +44,10 @@ inline namespace WEFT_FRONT {
 /// The operators added to the context's registry, then the built-in ones.
 inline std::vector<Operator> operators(const Context& context) {
   std::vector<Operator> all = context.registry().operators();
-  all.insert(all.end(), {matmul_operator(), matmul_integer_operator(), conv_operator(), add_operator(), relu_operator(),
-                         bias_relu_operator(), softmax_operator(), layer_norm_operator(), quantize_operator(), dequantize_operator(), dynamic_quantize_operator()});
+  all.insert(all.end(),
+             {matmul_operator(), matmul_integer_operator(), conv_operator(), add_operator(),
+              relu_operator(), bias_relu_operator(), softmax_operator(), layer_norm_operator(),
+              quantize_operator(), dequantize_operator(), dynamic_quantize_operator()});
   return all;
 }
 

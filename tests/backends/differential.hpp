@@ -24,8 +24,9 @@ struct BackwardsExecutor final : weft::Executor {
 using Results = std::vector<weft::AnyTensor>;
 
 /// Runs one kernel into outputs full of canaries. Gives nothing if it declines.
-inline Results run_kernel(const weft::Operator& op, const weft::Kernel& kernel, const Sample& sample,
-                   weft::ContextOptions options, bool constant_weights) {
+inline Results run_kernel(const weft::Operator& op, const weft::Kernel& kernel,
+                          const Sample& sample, weft::ContextOptions options,
+                          bool constant_weights) {
   GuardedAllocator allocator;
   options.allocator = &allocator;
   weft::Context context{options};
@@ -54,7 +55,9 @@ inline Results run_kernel(const weft::Operator& op, const weft::Kernel& kernel, 
   for (const GuardedTensor& output : sample.output_memory) {
     output.pages.refill();
     if (sample.reads_output) {
-      output.fill([random = Random{sample.seed}]() mutable { return static_cast<double>(random.between(-1, 1)); });
+      output.fill([random = Random{sample.seed}]() mutable {
+        return static_cast<double>(random.between(-1, 1));
+      });
     }
   }
 
@@ -110,7 +113,7 @@ inline void check_kernel(const weft::Operator& op, const weft::Kernel& kernel, c
 }
 
 inline void check_sample(const weft::Operator& op, const Sample& sample,
-                  std::map<std::string, Tally>& tallies) {
+                         std::map<std::string, Tally>& tallies) {
   std::vector<weft::Kernel> kernels = runnable_kernels(op);
   REQUIRE(std::string{kernels.back().backend} == "reference");
   const Results want = run_kernel(op, kernels.back(), sample, {}, false);
@@ -129,7 +132,8 @@ inline void check_sample(const weft::Operator& op, const Sample& sample,
   }
 }
 
-inline void check_operator(const weft::Operator& op, unsigned small_samples, unsigned large_samples) {
+inline void check_operator(const weft::Operator& op, unsigned small_samples,
+                           unsigned large_samples) {
   CAPTURE(op.contract->name);
   REQUIRE(sample_makers().contains(op.contract->name));
   std::map<std::string, Tally> tallies;

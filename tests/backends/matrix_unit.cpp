@@ -55,7 +55,8 @@ struct ScalarUnit {
   static std::uint32_t dot(std::uint32_t unsigned_bytes, std::uint32_t signed_bytes) {
     int sum = 0;
     for (int shift = 0; shift < 32; shift += 8) {
-      sum += static_cast<std::uint8_t>(unsigned_bytes >> shift) * static_cast<std::int8_t>(signed_bytes >> shift);
+      sum += static_cast<std::uint8_t>(unsigned_bytes >> shift) *
+             static_cast<std::int8_t>(signed_bytes >> shift);
     }
     return static_cast<std::uint32_t>(sum);
   }
@@ -104,7 +105,7 @@ struct ScalarUnit {
   static inline thread_local bool started = false;
 };
 
-struct ScalarQuads : cpu::ByteQuads {
+struct ScalarQuads : cpu::Quads {
   static cpu::Words step(cpu::Words a, cpu::Words b, cpu::Words sum) {
     for (int lane = 0; lane < cpu::lanes; ++lane) {
       sum[lane] += ScalarUnit::dot(a[lane], b[lane]);
@@ -113,20 +114,16 @@ struct ScalarQuads : cpu::ByteQuads {
   }
 };
 
-/// With AVX-512's panels, which are wide enough for the unit.
-struct WideQuads : ScalarQuads {
-  static constexpr Index panel_columns = 64;
-};
-
 using cpu::operator+;
 
-constexpr auto real_kernels = cpu::split_kernels<ScalarUnit, float>() +
-                              cpu::split_kernels<ScalarUnit, weft::Float16>() +
-                              cpu::split_kernels<ScalarUnit, weft::BFloat16>() +
-                              std::array{weft::detail::reference::matmul};
-constexpr auto integer_kernels = cpu::byte_square_kernels<ScalarUnit, WideQuads>() +
-                                 cpu::byte_kernels<ScalarQuads>() +
-                                 std::array{weft::detail::reference::matmul_integer};
+constexpr auto real_kernels =
+    cpu::split_kernels<ScalarUnit, float>() + cpu::split_kernels<ScalarUnit, weft::Float16>() +
+    cpu::split_kernels<ScalarUnit, weft::BFloat16>() + std::array{weft::detail::reference::matmul};
+constexpr auto integer_kernels =
+    cpu::byte_square_kernels<ScalarUnit>() +
+    cpu::byte_kernels<cpu::multiply_streams<ScalarQuads>, cpu::multiply_rows<ScalarQuads>,
+                      weft::Isa::vnni>() +
+    std::array{weft::detail::reference::matmul_integer};
 
 }  // namespace
 

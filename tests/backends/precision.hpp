@@ -9,8 +9,9 @@
 #include "kernels.hpp"
 
 /// a b by the named kernel, or by the one that `precision` chooses.
-inline Floats product_by(const weft::Operator& op, std::string_view kernel, weft::Precision precision,
-                         const Floats& a, const Floats& b, int threads = 1) {
+inline Floats product_by(const weft::Operator& op, std::string_view kernel,
+                         weft::Precision precision, const Floats& a, const Floats& b,
+                         int threads = 1) {
   weft::Context context{{.threads = threads, .precision = precision}};
   if (!kernel.empty()) {
     context.registry().force(op, kernel);
@@ -20,8 +21,8 @@ inline Floats product_by(const weft::Operator& op, std::string_view kernel, weft
   return c;
 }
 
-/// The root mean square error, each element's taken relative to its sum of magnitudes. Unlike a norm
-/// of the whole, this sees rows and columns of any scale.
+/// The root mean square error, each element's taken relative to its sum of magnitudes. Unlike a
+/// norm of the whole, this sees rows and columns of any scale.
 inline double scaled_error(const Floats& a, const Floats& b, const Floats& c) {
   double total = 0;
   for (Index i = 0; i < c.shape()[0]; ++i) {
@@ -40,8 +41,8 @@ inline double scaled_error(const Floats& a, const Floats& b, const Floats& c) {
 }
 
 /// `limit(strict's error)` bounds the kernel's.
-inline void check_accuracy(const weft::Operator& op, std::string_view kernel, weft::Precision precision,
-                           const std::function<double(double)>& limit) {
+inline void check_accuracy(const weft::Operator& op, std::string_view kernel,
+                           weft::Precision precision, const std::function<double(double)>& limit) {
   Random random{7};
   for (const Index depth : {32, 100, 900}) {
     for (const int spread : {0, 20, 45, 62}) {
@@ -57,18 +58,26 @@ inline void check_accuracy(const weft::Operator& op, std::string_view kernel, we
             b(k, line) = std::ldexp(positive ? std::abs(b(k, line)) : b(k, line), b_power);
           }
         }
-        const Floats strict = product_by(weft::matmul_operator(), {}, weft::Precision::strict, a, b);
-        CHECK(scaled_error(a, b, product_by(op, kernel, precision, a, b)) <= limit(scaled_error(a, b, strict)));
+        const Floats strict =
+            product_by(weft::matmul_operator(), {}, weft::Precision::strict, a, b);
+        CHECK(scaled_error(a, b, product_by(op, kernel, precision, a, b)) <=
+              limit(scaled_error(a, b, strict)));
       }
     }
   }
 }
 
 /// One special value times a power of two, among small integers, so that every result is exact.
-inline void check_special_values(const weft::Operator& op, std::string_view kernel, weft::Precision precision) {
-  const std::pair<float, float> cases[] = {
-      {INFINITY, 1},          {-INFINITY, 0},         {NAN, 1},         {FLT_MAX, 1},
-      {FLT_TRUE_MIN, 0x1p40F}, {0x1.234568p-120F, 0x1p50F}, {0x1p-70F, 0x1p-70F}, {0x1.000002p100F, 0x1p-90F}};
+inline void check_special_values(const weft::Operator& op, std::string_view kernel,
+                                 weft::Precision precision) {
+  const std::pair<float, float> cases[] = {{INFINITY, 1},
+                                           {-INFINITY, 0},
+                                           {NAN, 1},
+                                           {FLT_MAX, 1},
+                                           {FLT_TRUE_MIN, 0x1p40F},
+                                           {0x1.234568p-120F, 0x1p50F},
+                                           {0x1p-70F, 0x1p-70F},
+                                           {0x1.000002p100F, 0x1p-90F}};
   Random random{8};
   for (const auto& [special, factor] : cases) {
     for (const bool in_a : {true, false}) {
@@ -99,14 +108,17 @@ inline int check_split_kernels(const weft::Operator& op) {
   for (const weft::Kernel& kernel : runnable_kernels(op)) {
     const std::string_view name = kernel.name;
     if (name.starts_with("matmul.f32.bf16x3")) {
-      check_accuracy(op, name, weft::Precision::standard, [](double strict) { return 1.5 * strict; });
+      check_accuracy(op, name, weft::Precision::standard,
+                     [](double strict) { return 1.5 * strict; });
       check_special_values(op, name, weft::Precision::standard);
-      CHECK_REFUSED("precision", product_by(op, name, weft::Precision::strict, Floats({1, 1}), Floats({1, 1})));
+      CHECK_REFUSED("precision",
+                    product_by(op, name, weft::Precision::strict, Floats({1, 1}), Floats({1, 1})));
       ++checked;
     } else if (name.starts_with("matmul.f32.bf16x2")) {
       check_accuracy(op, name, weft::Precision::fast, [](double strict) { return 1e-5 + strict; });
       check_special_values(op, name, weft::Precision::fast);
-      CHECK_REFUSED("precision", product_by(op, name, weft::Precision::standard, Floats({1, 1}), Floats({1, 1})));
+      CHECK_REFUSED("precision", product_by(op, name, weft::Precision::standard, Floats({1, 1}),
+                                            Floats({1, 1})));
       ++checked;
     }
   }

@@ -30,26 +30,30 @@ TEST_CASE("alpha, beta, a residual and a function, by hand", "[backends][emulate
         result /= *static_cast<const float*>(by);
       }
     };
-    weft::Plan plan = weft::plan_matmul(context, a.desc(), weft::pack_matmul(context, b),
-                                        {.residual = a, .activation = weft::Apply{divide, &divisor}});
+    weft::Plan plan =
+        weft::plan_matmul(context, a.desc(), weft::pack_matmul(context, b),
+                          {.residual = a, .activation = weft::Apply{divide, &divisor}});
     plan.run({a, Floats({2, 1}, {1, 0})}, c);
     CHECK(values(c) == Values{1, 1.25, 1.5, 2});
   });
 }
 
-TEMPLATE_TEST_CASE("Half types add up in FP32, and round once", "[backends]", weft::Float16, weft::BFloat16) {
+TEMPLATE_TEST_CASE("Half types add up in FP32, and round once", "[backends]", weft::Float16,
+                   weft::BFloat16) {
   // In its own type, this sum would stop growing at 256 or 2048.
   constexpr Index depth = 4096;
   Tensor<TestType> ones({2, depth});
   std::fill(ones.begin(), ones.end(), 1.0);
   for_each_kernel(weft::matmul_operator(), [&](Context& context) {
     Tensor<TestType> c({2, 2});
-    weft::matmul(context, ones, ones.view().permute({1, 0}), c, {.bias = Tensor<TestType>({2}, {0, -depth})});
+    weft::matmul(context, ones, ones.view().permute({1, 0}), c,
+                 {.bias = Tensor<TestType>({2}, {0, -depth})});
     CHECK(values(c) == Values{depth, 0, depth, 0});
   });
 }
 
-TEMPLATE_TEST_CASE("Every half value passes through a product as it is", "[backends]", weft::Float16, weft::BFloat16) {
+TEMPLATE_TEST_CASE("Every half value passes through a product as it is", "[backends]",
+                   weft::Float16, weft::BFloat16) {
   Tensor<TestType> all({1, 1 << 16});
   for (Index i = 0; i < all.count(); ++i) {
     all(0, i).bits = static_cast<std::uint16_t>(i);
@@ -88,7 +92,8 @@ TEST_CASE("Large products are cut into pieces, in little workspace", "[backends]
   CHECK(same_bits(c, want));
 
   const Context context;
-  for (const weft::DType type : {weft::DType::f32, weft::DType::f64, weft::DType::f16, weft::DType::bf16}) {
+  for (const weft::DType type :
+       {weft::DType::f32, weft::DType::f64, weft::DType::f16, weft::DType::bf16}) {
     const weft::TensorDesc transposed{type, {50'000, 50'000}, {1, 50'000}};
     CHECK(weft::plan_matmul(context, transposed, transposed).workspace_bytes() <= 5 << 20);
   }
@@ -111,15 +116,25 @@ TEST_CASE("Each class of shape gets its own kernel", "[backends]") {
 TEST_CASE("Integer products by hand, and at the ends of the range", "[backends][emulated]") {
   for_each_kernel(weft::matmul_integer_operator(), [](Context& context) {
     Tensor<std::int32_t> c({2, 2});
-    weft::matmul_integer(context, Bytes({2, 2}, {11, 12, 23, 24}), SignedBytes({2, 2}, {1, -1, 2, -3}), c,
-                         {.a_zero_point = Bytes({2}, {10, 20}), .b_zero_point = SignedBytes({2}, {0, 1})});
+    weft::matmul_integer(
+        context, Bytes({2, 2}, {11, 12, 23, 24}), SignedBytes({2, 2}, {1, -1, 2, -3}), c,
+        {.a_zero_point = Bytes({2}, {10, 20}), .b_zero_point = SignedBytes({2}, {0, 1})});
     CHECK(values(c) == Values{5, -10, 11, -22});
 
     constexpr Index depth = 2100;
     const Bytes most({}, {255});
     const SignedBytes least({}, {-128});
-    weft::matmul_integer(context, most.view().broadcast({2, depth}), least.view().broadcast({depth, 2}), c);
+    weft::matmul_integer(context, most.view().broadcast({2, depth}),
+                         least.view().broadcast({depth, 2}), c);
     CHECK(values(c) == Values(4, -255.0 * 128 * depth));
+
+    // Two such products fill 16 bits, and one more would not fit.
+    for (const SignedBytes& b :
+         {SignedBytes({2, 1}, {64, 64}), SignedBytes({2, 1}, {64, 65}),
+          SignedBytes({2, 1}, {-128, -1}), SignedBytes({2, 1}, {-128, 127})}) {
+      weft::matmul_integer(context, most.view().broadcast({2, 2}), b.view().broadcast({2, 2}), c);
+      CHECK(values(c) == Values(4, 255.0 * (b(0, 0) + b(1, 0))));
+    }
   });
 }
 
@@ -163,7 +178,8 @@ TEST_CASE("Quantising clamps, rounds to even and takes NaN for 0", "[backends][e
     CHECK(std::isnan(scale()));
   });
   Floats y({2, 3});
-  weft::dequantize(Bytes({2, 3}, {1, 2, 3, 4, 5, 6}), Floats({2, 2}, {1, 10, 100, 1000}), y, {.block_size = 2});
+  weft::dequantize(Bytes({2, 3}, {1, 2, 3, 4, 5, 6}), Floats({2, 2}, {1, 10, 100, 1000}), y,
+                   {.block_size = 2});
   CHECK(values(y) == Values{1, 2, 30, 400, 500, 6000});
 }
 
@@ -181,13 +197,19 @@ TEST_CASE("Products and quantisation refuse what does not fit, and say why", "[o
   CHECK_REFUSED("beta makes c the residual", weft::matmul(a, a, c, {.beta = 1, .residual = a}));
   CHECK_REFUSED("overlaps residual", weft::matmul(a, a, c, {.residual = c.view().permute({1, 0})}));
   const weft::Apply nothing{[](std::span<float> /*unused*/, const void* /*unused*/) noexcept {}};
-  CHECK_REFUSED("would round the results", weft::matmul(Tensor<double>{wide}, Tensor<double>{wide}, wide, {.activation = nothing}));
+  CHECK_REFUSED("would round the results", weft::matmul(Tensor<double>{wide}, Tensor<double>{wide},
+                                                        wide, {.activation = nothing}));
   CHECK_REFUSED("a and b must be u8 or i8", weft::matmul_integer(a, bytes, sums));
-  CHECK_REFUSED("a_zero_point is u8[], but a is i8[2, 2]", weft::matmul_integer(bytes, bytes, sums, {.a_zero_point = Bytes{weft::Shape{}}}));
-  CHECK_REFUSED("one for each column", weft::matmul_integer(bytes, bytes, sums, {.b_zero_point = bytes}));
+  CHECK_REFUSED("a_zero_point is u8[], but a is i8[2, 2]",
+                weft::matmul_integer(bytes, bytes, sums, {.a_zero_point = Bytes{weft::Shape{}}}));
+  CHECK_REFUSED("one for each column",
+                weft::matmul_integer(bytes, bytes, sums, {.b_zero_point = bytes}));
   CHECK_REFUSED("it must be f32[2] or one value", weft::quantize(a, Floats({3}), y));
-  CHECK_REFUSED("zero_point is i8[2], but must be u8[2]", weft::quantize(a, Floats({2}), y, {.zero_point = SignedBytes({2})}));
+  CHECK_REFUSED("zero_point is i8[2], but must be u8[2]",
+                weft::quantize(a, Floats({2}), y, {.zero_point = SignedBytes({2})}));
   CHECK_REFUSED("axis 2 is out of range", weft::dequantize(y, Floats({2}), c, {.axis = 2}));
   const Context context;
-  CHECK_REFUSED("do not come from pack_matmul_integer", weft::plan_matmul_integer(context, bytes.desc(), weft::pack_matmul(context, bytes)));
+  CHECK_REFUSED(
+      "do not come from pack_matmul_integer",
+      weft::plan_matmul_integer(context, bytes.desc(), weft::pack_matmul(context, bytes)));
 }

@@ -35,20 +35,23 @@ class Sample {
     add_values({weft::DType::f32, shape, layout}, [&] { return value(range); });
   }
 
-  /// Bytes take their whole range, and its ends often.
+  /// Bytes take their whole range, or half of it in every third sample, and its ends often.
   void add_input(weft::DType dtype, const weft::Shape& shape) {
     add_values({dtype, shape}, [&]() -> double {
       if (is_floating(dtype)) {
         return value(1);
       }
-      const Index byte = random.one_in(4) ? random.among({0, 255}) : random.between(0, 255);
+      const Index cut = seed % 3 == 0 && inputs.size() == 1 ? 64 : 0;
+      const Index byte =
+          random.one_in(4) ? random.among({cut, 255 - cut}) : random.between(cut, 255 - cut);
       return static_cast<double>(dtype == weft::DType::u8 ? byte : byte - 128);
     });
   }
 
   template <class Next>
   void add_values(const weft::TensorDesc& like, const Next& next) {
-    const GuardedTensor& tensor = input_memory_.emplace_back(describe(like, true), random.one_in(2));
+    const GuardedTensor& tensor =
+        input_memory_.emplace_back(describe(like, true), random.one_in(2));
     tensor.fill(next);
     tensor.pages.make_read_only();
     inputs.emplace_back(tensor.view);
@@ -98,7 +101,8 @@ class Sample {
   /// Broadcasting repeats one rounding error where the tolerances assume independent ones, so it is
   /// tried on the exact samples.
   weft::TensorDesc describe(const weft::TensorDesc& like, bool input) {
-    return {like.dtype(), like.shape(), random_strides(random, like.shape(), input && integers), like.layout()};
+    return {like.dtype(), like.shape(), random_strides(random, like.shape(), input && integers),
+            like.layout()};
   }
 
   float value(float range) {
@@ -117,7 +121,8 @@ inline weft::Shape followed_by(weft::Shape shape, std::initializer_list<Index> s
 
 /// Adds a and b, and gives the result's shape. Eight samples in a row have the same number of rows
 /// if they are large, so that each pair of types gets each.
-inline weft::Shape add_factors(Sample& s, weft::DType a, weft::DType b, const weft::MatmulAttributes& how, Index& k) {
+inline weft::Shape add_factors(Sample& s, weft::DType a, weft::DType b,
+                               const weft::MatmulAttributes& how, Index& k) {
   Random& random = s.random;
   Index m = random.one_in(3) ? 1 : s.edge(50);
   Index n = s.edge(m < 8 ? 520 : 70);
@@ -144,7 +149,8 @@ inline weft::Shape add_factors(Sample& s, weft::DType a, weft::DType b, const we
 
 inline void matmul_sample(Sample& s) {
   using weft::DType;
-  constexpr DType weights[] = {DType::f32, DType::f32, DType::f32, DType::f64, DType::f16, DType::bf16, DType::i8, DType::f32};
+  constexpr DType weights[] = {DType::f32, DType::f32,  DType::f32, DType::f64,
+                               DType::f16, DType::bf16, DType::i8,  DType::f32};
   Random& random = s.random;
   const DType b = weights[s.seed % 8];
   const bool mixed = b == DType::i8 || (size_of(b) == 2 && !s.large && random.one_in(3));
@@ -172,7 +178,8 @@ inline void matmul_sample(Sample& s) {
   if (a == DType::f64) {
     s.tolerance.atol *= 0x1p-29;
   } else if (a != DType::f32 && !s.integers) {
-    s.tolerance = {s.tolerance.atol + 0x1p-24, a == DType::f16 ? 0x1p-10 : 0x1p-7};  // The last place.
+    s.tolerance = {s.tolerance.atol + 0x1p-24,
+                   a == DType::f16 ? 0x1p-10 : 0x1p-7};  // The last place.
   }
 }
 
@@ -340,11 +347,13 @@ inline void layer_norm_sample(Sample& s) {
 inline void add_quantization(Sample& s, const weft::Shape& shape, int axis, weft::DType type) {
   const weft::Shape parameters = s.random.one_in(2) ? weft::Shape{} : weft::Shape{shape[axis]};
   // With the exact samples' scale of 2, every other quotient is a tie.
-  s.add_values({weft::DType::f32, parameters}, [&] { return s.integers ? 2 : 0.006 + 0.005 * s.random.real(); });
+  s.add_values({weft::DType::f32, parameters},
+               [&] { return s.integers ? 2 : 0.006 + 0.005 * s.random.real(); });
   if (!s.random.one_in(3)) {
     s.add_input(type, parameters);
   }
-  s.attributes = weft::QuantizeAttributes{.axis = s.random.one_in(2) ? axis : axis - shape.rank(), .type = type};
+  s.attributes = weft::QuantizeAttributes{.axis = s.random.one_in(2) ? axis : axis - shape.rank(),
+                                          .type = type};
 }
 
 inline void quantize_sample(Sample& s) {
@@ -374,14 +383,17 @@ inline void dynamic_quantize_sample(Sample& s) {
 }
 
 inline const std::map<std::string, void (*)(Sample&)>& sample_makers() {
-  static const std::map<std::string, void (*)(Sample&)> makers{{"matmul", matmul_sample},
-                                                               {"matmul_integer", matmul_integer_sample},
-{"quantize", quantize_sample}, {"dequantize", dequantize_sample}, {"dynamic_quantize", dynamic_quantize_sample},
-{"conv", conv_sample},
-                                                               {"add", add_sample},
-                                                               {"relu", relu_sample},
-                                                               {"softmax", softmax_sample},
-                                                               {"bias_relu", bias_relu_sample},
-                                                               {"layer_norm", layer_norm_sample}};
+  static const std::map<std::string, void (*)(Sample&)> makers{
+      {"matmul", matmul_sample},
+      {"matmul_integer", matmul_integer_sample},
+      {"quantize", quantize_sample},
+      {"dequantize", dequantize_sample},
+      {"dynamic_quantize", dynamic_quantize_sample},
+      {"conv", conv_sample},
+      {"add", add_sample},
+      {"relu", relu_sample},
+      {"softmax", softmax_sample},
+      {"bias_relu", bias_relu_sample},
+      {"layer_norm", layer_norm_sample}};
   return makers;
 }

@@ -56,6 +56,20 @@ std::size_t steps_when_fused(const Model& model, Index batch = 3) {
 
 }  // namespace
 
+TEST_CASE("A kernel that serves only some batches has its workspace ready", "[model]") {
+  Context context;
+  weft::Kernel hungry = weft::matmul_operator().kernels.back();
+  hungry.name = "hungry";
+  hungry.declines = [](const weft::Problem& problem) {
+    return problem.input(0).size(0) > 37 ? "too tall" : nullptr;
+  };
+  hungry.plan = [](const weft::Problem& problem, weft::KernelPlan& plan) {
+    plan.workspace_bytes = problem.input(0).size(0) * 1000;
+  };
+  context.registry().add(weft::matmul_operator(), hungry);
+  CHECK(Model::load(mlp).prepare(context, {{"batch", 100}}).workspace_bytes() == 37'000);
+}
+
 TEST_CASE("The MLP gives its golden results for every batch, and allocates nothing",
           "[model][emulated]") {
   const bool fuse = GENERATE(true, false);

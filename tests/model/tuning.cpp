@@ -22,20 +22,20 @@ struct Sleepy : Context {
   }
 };
 
-const weft::Model& mlp() {
+const weft::Model& classifier() {
   static const auto model = weft::Model::load(WEFT_SOURCE_DIR "/models/mlp");
   return model;
 }
 
 std::string first_kernel(const Context& context, Index batch = 8) {
-  return std::string{mlp().prepare(context, {{"batch", batch}}).kernels()[0]};
+  return std::string{classifier().prepare(context, {{"batch", batch}}).kernels()[0]};
 }
 
 const std::vector<weft::TunedChoice>& choices() {
   static const auto found = [] {
     const Sleepy context;
     const Floats x = Random{1}.tensor({8, 16});
-    auto session = mlp().prepare(context, {{"batch", 8}});
+    auto session = classifier().prepare(context, {{"batch", 8}});
     const auto before = session.run({x});
     auto tuned = weft::tune(session, {x}, 0);
     CHECK(session.kernels()[0] == "sleepy");
@@ -54,10 +54,11 @@ TEST_CASE("A tuned choice holds for its own problem and precision, on any thread
   CHECK(first.kernel.starts_with("matmul.f32."));
 
   Sleepy context{{.threads = 2}};
-  auto earlier = mlp().prepare(context, {{"batch", 9}});
+  auto earlier = classifier().prepare(context, {{"batch", 9}});
   weft::use_tuning(context, choices());
   CHECK(first_kernel(context) == first.kernel);
-  check_contains(mlp().prepare(context, {{"batch", 8}}).explain(), first.kernel + ": chosen by tuning");
+  check_contains(classifier().prepare(context, {{"batch", 8}}).explain(),
+                 first.kernel + ": chosen by tuning");
   CHECK(first_kernel(context, 9) == "sleepy");
   earlier.output_descs({Floats({8, 16})});
   CHECK(earlier.kernels()[0] == "sleepy");
@@ -69,7 +70,8 @@ TEST_CASE("A tuned choice holds for its own problem and precision, on any thread
   CHECK(first_kernel(strict) == "sleepy");
 }
 
-TEST_CASE("A tuning file keeps other sections, and a stale or damaged one changes nothing", "[model]") {
+TEST_CASE("A tuning file keeps other sections, and a stale or damaged one changes nothing",
+          "[model]") {
   const TemporaryFolder folder;
   const auto file = folder.path / "tuning.json";
   const auto check_ignored = [&](const std::string& why) {
@@ -96,7 +98,8 @@ TEST_CASE("A tuning file keeps other sections, and a stale or damaged one change
   CHECK(weft::load_tuning(context, file).empty());
   CHECK(first_kernel(context) == choices()[0].kernel);
 
-  for (const std::string& damaged : {sound.substr(0, sound.size() / 2), std::string{R"({"format": "weft-model"})"}}) {
+  for (const std::string& damaged :
+       {sound.substr(0, sound.size() / 2), std::string{R"({"format": "weft-model"})"}}) {
     folder.write("tuning.json", damaged);
     check_ignored("ignoring the tuning file");
     CHECK_REFUSED("will not replace", weft::save_tuning(file, choices()));

@@ -17,8 +17,10 @@ TEST_CASE("Matmul names the rule and the shapes, and writes nothing", "[ops]") {
   CHECK_REFUSED("batch axes do not broadcast",
                 weft::matmul(Floats({2, 4, 16}), Floats({3, 16, 8}), c));
   CHECK_REFUSED("bias is f32[4]", weft::matmul(a, b, c, {.bias = Floats({4})}));
-  CHECK_REFUSED("element types differ, and only an f32 a goes with an f16, bf16 or i8 b: a is f32[4, 16], b is f64[16, 8]",
-                weft::matmul(a, weft::Tensor<double>({16, 8}), c));
+  CHECK_REFUSED(
+      "element types differ, and only an f32 a goes with an f16, bf16 or i8 b: a is f32[4, 16], b "
+      "is f64[16, 8]",
+      weft::matmul(a, weft::Tensor<double>({16, 8}), c));
   CHECK_REFUSED("no axes", weft::matmul(Floats{weft::Shape{}}, b, c));
   CHECK_REFUSED("input b is missing", weft::matmul(a, {}, c));
   CHECK_REFUSED("output c is absent", weft::matmul(a, b, {}));

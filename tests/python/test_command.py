@@ -173,11 +173,16 @@ def test_tune_stores_choices_that_bench_then_uses(model):
         (model / "tuning.json").write_text(contents)
         assert "note: ignoring the tuning file" in bench().stderr
         assert ".tiled_" in json.loads(bench().stdout)["kernels"][0]
-    assert "will not replace" in weft("tune", model, "-i", f"x={X}", "--seconds", 0, status=1).stderr
+    assert (
+        "will not replace" in weft("tune", model, "-i", f"x={X}", "--seconds", 0, status=1).stderr
+    )
 
 
 def test_kernels_lists_what_can_run_under_the_limit():
     lines = weft("kernels", "softmax", WEFT_MAX_ISA="sse2").stdout.splitlines()
     runnable = {line.split()[0].split(".")[-1] for line in lines if line.endswith("can run")}
     assert runnable == {"sse2", "reference"}
-    assert "can be sse2, avx2, avx512, vnni or amx" in weft("kernels", status=1, WEFT_MAX_ISA="mmx").stderr
+    assert (
+        "can be sse2, avx2, avx512, vnni or amx"
+        in weft("kernels", status=1, WEFT_MAX_ISA="mmx").stderr
+    )

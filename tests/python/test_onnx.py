@@ -22,7 +22,9 @@ def is_supported(model):
     operators = {node.op_type for node in model.graph.node}
     types = {v.type.tensor_type.elem_type for v in [*model.graph.input, *model.graph.output]}
     allowed = {TensorProto.UNDEFINED, TensorProto.FLOAT}
-    if all("Quantize" in name or name in ("DequantizeLinear", "MatMulInteger") for name in operators):
+    if all(
+        "Quantize" in name or name in ("DequantizeLinear", "MatMulInteger") for name in operators
+    ):
         allowed |= {TensorProto.UINT8, TensorProto.INT8, TensorProto.INT32}
     return operators <= set(OPERATORS) and types <= allowed
 

@@ -47,7 +47,8 @@ TEST_CASE("Weights that no kernel packs are kept as they are", "[registry]") {
   Floats c({2, 1, 1});
   weft::plan_matmul(context, a.desc(), batched).run(a, c);
   CHECK(values(c) == Values{6, 8});
-  CHECK_REFUSED("the weights do not come from pack_matmul", weft::plan_matmul(context, a.desc(), weft::MatmulWeights{}));
+  CHECK_REFUSED("the weights do not come from pack_matmul",
+                weft::plan_matmul(context, a.desc(), weft::MatmulWeights{}));
   CHECK_REFUSED("input b is missing",
                 weft::plan_matmul(context, a.desc(), weft::pack_matmul(context, {})));
 }

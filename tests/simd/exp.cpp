@@ -14,7 +14,7 @@ namespace {
 
 std::vector<ExpProbe*> runnable_probes() {
   std::vector<ExpProbe*> probes{for_sse2::probe_exp, for_avx2::probe_exp, for_avx512::probe_exp};
-  probes.resize(static_cast<std::size_t>(weft::processor_isa()));
+  probes.resize(static_cast<std::size_t>(std::min(weft::processor_isa(), weft::Isa::avx512)));
   return probes;
 }
 

@@ -127,8 +127,7 @@ struct GuardedTensor {
 
   GuardedTensor(const weft::TensorDesc& desc, bool at_end)
       : pages{static_cast<std::size_t>(desc.end_byte() - desc.first_byte())},
-        view{at_end ? pages.end() - desc.end_byte() : pages.begin() - desc.first_byte(),
-             desc} {}
+        view{at_end ? pages.end() - desc.end_byte() : pages.begin() - desc.first_byte(), desc} {}
 
   template <class Next>
   void fill(Next next) const {

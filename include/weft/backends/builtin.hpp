@@ -27,8 +27,10 @@
 
 /// The Operator made of detail::NAME_contract, NAME_kernels and reference::NAME. Template arguments
 /// for the list may follow the name.
-#define WEFT_BUILTIN_OPERATOR(name, ...) \
-  detail::WEFT_FRONT::builtin<detail::name##_contract, WEFT_CPU_KERNELS(name##_kernels __VA_ARGS__), detail::reference::name>()
+#define WEFT_BUILTIN_OPERATOR(name, ...)                                    \
+  detail::WEFT_FRONT::builtin<detail::name##_contract,                      \
+                              WEFT_CPU_KERNELS(name##_kernels __VA_ARGS__), \
+                              detail::reference::name>()
 
 namespace weft::detail {
 

@@ -29,7 +29,11 @@
 // For a constant that is known by its address: one copy, even across libraries that hide their
 // symbols.
 #define WEFT_UNIQUE [[gnu::visibility("default")]]
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define WEFT_UNROLL  // With a check on every access, unrolled tiles take minutes to compile.
+#else
 #define WEFT_UNROLL _Pragma("GCC unroll 32")
+#endif
 #define WEFT_UNROLL_IF_SHORT _Pragma("GCC unroll 4")
 #else
 #define WEFT_INLINE inline

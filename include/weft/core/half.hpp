@@ -48,7 +48,8 @@ struct Half {
     }
     const std::uint64_t exact = below == 0 ? size - rebias : size << 12 >> 12 | 1ULL << 52;
     const std::uint64_t shift = dropped_bits + below;
-    const std::uint64_t rounded = (exact + (1ULL << (shift - 1)) - 1 + (exact >> shift & 1)) >> shift;
+    const std::uint64_t rounded =
+        (exact + (1ULL << (shift - 1)) - 1 + (exact >> shift & 1)) >> shift;
     return sign | (rounded < infinity ? rounded : infinity);
   }
 };

@@ -41,13 +41,13 @@ inline std::vector<TuningSection> read_tuning(const std::filesystem::path& file)
     top["version"].refuse("1");
   }
   return top["sections"].list([](const Field& section) {
-    return TuningSection{
-        section["processor"].text(), section["library"].text(),
-        section["choices"].list([](const Field& choice) {
-          return TunedChoice{choice["problem"].text(),      choice["key"].size(),
-                             choice["kernel"].text(),       choice["nanoseconds"].number(),
-                             choice["usual_kernel"].text(), choice["usual_nanoseconds"].number()};
-        })};
+    return TuningSection{section["processor"].text(), section["library"].text(),
+                         section["choices"].list([](const Field& choice) {
+                           return TunedChoice{
+                               choice["problem"].text(),      choice["key"].size(),
+                               choice["kernel"].text(),       choice["nanoseconds"].number(),
+                               choice["usual_kernel"].text(), choice["usual_nanoseconds"].number()};
+                         })};
   });
 }
 

@@ -118,26 +118,46 @@ class Session {
     return (index < inputs().size() ? inputs()[index] : outputs()[index - inputs().size()]).name;
   }
 
-  /// Smaller batches may choose other kernels, so planning for each halving of the batch as well
-  /// has their workspace and packed weights ready.
+  using Kernels = std::vector<std::string_view>;
+
+  /// Smaller batches may choose other kernels. Planning on both sides of each change has their
+  /// packed weights and their workspace ready.
   void reserve() {
     const Sizes largest = sizes_;
     plan_for_sizes();
-    const Sizes batches = detail::batch_symbols(manifest());
-    for (bool halved = true; halved;) {
-      halved = false;
-      for (const auto& [symbol, one] : batches) {
-        halved = halved || sizes_[symbol] > one;
-        sizes_[symbol] = detail::divide_up(sizes_[symbol], 2);
-      }
-      try {
-        plan_for_sizes();
-      } catch (const Error&) {
-        break;  // A forced kernel may decline these sizes. A run that has them will say so.
-      }
+    Index batch = 1;
+    for (const auto& [symbol, one] : detail::batch_symbols(manifest())) {
+      batch = detail::larger(batch, largest.at(symbol));
     }
-    sizes_ = largest;
-    plan_for_sizes();
+    if (batch > 1) {
+      const Kernels last = kernels();
+      find_changes(largest, 1, kernels_for(largest, 1), batch, last);
+      sizes_ = largest;
+      plan_for_sizes();
+    }
+  }
+
+  void find_changes(const Sizes& largest, Index low, const Kernels& at_low, Index high,
+                    const Kernels& at_high) {
+    if (high - low > 1 && at_low != at_high) {
+      const Index middle = low + (high - low) / 2;
+      const Kernels at_middle = kernels_for(largest, middle);
+      find_changes(largest, low, at_low, middle, at_middle);
+      find_changes(largest, middle, at_middle, high, at_high);
+    }
+  }
+
+  /// None if the batch is refused, as by a forced kernel. A run that has it will say so.
+  Kernels kernels_for(const Sizes& largest, Index batch) {
+    for (const auto& [symbol, one] : detail::batch_symbols(manifest())) {
+      sizes_[symbol] = detail::smaller(batch, largest.at(symbol));
+    }
+    try {
+      plan_for_sizes();
+      return kernels();
+    } catch (const Error&) {
+      return {};
+    }
   }
 
   void plan_for_sizes() {

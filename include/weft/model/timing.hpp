@@ -23,8 +23,8 @@ struct Timings {
   }
 };
 
-/// Takes at least three samples. Reading the clock takes tens of nanoseconds, so a sample of a short
-/// run is the mean of enough of them to last 20 microseconds.
+/// Takes at least three samples. Reading the clock takes tens of nanoseconds, so a sample of a
+/// short run is the mean of enough of them to last 20 microseconds.
 template <class Run>
 Timings time_runs(const Run& run, double seconds) {
   Timings timings;

@@ -65,8 +65,12 @@ class Tuner {
 
     auto best = static_cast<std::size_t>(std::ranges::min_element(times) - times.begin());
     best = times[best] * least_gain < times[0] ? best : 0;
-    return {describe(step.contract(), step.call()), key, candidates[best]->name, std::round(times[best]),
-            candidates[0]->name, std::round(times[0])};
+    return {describe(step.contract(), step.call()),
+            key,
+            candidates[best]->name,
+            std::round(times[best]),
+            candidates[0]->name,
+            std::round(times[0])};
   }
 };
 
@@ -113,11 +117,12 @@ inline void save_tuning(const std::filesystem::path& file, std::span<const Tuned
 /// Uses a file's choices for this processor and version of weft. A file that is missing, damaged or
 /// stale changes nothing: then the result is a note that says why, and otherwise it is empty.
 [[nodiscard]] inline std::string load_tuning(Context& context, const std::filesystem::path& file) {
-  std::string why = detail::join(
-      {"it has nothing for weft " WEFT_VERSION " on this processor (", detail::processor_name(), ")"});
+  std::string why = detail::join({"it has nothing for weft " WEFT_VERSION " on this processor (",
+                                  detail::processor_name(), ")"});
   try {
     const std::vector<detail::TuningSection> sections = detail::read_tuning(file);
-    if (const auto here = std::ranges::find_if(sections, detail::is_for_here); here != sections.end()) {
+    if (const auto here = std::ranges::find_if(sections, detail::is_for_here);
+        here != sections.end()) {
       use_tuning(context, here->choices);
       return {};
     }

@@ -24,7 +24,8 @@ inline TensorDesc infer_matmul_integer(const Problem& problem, int /*output*/) {
     if (i == 1 || zero.rank() > 1) {
       widest.push_back(i == 0 ? 1 : matmul_b(problem).columns);
     }
-    if (zero.present() && (zero.dtype() != operand.dtype() || !broadcasts_to(zero.shape(), widest))) {
+    if (zero.present() &&
+        (zero.dtype() != operand.dtype() || !broadcasts_to(zero.shape(), widest))) {
       const char* name = i == 0 ? "a" : "b";
       fail({op, ": ", name, "_zero_point is ", zero, ", but ", name, " is ", operand,
             ": it needs that type, and one value or one for each ", i == 0 ? "row" : "column"});

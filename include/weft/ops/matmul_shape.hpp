@@ -34,7 +34,8 @@ WEFT_INLINE Matrix matmul_a(const Problem& problem) {
 
 WEFT_INLINE Matrix matmul_b(const Problem& problem) {
   const Matrix b = last_two_axes(problem.input(1));
-  return matmul_attributes(problem).transpose_b || problem.input(1).rank() == 1 ? b.transposed() : b;
+  return matmul_attributes(problem).transpose_b || problem.input(1).rank() == 1 ? b.transposed()
+                                                                                : b;
 }
 
 /// A valid problem as a loop over plain matrix products.
@@ -62,7 +63,8 @@ struct MatmulShape {
     const int extras_last = integer ? batch_rank + 1 : last;
     for (int i = 0; i < 2; ++i) {
       const TensorDesc& extra = problem.input(2 + i);
-      extras[i] = {a.rows, b.columns, stride_along(extra, integer ? batch_rank : row_axis, extras_last),
+      extras[i] = {a.rows, b.columns,
+                   stride_along(extra, integer ? batch_rank : row_axis, extras_last),
                    stride_along(extra, integer ? extras_last : column_axis, extras_last)};
     }
     if (integer && problem.input(2).rank() == 1) {

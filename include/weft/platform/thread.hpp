@@ -1,5 +1,5 @@
-// A thread that is joined when it ends. POSIX's are used where there are any, because <thread> alone
-// takes a tenth of the time to compile a call of matmul.
+// A thread that is joined when it ends. POSIX's are used where there are any, because <thread>
+// alone takes a tenth of the time to compile a call of matmul.
 #pragma once
 
 #if defined(__unix__) || defined(__APPLE__)

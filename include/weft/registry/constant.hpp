@@ -78,8 +78,8 @@ class Constant {
       unpacked.reserve(static_cast<std::size_t>(operand_.desc.bytes()));
       origin_->packing->unpack(problem, origin_->bytes.data(), elements = unpacked.data());
     }
-    const void* form = add_form(&packing, problem.precision, bytes,
-                    [&](void* to) { packing.pack(problem, to); });
+    const void* form =
+        add_form(&packing, problem.precision, bytes, [&](void* to) { packing.pack(problem, to); });
     elements = operand_.data;
     return form;
   }

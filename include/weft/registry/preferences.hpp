@@ -12,7 +12,9 @@ namespace weft::detail {
 /// left out, so that it cannot change a result.
 WEFT_COLD inline Index problem_key(const Contract& contract, const Problem& problem) {
   std::uint64_t hash = 0xCBF2'9CE4'8422'2325;
-  const auto add = [&](auto value) { hash = (hash ^ static_cast<std::uint64_t>(value)) * 0x100'0000'01B3; };
+  const auto add = [&](auto value) {
+    hash = (hash ^ static_cast<std::uint64_t>(value)) * 0x100'0000'01B3;
+  };
   for (const char* letter = contract.name; *letter != '\0'; ++letter) {
     add(*letter);
   }

@@ -33,7 +33,7 @@ class Registry {
   /// listed. With a `backend`, only that one's.
   WEFT_ON_DEMAND
   [[nodiscard]] std::vector<Kernel> kernels(const Operator& op,
-                                                      std::string_view backend = {}) const {
+                                            std::string_view backend = {}) const {
     const List* changed = find_list(op);
     const std::span<const Kernel> listed = changed != nullptr ? changed->kernels : op.kernels;
     std::vector<Kernel> sorted(listed.begin(), listed.end());
@@ -176,7 +176,8 @@ class Registry {
   /// Through a pointer, so that a program that changes nothing does not compile this.
   WEFT_ON_DEMAND
   void note_change() {
-    select_changed_ = [](const Registry& self, const Operator& op, const Problem& problem) -> Kernel {
+    select_changed_ = [](const Registry& self, const Operator& op,
+                         const Problem& problem) -> Kernel {
       return detail::select(*op.contract, self.kernels(op), problem,
                             self.preferences().kernel_for(*op.contract, problem));
     };

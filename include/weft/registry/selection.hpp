@@ -20,7 +20,8 @@ inline const char* reason_to_defer(const Kernel& kernel, const Problem& problem)
 }
 
 inline bool can_replace(const Kernel& kernel, const Kernel* chosen, const Problem& problem) {
-  return reason_against(kernel, problem) == nullptr && std::string_view{kernel.backend} == chosen->backend;
+  return reason_against(kernel, problem) == nullptr &&
+         std::string_view{kernel.backend} == chosen->backend;
 }
 
 /// The first kernel that accepts and does not defer, or else the first that accepts, or null. The
@@ -67,10 +68,13 @@ WEFT_COLD inline std::string explain_choice(const Contract& contract,
   for (const Kernel& kernel : kernels) {
     const char* verdict = reason_against(kernel, problem);
     if (&kernel == chosen) {
-      verdict = tuned != nullptr && std::string_view{tuned} == kernel.name ? "chosen by tuning" : "chosen";
+      verdict = tuned != nullptr && std::string_view{tuned} == kernel.name ? "chosen by tuning"
+                                                                           : "chosen";
     } else if (verdict == nullptr) {
       verdict = reason_to_defer(kernel, problem);
-      verdict = verdict != nullptr ? verdict : &kernel < chosen ? "accepts, but was timed as slower" : "accepts, but comes later";
+      verdict = verdict != nullptr ? verdict
+                : &kernel < chosen ? "accepts, but was timed as slower"
+                                   : "accepts, but comes later";
     }
     if (chosen == nullptr || std::string_view{verdict} != for_other_types) {
       append(text, {"  ", kernel.name, ": ", verdict, "\n"});

@@ -83,7 +83,9 @@ class Step {
     return launch(*kernel_, call_, check_nan_);
   }
 
-  [[nodiscard]] std::string explain() const { return explain_choice(*contract_, kernels_, call_, tuned()); }
+  [[nodiscard]] std::string explain() const {
+    return explain_choice(*contract_, kernels_, call_, tuned());
+  }
 
  private:
   [[nodiscard]] const char* tuned() const { return preferences_.kernel_for(*contract_, call_); }

@@ -101,7 +101,8 @@ class ThreadPool final : public Executor {
 
     static void* serve(void* worker) {
       Worker& self = *static_cast<Worker*>(worker);
-      for (unsigned seen = self.offered.count(); !self.stopping.load(); seen = self.offered.count()) {
+      for (unsigned seen = self.offered.count(); !self.stopping.load();
+           seen = self.offered.count()) {
         self.work_if_open();
         self.offered.wait(seen);
       }

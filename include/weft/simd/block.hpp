@@ -61,8 +61,8 @@ WEFT_INLINE T* result_at(const Epilogue& epilogue, const Addresses& at, Index ro
 /// Applies an epilogue to N vectors. `load(origin, addend, i)` reads the i-th vector of an addend
 /// whose elements are of type T.
 template <class Sum, class T, int N, class Load>
-WEFT_INLINE void finish(const Epilogue& epilogue, const Addresses& at,
-                        VecOf<Sum> (&sums)[N], const Load& load) {
+WEFT_INLINE void finish(const Epilogue& epilogue, const Addresses& at, VecOf<Sum> (&sums)[N],
+                        const Load& load) {
   constexpr bool real = std::is_floating_point_v<Sum>;
   if (real && epilogue.scales) {
     const auto alpha = splat_as<Sum>(epilogue.alpha);
@@ -96,13 +96,14 @@ WEFT_INLINE void finish(const Epilogue& epilogue, const Addresses& at,
 
 /// finish() for the first `count` lanes of one vector, with any strides.
 template <class Sum, class T>
-WEFT_INLINE VecOf<Sum> finished(const Epilogue& epilogue, const Addresses& at, Index row, Index column,
-                                int count, VecOf<Sum> sum) {
+WEFT_INLINE VecOf<Sum> finished(const Epilogue& epilogue, const Addresses& at, Index row,
+                                Index column, int count, VecOf<Sum> sum) {
   VecOf<Sum> sums[] = {sum};
-  finish<Sum, T>(epilogue, at, sums, [&](const T* origin, const Addend& addend, int /*i*/) WEFT_INLINE_LAMBDA {
-    return gather_as<Sum>(origin + row * addend.row_stride + column * addend.column_stride,
-                          addend.column_stride, count);
-  });
+  finish<Sum, T>(
+      epilogue, at, sums, [&](const T* origin, const Addend& addend, int /*i*/) WEFT_INLINE_LAMBDA {
+        return gather_as<Sum>(origin + row * addend.row_stride + column * addend.column_stride,
+                              addend.column_stride, count);
+      });
   return sums[0];
 }
 
@@ -118,8 +119,10 @@ WEFT_NOINLINE void finish_stored(const Epilogue& shared, const Addresses& addres
     for (Index done = 0; done < columns.size; done += lanes_of<Sum>) {
       const Index column = columns.begin + done;
       const int count = static_cast<int>(smaller(lanes_of<Sum>, columns.size - done));
-      const auto value = finished<Sum, Sum>(epilogue, at, row, column, count, load_as<Sum>(sums + done));
-      scatter_as<Sum>(result_at<Sum>(epilogue, at, row, column), epilogue.column_stride, value, count);
+      const auto value =
+          finished<Sum, Sum>(epilogue, at, row, column, count, load_as<Sum>(sums + done));
+      scatter_as<Sum>(result_at<Sum>(epilogue, at, row, column), epilogue.column_stride, value,
+                      count);
     }
   }
 }
@@ -127,13 +130,14 @@ WEFT_NOINLINE void finish_stored(const Epilogue& shared, const Addresses& addres
 /// Which of a block's rows a tile has. Those past the last wanted repeat it, result and all.
 template <int Rows>
 struct TileRows {
-  Index of[Rows];
+  Index first;
+  Index of[Rows];  ///< Counted from the first.
   Index c_offset[Rows];
 
-  WEFT_INLINE TileRows(const Block& block, Range rows) {
+  WEFT_INLINE TileRows(const Block& block, Range rows) : first{rows.begin} {
     WEFT_UNROLL
     for (int i = 0; i < Rows; ++i) {
-      of[i] = i == 0 ? rows.begin : rows.begin + smaller(i, rows.size - 1);
+      of[i] = i == 0 ? 0 : smaller(i, rows.size - 1);
       c_offset[i] = of[i] * block.epilogue.row_stride;
     }
   }
@@ -152,15 +156,17 @@ WEFT_INLINE void finish_tile(const Block& block, const Addresses& at, const Tile
     for (int i = 0; i < N; ++i) {
       store_as(stored + i * width, sums[i]);
     }
-    finish_stored(epilogue, at, stored, vectors * width,
-                  {rows.of[0], rows.of[Rows - 1] + 1 - rows.of[0]},
+    finish_stored(epilogue, at, stored, vectors * width, {rows.first, rows.of[Rows - 1] + 1},
                   {column, smaller(vectors * width, block.columns - column)});
     return;
   }
-  finish<Sum, Sum>(epilogue, at, sums, [&](const Sum* origin, const Addend& addend, int i) WEFT_INLINE_LAMBDA {
-    return load_as<Sum>(origin + column + rows.of[i / vectors] * addend.row_stride + i % vectors * width);
-  });
-  Sum* c = static_cast<Sum*>(at.c) + column;
+  finish<Sum, Sum>(epilogue, at, sums,
+                   [&](const Sum* origin, const Addend& addend, int i) WEFT_INLINE_LAMBDA {
+                     return load_as<Sum>(origin + column +
+                                         (rows.first + rows.of[i / vectors]) * addend.row_stride +
+                                         i % vectors * width);
+                   });
+  Sum* c = static_cast<Sum*>(at.c) + rows.first * epilogue.row_stride + column;
   WEFT_UNROLL
   for (int i = 0; i < N; ++i) {
     store_as(c + rows.c_offset[i / vectors] + i % vectors * width, sums[i]);

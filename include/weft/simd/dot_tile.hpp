@@ -56,7 +56,8 @@ WEFT_INLINE void multiply_dot_tile(const Block& block, const Addresses& at, Inde
   }
   WEFT_UNROLL
   for (int i = 0; i < Rows; ++i) {
-    store(to + i * to_stride, across_lanes(sums[i], [](Vec x, Vec y) { return x + y; }, lanes));
+    store(to + i * to_stride, across_lanes(
+                                  sums[i], [](Vec x, Vec y) { return x + y; }, lanes));
   }
 }
 
@@ -74,7 +75,8 @@ WEFT_NOINLINE WEFT_FLATTEN inline void multiply_dots(const Block& block,
       for (Index i = 0; i < rows; i += rows - i >= dot_rows ? dot_rows : 1) {
         for (Index j = 0; j < columns; j += dot_columns) {
           if (rows - i >= dot_rows) {
-            multiply_dot_tile<dot_rows>(block, at, row + i, column + j, &sums[i * stride + j], stride);
+            multiply_dot_tile<dot_rows>(block, at, row + i, column + j, &sums[i * stride + j],
+                                        stride);
           } else {
             multiply_dot_tile<1>(block, at, row + i, column + j, &sums[i * stride + j], stride);
           }

@@ -110,18 +110,22 @@ template <class Sum>
 class SquarePrefetch {
  public:
   WEFT_INLINE SquarePrefetch(const Block& block, const Addresses& at, Index steps)
-      : block_{block}, at_{at}, ahead_{at.ahead}, c_rows_{divide_up(square_side, larger(steps, 1))} {
-    const Index squares = divide_up(block.rows, square_side) * divide_up(block.columns, square_side);
+      : block_{block},
+        at_{at},
+        ahead_{at.ahead},
+        c_rows_{divide_up(square_side, larger(steps, 1))} {
+    const Index squares =
+        divide_up(block.rows, square_side) * divide_up(block.columns, square_side);
     lines_ = divide_up(block.ahead_bytes, 64 * squares * larger(steps, 1));
   }
 
   WEFT_INLINE void step(Index row, Index column, Index step) {
     if (X_PFC) {
-    const Sum* c = result_at<Sum>(block_.epilogue, at_, row, column);
-    for (Index i = step * c_rows_; i < smaller(square_side, (step + 1) * c_rows_); ++i) {
-      prefetch<X_CLEVEL>(c, i * block_.epilogue.row_stride);
-      prefetch<X_CLEVEL>(c, i * block_.epilogue.row_stride + 16);
-    }
+      const Sum* c = result_at<Sum>(block_.epilogue, at_, row, column);
+      for (Index i = step * c_rows_; i < smaller(square_side, (step + 1) * c_rows_); ++i) {
+        prefetch<X_CLEVEL>(c, i * block_.epilogue.row_stride);
+        prefetch<X_CLEVEL>(c, i * block_.epilogue.row_stride + 16);
+      }
     }
     for (Index line = 0; X_PFB && line < lines_; ++line, fetched_ += 64) {
       prefetch<2>(ahead_, fetched_);
@@ -184,7 +188,8 @@ struct Square {
   WEFT_INLINE static bool is_final(const Block& block, Index row, Index column) {
     const Epilogue& epilogue = block.epilogue;
     return row + square_side <= block.rows && column + square_side <= block.columns &&
-           epilogue.contiguous && epilogue.addend_count == 0 && !epilogue.scales && !epilogue.clamps;
+           epilogue.contiguous && epilogue.addend_count == 0 && !epilogue.scales &&
+           !epilogue.clamps;
   }
 
   WEFT_INLINE static void finish(const Block& block, const Addresses& at, Index row, Index column) {

@@ -1,12 +1,11 @@
-// The tile for one row times a small B. It reads the same panels as the matrix tile. One row has too
-// few sums to keep the multipliers busy, so each sum is split by depth into several, added at the
-// end.
+// The tile for one row times a small B. It reads the same panels as the matrix tile. One row has
+// too few sums to keep the multipliers busy, so each sum is split by depth into several, added at
+// the end.
 #pragma once
 
 #include <utility>
 
 #include <weft/simd/tile.hpp>
-
 
 namespace weft::detail::WEFT_TARGET {
 
@@ -28,7 +27,6 @@ WEFT_INLINE void multiply_row_tile(const Block& block, const Addresses& at, cons
   using Sum = typename Math::Sum;
   using B = typename Math::B;
   constexpr int width = lanes_of<Sum>;
-  constexpr int b_vector = width * Math::group;
   // Eight chains in all keep two multipliers busy through the four cycles that each takes.
   constexpr int phases = Vectors == 1 ? 8 : Vectors == 2 ? 4 : 2;
   const auto* a = static_cast<const typename Math::A*>(at.a);
@@ -46,7 +44,7 @@ WEFT_INLINE void multiply_row_tile(const Block& block, const Addresses& at, cons
     WEFT_UNROLL
     for (int v = 0; v < Vectors; ++v) {
       auto& chain = chains[phase * Vectors + v];
-      chain = Math::step(a_element, Math::load_b(b + v * b_vector), chain);
+      chain = Math::step(a_element, Math::load_b(b + v * Math::b_vector), chain);
     }
     a += Math::group;
     b = as_computed(b + b_stride);
@@ -55,9 +53,8 @@ WEFT_INLINE void multiply_row_tile(const Block& block, const Addresses& at, cons
     step(0);
   }
   while (a != end) {
-    [&]<int... Phase>(std::integer_sequence<int, Phase...>) WEFT_INLINE_LAMBDA {
-      (step(Phase), ...);
-    }(std::make_integer_sequence<int, phases>{});
+    [&]<int... Phase>(std::integer_sequence<int, Phase...>)
+        WEFT_INLINE_LAMBDA { (step(Phase), ...); }(std::make_integer_sequence<int, phases>{});
   }
 
   add_halves<phases * Vectors, Vectors>(chains);

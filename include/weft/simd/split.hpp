@@ -8,7 +8,8 @@
 // A group covers 32 of the depth, and each of its parts fills two registers. A word pairs depth k
 // with k + 16, which serves as well as k + 1 and takes no shuffle to make.
 //
-// If a slab holds a value that does not split (see Magnitudes), its groups are plain 32 x 32 floats.
+// If a slab holds a value that does not split (see Magnitudes), its groups are plain 32 x 32
+// floats.
 #pragma once
 
 #include <weft/simd/matrix_unit.hpp>
@@ -33,8 +34,8 @@ struct alignas(64) Magnitudes {
     const auto lesser = [](Vec x, Vec y) { return at_most(x, y); };
     const Words limit = same_bits<Words>(splat(too_large));
     const Words sizes = below_least < limit ? below_least + 1 : limit;
-    const auto all = same_bits<Words>(
-        across_lanes(same_bits<Vec>(greatest < limit ? sizes : Words{}), lesser));
+    const auto all =
+        same_bits<Words>(across_lanes(same_bits<Vec>(greatest < limit ? sizes : Words{}), lesser));
     least = same_bits<float>(all[0]) < too_small ? 0 : same_bits<float>(all[0]);
   }
 

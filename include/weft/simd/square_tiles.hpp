@@ -1,6 +1,7 @@
 // The matrix unit's tiles: for split floats, and for bytes.
 #pragma once
 
+#include <weft/simd/integer_math.hpp>
 #include <weft/simd/split.hpp>
 #include <weft/simd/tile.hpp>
 
@@ -12,16 +13,15 @@ WEFT_NOINLINE void multiply_slabs_plainly(const std::byte* a, const std::byte* b
                                           float* sums) noexcept {
   constexpr Index side = square_side;
   alignas(64) float rooms[2][side * side];
-  Block block{.rows = side,
-              .columns = side,
-              .depth = side,
-              .a_row_stride = side,
-              .b_depth_stride = side,
-              .b_panel_bytes = tile_columns<float> * sizeof(float),
-              .epilogue = {.row_stride = side,
-                           .column_stride = 1,
-                           .contiguous = true,
-                           .addends = {{side, 1}}}};
+  Block block{
+      .rows = side,
+      .columns = side,
+      .depth = side,
+      .a_row_stride = side,
+      .b_depth_stride = side,
+      .b_panel_bytes = tile_columns<float> * sizeof(float),
+      .epilogue = {
+          .row_stride = side, .column_stride = 1, .contiguous = true, .addends = {{side, 1}}}};
   for (Index group = 0; group < groups; ++group) {
     const float* b_floats = join_group<Parts>(b, group, true, rooms[1]);
     multiply_rows<Reals<float>>(block, {.a = join_group<Parts>(a, group, false, rooms[0]),
@@ -41,8 +41,12 @@ WEFT_INLINE void multiply_parts(const std::byte* a, const std::byte* b) {
   const auto both = [&](int i, int j) {
     Sums::template multiply<true, true>({a + i * part_bytes}, {b + j * part_bytes});
   };
-  const auto next_a = [&](int i) { Sums::template multiply<true, false>({a + i * part_bytes}, {}); };
-  const auto next_b = [&](int j) { Sums::template multiply<false, true>({}, {b + j * part_bytes}); };
+  const auto next_a = [&](int i) {
+    Sums::template multiply<true, false>({a + i * part_bytes}, {});
+  };
+  const auto next_b = [&](int j) {
+    Sums::template multiply<false, true>({}, {b + j * part_bytes});
+  };
   if constexpr (Products == 1) {
     both(0, 0);
   } else if constexpr (Products == 3) {
@@ -79,7 +83,7 @@ WEFT_NOINLINE WEFT_FLATTEN void multiply_split(const Block& block, const Address
   }
 }
 
-/// A MultiplyBlock for up to 32 rows of unsigned bytes, by panels of ByteQuads that are `Columns`
+/// A MultiplyBlock for up to 32 rows of unsigned bytes, by panels of Quads that are `Columns`
 /// wide. Both are padded with zeros to a depth of 64, and A is readable for 32 rows.
 template <class Unit, Index Columns>
 WEFT_NOINLINE WEFT_FLATTEN void multiply_byte_squares(const Block& block,
@@ -91,7 +95,8 @@ WEFT_NOINLINE WEFT_FLATTEN void multiply_byte_squares(const Block& block,
   const Index a_stride = block.a_row_stride;
   SquarePrefetch<std::int32_t> ahead{block, at, steps};
   for (Index column = 0; column < block.columns; column += square_side) {
-    const std::byte* b = at.b + column / Columns * block.b_panel_bytes + column % Columns * 4;
+    const std::byte* b = at.b + column / Columns * block.b_panel_bytes +
+                         sizeof(BytePanelHeader<Columns>) + column % Columns * 4;
     Sums::zero();
     for (Index step = 0; step < steps; ++step) {
       Sums::template multiply<true, true>(

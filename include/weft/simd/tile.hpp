@@ -39,6 +39,8 @@ struct Reals {
 
   /// How many elements of the depth one step takes. In a panel they lie together for each column.
   static constexpr int group = 1;
+  /// How many elements of B one load_b() covers.
+  static constexpr int b_vector = lanes_of<Sum>;
   /// The narrowest tile that is compiled. A panel need not be readable past a multiple of it.
   static constexpr int least_vectors = std::is_same_v<Weight, Sum> ? 1 : tile_vectors;
 
@@ -62,9 +64,6 @@ struct Reals {
 
 #ifndef X_UNROLL
 #define X_UNROLL 4
-#endif
-#ifndef X_FEW
-#define X_FEW (tile_vectors)
 #endif
 #ifndef X_PFC
 #define X_PFC 1
@@ -90,19 +89,42 @@ WEFT_INLINE const T* as_computed(const T* pointer) {
   return pointer;
 }
 
-/// Memory that a strip's tiles ask for while they work.
+/// In a shorter loop, requests for memory cost more than they save.
+inline constexpr Index turns_worth_prefetching = 16;
+
+/// Memory that the tiles ask for while they work: a little in each turn of the loop.
 struct Prefetch {
-  const std::byte* from;
-  Index each_turn;
-  Index each_tile;
+  const std::byte* from = nullptr;
+  Index each_turn = 0;
+  Index each_tile = 0;
+  Index each_strip = 0;
+
+  [[nodiscard]] WEFT_INLINE Prefetch for_tile(Index strip, Index tile) const {
+    return {advanced(from, strip * each_strip + tile * each_tile), each_turn};
+  }
+
+  template <int Lines>
+  WEFT_INLINE void turn() {
+    WEFT_UNROLL
+    for (int line = 0; line < Lines; ++line) {
+      prefetch<2>(from, line * 64);
+    }
+    from = as_computed(advanced(from, each_turn));
+  }
+};
+
+/// The next rows of A, and the next block of B.
+struct Ahead {
+  Prefetch a;
+  Prefetch b;
 };
 
 /// Adds up one tile.
 template <class Math, int Rows, int Vectors>
 WEFT_INLINE void accumulate(const typename Math::A* const (&a)[Rows], const typename Math::B* b,
-                            Index b_stride, Index depth, Prefetch ahead,
-                            VecOf<typename Math::Sum> (&sums)[Rows * Vectors]) {
-  constexpr int b_vector = lanes_of<typename Math::Sum> * Math::group;
+                            Index b_stride, Index depth, const Ahead& shared, Index strip,
+                            Index tile, VecOf<typename Math::Sum> (&sums)[Rows * Vectors]) {
+  constexpr int b_vector = Math::b_vector;
   const auto step = [&](Index k, int later) WEFT_INLINE_LAMBDA {
     VecOf<typename Math::Sum> b_row[Vectors];
     WEFT_UNROLL
@@ -125,16 +147,27 @@ WEFT_INLINE void accumulate(const typename Math::A* const (&a)[Rows], const type
     constexpr int turn_bytes = steps_per_turn * Vectors * b_vector * sizeof(*b);
     constexpr int lines = divide_up(turn_bytes, (Rows == tile_rows ? X_LINES : 2) * 64);
     constexpr int turn = steps_per_turn * Math::group;
-    for (; k < (depth & -turn); k += turn) {
+    const auto take_turn = [&]() WEFT_INLINE_LAMBDA {
       WEFT_UNROLL
       for (int later = 0; later < steps_per_turn; ++later) {
         step(k, later);
       }
-      WEFT_UNROLL
-      for (int line = 0; (X_PFA || X_PFB) && line < lines; ++line) {
-        prefetch<2>(ahead.from, line * 64);
+    };
+    if (shared.a.each_turn == 0) {
+      for (; k < (depth & -turn); k += turn) {
+        take_turn();
       }
-      ahead.from = as_computed(ahead.from + ahead.each_turn);
+    } else {
+      for (Ahead ahead{shared.a.for_tile(strip, tile), shared.b.for_tile(strip, tile)};
+           k < (depth & -turn); k += turn) {
+        take_turn();
+        if (X_PFA) {
+          ahead.a.turn<1>();
+        }
+        if (X_PFB) {
+          ahead.b.turn<lines>();
+        }
+      }
     }
   }
   for (; k < depth; k += Math::group) {
@@ -142,93 +175,108 @@ WEFT_INLINE void accumulate(const typename Math::A* const (&a)[Rows], const type
   }
 }
 
-/// The tiles that cover these rows and columns.
+/// The tiles that cover these rows and columns. The rows are whole strips, or less than one.
 template <class Math, int Rows, int Vectors>
-WEFT_NOINLINE void multiply_strip(const Block& block, const Addresses& at, Range some_rows, Range columns,
-                                  const Prefetch& first_ahead) noexcept {
+WEFT_NOINLINE void multiply_strips(const Block& block, const Addresses& at, Range all_rows,
+                                   Range columns, const Ahead& ahead) noexcept {
   using Sum = typename Math::Sum;
-  const TileRows<Rows> rows{block, some_rows};
+  TileRows<Rows> rows{block, all_rows};
   const typename Math::A* a[Rows];
   WEFT_UNROLL
   for (int i = 0; i < Rows; ++i) {
-    a[i] = static_cast<const typename Math::A*>(at.a) + rows.of[i] * block.a_row_stride;
+    a[i] =
+        static_cast<const typename Math::A*>(at.a) + (rows.first + rows.of[i]) * block.a_row_stride;
   }
-  const std::byte* panel = at.b + columns.begin / tile_columns<Sum> * block.b_panel_bytes;
-  Prefetch ahead = first_ahead;
+  const std::byte* first_panel = at.b + columns.begin / tile_columns<Sum> * block.b_panel_bytes;
 
-  for (Index column = columns.begin; column < columns.end(); column += tile_columns<Sum>) {
-    if (X_PFC && block.is_far) {
-      const Sum* c = static_cast<Sum*>(at.c) + column;
-      WEFT_UNROLL
-      for (int i = 0; i < Rows * Vectors; i += int{64 / sizeof(Vec)}) {
-        prefetch(c, rows.c_offset[i / Vectors] + i % Vectors * lanes_of<Sum>);
+  for (Index strip = divide_up(rows.first, tile_rows); rows.first < all_rows.end();
+       rows.first += Rows, ++strip) {
+    const std::byte* panel = first_panel;
+    for (Index column = columns.begin, tile = 0; column < columns.end();
+         column += tile_columns<Sum>, ++tile) {
+      if (block.is_far) {
+        const Sum* c = result_at<Sum>(block.epilogue, at, rows.first, column);
+        WEFT_UNROLL
+        for (int i = 0; X_PFC && i < Rows * Vectors; i += int{64 / sizeof(Vec)}) {
+          prefetch(c, rows.c_offset[i / Vectors] + i % Vectors * lanes_of<Sum>);
+        }
       }
+      VecOf<Sum> sums[Rows * Vectors];
+      WEFT_UNROLL
+      for (auto& sum : sums) {
+        sum = splat_as<Sum>(0);
+      }
+      accumulate<Math, Rows, Vectors>(a, reinterpret_cast<const typename Math::B*>(panel),
+                                      block.b_depth_stride, block.depth, ahead, strip, tile, sums);
+      finish_tile<Sum>(block, at, rows, column, sums);
+      panel = advanced(panel, block.b_panel_bytes);
     }
-    VecOf<Sum> sums[Rows * Vectors];
     WEFT_UNROLL
-    for (auto& sum : sums) {
-      sum = splat_as<Sum>(0);
+    for (auto& row : a) {
+      row = advanced(row, Rows * block.a_row_stride);
     }
-    accumulate<Math, Rows, Vectors>(a, reinterpret_cast<const typename Math::B*>(panel),
-                                    block.b_depth_stride, block.depth, ahead, sums);
-    finish_tile<Sum>(block, at, rows, column, sums);
-    panel += block.b_panel_bytes;
-    ahead.from += ahead.each_tile;
+  }
+}
+
+/// All rows of some columns: tall strips, and then one or two short ones.
+template <class Math, int Vectors>
+WEFT_INLINE void multiply_columns(const Block& block, const Addresses& at, Range columns,
+                                  const Ahead& ahead) {
+  // With one vector, a short tile would wait on its sums for as long as a tall one works.
+  constexpr int short_rows = Vectors == 1 ? tile_rows : short_tile_rows;
+  const Index odd = block.rows % tile_rows;
+  const bool two_short = short_rows != tile_rows && odd != 0 && odd <= 2 && block.rows > tile_rows;
+  const Index tall = block.rows - odd - (two_short ? tile_rows : 0);
+  if (tall > 0) {
+    multiply_strips<Math, tile_rows, Vectors>(block, at, {0, tall}, columns, ahead);
+  }
+  if (odd > short_rows) {
+    multiply_strips<Math, tile_rows, Vectors>(block, at, {tall, odd}, columns, ahead);
+    return;
+  }
+  for (Index row = tall; row < block.rows; row += short_rows) {
+    multiply_strips<Math, short_rows, Vectors>(
+        block, at, {row, smaller(short_rows, block.rows - row)}, columns, ahead);
   }
 }
 
 /// Whole panels, and then the narrowest tile that covers the rest.
-template <class Math, int Rows, int Vectors = tile_vectors>
-WEFT_INLINE void multiply_panels(const Block& block, const Addresses& at, Range rows, Index column,
-                                 const Prefetch& ahead) {
+template <class Math, int Vectors = tile_vectors>
+WEFT_INLINE void multiply_panels(const Block& block, const Addresses& at, Index column,
+                                 const Ahead& ahead) {
   constexpr Index width = lanes_of<typename Math::Sum>;
-  const Index last = (block.columns - 1) % (tile_vectors * width) + 1;
+  const Index last = ((block.columns - 1) & (tile_vectors * width - 1)) + 1;
   const bool narrower = Vectors > Math::least_vectors && last <= (Vectors - 1) * width;
   const Index end = block.columns - (narrower ? last : 0);
   if (column < end) {
-    // With one vector, a short tile waits on its sums for as long as a tall one works.
-    multiply_strip<Math, Vectors == 1 ? tile_rows : Rows, Vectors>(block, at, rows, {column, end - column}, ahead);
+    multiply_columns<Math, Vectors>(block, at, {column, end - column}, ahead);
   }
   if constexpr (Vectors > Math::least_vectors) {
     if (narrower) {
-      multiply_panels<Math, Rows, Vectors - 1>(block, at, rows, end, ahead);
+      multiply_panels<Math, Vectors - 1>(block, at, end, ahead);
     }
   }
 }
 
 /// A MultiplyBlock for any number of rows. A few rows of A stay in L1 while the panels pass by.
-/// Meanwhile the tiles fetch the next block of B if that comes soon, and otherwise the next rows.
 template <class Math>
 WEFT_NOINLINE void multiply_rows(const Block& block, const Addresses& at) noexcept {
-  constexpr Index a_bytes = sizeof(typename Math::A);
-  const Index row_bytes = block.a_row_stride * a_bytes;
-  const Index turns = block.depth / (steps_per_turn * Math::group);
-  const Index panels = divide_up(block.columns, tile_columns<typename Math::Sum>);
-  Prefetch ahead{static_cast<const std::byte*>(at.a), 0, 0};
-  Index each_strip = 0;
-  if (block.is_far && turns > 0) {
-    const Index b_each_tile = divide_up(block.ahead_bytes, divide_up(block.rows, tile_rows) * panels);
-    if (X_PFB && (!X_PFA || b_each_tile > turns * steps_per_turn * X_FEW)) {
-      ahead = {at.ahead, divide_up(b_each_tile, turns), b_each_tile};
-      each_strip = b_each_tile * panels;
-    } else {
-      // Rows that run on are shared out evenly. Of others, each tile takes one.
-      const bool run_on = block.a_row_stride == block.depth;
-      const Index each_tile = run_on ? tile_rows * row_bytes / panels : row_bytes;
-      ahead = {ahead.from + tile_rows * row_bytes, (run_on ? each_tile : block.depth * a_bytes) / turns, each_tile};
-      each_strip = tile_rows * row_bytes;
-    }
+  Ahead ahead;
+  const Index turns = block.is_far ? block.depth / (steps_per_turn * Math::group) : 0;
+  if (turns >= turns_worth_prefetching) {
+    const Index panels = divide_up(block.columns, tile_columns<typename Math::Sum>);
+    // Rows that run on are shared out evenly. Of others, each tile takes one.
+    const Index row_bytes = block.a_row_stride * Index{sizeof(typename Math::A)};
+    const Index strip_bytes = tile_rows * row_bytes;
+    const bool run_on = block.a_row_stride == block.depth;
+    const Index a_share =
+        run_on ? strip_bytes / panels : block.depth * Index{sizeof(typename Math::A)};
+    ahead.a = {advanced(static_cast<const std::byte*>(at.a), strip_bytes), a_share / turns,
+               run_on ? a_share : row_bytes, strip_bytes};
+    const Index b_share = divide_up(block.ahead_bytes, divide_up(block.rows, tile_rows) * panels);
+    ahead.b = {at.ahead, divide_up(b_share, turns), b_share, b_share * panels};
   }
-  for (Index row = 0; row < block.rows; ahead.from += each_strip) {
-    const Index left = block.rows - row;
-    if (left > 2 * short_tile_rows || (left > short_tile_rows && left <= tile_rows)) {
-      multiply_panels<Math, tile_rows>(block, at, {row, smaller(left, tile_rows)}, 0, ahead);
-      row += tile_rows;
-    } else {
-      multiply_panels<Math, short_tile_rows>(block, at, {row, smaller(left, short_tile_rows)}, 0, ahead);
-      row += short_tile_rows;
-    }
-  }
+  multiply_panels<Math>(block, at, 0, ahead);
 }
 
 }  // namespace weft::detail::WEFT_TARGET

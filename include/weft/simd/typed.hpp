@@ -48,6 +48,16 @@ WEFT_INLINE VecOf<Sum> splat_as(T value) {
   }
 }
 
+WEFT_INLINE bool any_bit(Words words) {
+#if WEFT_VECTOR_BITS == 512
+  return _mm512_test_epi32_mask(same_bits<__m512i>(words), same_bits<__m512i>(words)) != 0;
+#elif WEFT_VECTOR_BITS == 256
+  return _mm256_testz_si256(same_bits<__m256i>(words), same_bits<__m256i>(words)) == 0;
+#else
+  return _mm_movemask_epi8(same_bits<__m128i>(words == 0)) != 0xFFFF;
+#endif
+}
+
 /// All ones in each lane that is NaN.
 WEFT_INLINE Words nan_lanes(Vec x) {
   return same_bits<Words>(same_bits<SignedWords>(same_bits<Words>(x) & 0x7FFF'FFFF) > 0x7F80'0000);
@@ -64,8 +74,8 @@ WEFT_INLINE Words load_unsigned(const void* from) {
                                      : _mm256_cvtepu16_epi32(read<__m128i>(from)));
 #else
   const __m128i zero = _mm_setzero_si128();
-  const __m128i shorts =
-      Bytes == 1 ? _mm_unpacklo_epi8(_mm_cvtsi32_si128(read<int>(from)), zero) : _mm_loadu_si64(from);
+  const __m128i shorts = Bytes == 1 ? _mm_unpacklo_epi8(_mm_cvtsi32_si128(read<int>(from)), zero)
+                                    : _mm_loadu_si64(from);
   return same_bits<Words>(_mm_unpacklo_epi16(shorts, zero));
 #endif
 }

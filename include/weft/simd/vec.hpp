@@ -233,13 +233,17 @@ WEFT_INLINE Vec across_lanes(const Vec (&v)[4], const Combine& combine, Index us
       used);
 }
 
-/// Asks for a line in the cache of this level. The address need not be valid, so it is worked out
-/// as an integer.
+/// An address for prefetch(), which need not be valid, and so is worked out as an integer.
+template <class T>
+WEFT_INLINE const T* advanced(const T* base, Index offset) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<const T*>(reinterpret_cast<std::uintptr_t>(base) + offset * sizeof(T));
+}
+
+/// Asks for a line in the cache of this level.
 template <int Level = 1, class T>
 WEFT_INLINE void prefetch(const T* base, Index offset) {
-  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(base) + offset * sizeof(T);
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 4 - Level);
+  __builtin_prefetch(advanced(base, offset), 0, 4 - Level);
 }
 
 /// Moves the low nine bits of each lane into its sign and exponent fields.

@@ -89,13 +89,14 @@ WEFT_INLINE void convolve_piece(const Call& call, const Piece& piece, const Conv
                                 const ASource& a_source, const BSource& b_source) {
   const auto& plan = call.plan.state<ConvPlan>();
   const Activation& activation = call.attributes<ConvAttributes>().activation;
-  const Addresses origin = moved({.c = item.y, .addends = {item.bias}}, plan.epilogue, sizeof(float),
-                                 piece.rows.begin, piece.columns.begin);
-  multiply_piece(plan.product, piece, plan.epilogue, origin, a_source, b_source, [&](const Strip& strip) {
-    if (strip.complete && activation.has_function()) {
-      call_activation(activation, strip);
-    }
-  });
+  const Addresses origin = moved({.c = item.y, .addends = {item.bias}}, plan.epilogue,
+                                 sizeof(float), piece.rows.begin, piece.columns.begin);
+  multiply_piece(plan.product, piece, plan.epilogue, origin, a_source, b_source,
+                 [&](const Strip& strip) {
+                   if (strip.complete && activation.has_function()) {
+                     call_activation(activation, strip);
+                   }
+                 });
 }
 
 template <bool channels_last>
@@ -115,7 +116,8 @@ void plan_conv(const Problem& problem, KernelPlan& kernel_plan) {
   Index floats = product.depth_step * gathered_row_stride(product);
   if (channels_last) {
     const Index columns = round_up(smaller(product.block_columns, result.columns), conv_columns);
-    floats = round_up(product.depth_step, 16) * (gathered_rows + (kernel_plan.packed ? 0 : columns));
+    floats =
+        round_up(product.depth_step, 16) * (gathered_rows + (kernel_plan.packed ? 0 : columns));
   }
   kernel_plan.emplace<ConvPlan>(shape, product, epilogue, floats);
   kernel_plan.workspace_bytes = product.most_parts * floats * sizeof(float);
@@ -235,7 +237,8 @@ inline RunStatus run_conv_channels_last(const Call& call) noexcept {
 
   for_each_piece(call, plan.product, [&](const Piece& piece) {
     const ConvItem item{call, shape, piece.item};
-    float* rows_block = reinterpret_cast<float*>(call.workspace) + piece.part * plan.workspace_floats;
+    float* rows_block =
+        reinterpret_cast<float*>(call.workspace) + piece.part * plan.workspace_floats;
     const auto patches = [&](Range rows, Range depth, Range /*columns*/) {
       rows.size = smaller(rows.size, gathered_rows);
       gather_patches(shape, item.x, rows, depth, rows_block);
@@ -243,10 +246,12 @@ inline RunStatus run_conv_channels_last(const Call& call) noexcept {
     };
     const auto weights = [&](Range depth, Range columns) {
       if (call.packed != nullptr) {
-        return packed.panels(static_cast<const std::byte*>(call.packed) + item.group * packed.bytes(),
-                             piece, depth, columns, conv_columns);
+        return packed.panels(
+            static_cast<const std::byte*>(call.packed) + item.group * packed.bytes(), piece, depth,
+            columns, conv_columns);
       }
-      auto* block = reinterpret_cast<std::byte*>(rows_block + gathered_rows * round_up(packed.step, 16));
+      auto* block =
+          reinterpret_cast<std::byte*>(rows_block + gathered_rows * round_up(packed.step, 16));
       columns.begin += item.group * shape.group_outputs;
       pack_filters(call.input_data<float>(1), shape.w, depth, columns, block);
       return PanelsOfB{block, columns.size, conv_columns, conv_tiling.b.bytes(depth.size)};
@@ -264,7 +269,8 @@ inline std::size_t packed_filter_bytes(const Problem& problem) {
 
 inline void pack_all_filters(const Problem& problem, void* whole) {
   const Image w{problem.input(1)};
-  const PackedB packed{conv_tiling, filter_size(w), w.batch.size / problem.attributes<ConvAttributes>().groups};
+  const PackedB packed{conv_tiling, filter_size(w),
+                       w.batch.size / problem.attributes<ConvAttributes>().groups};
   auto* to = static_cast<std::byte*>(whole);
   for (Index first = 0; first < w.batch.size; first += packed.columns, to += packed.bytes()) {
     for (Index k = 0; k < packed.depth; k += packed.step) {
@@ -285,8 +291,9 @@ inline const char* declines_channels_first(const Problem& problem) {
     return "the output's pixels are not next to each other";
   }
   const Extent taps = filter_taps(shape);
-  return taps.size < 0 || (taps.size > 1 && taps.stride != 1) ? "a filter is not contiguous with its channels first"
-                                     : declines_channels_last(problem);
+  return taps.size < 0 || (taps.size > 1 && taps.stride != 1)
+             ? "a filter is not contiguous with its channels first"
+             : declines_channels_last(problem);
 }
 
 inline constexpr Packing conv_packing{1, packed_filter_bytes, pack_all_filters, nullptr};

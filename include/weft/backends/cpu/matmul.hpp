@@ -28,7 +28,7 @@ template <class T>
 inline constexpr Method row_method = with_tile(tiled_method<T>, multiply_one_row<Reals<T>>);
 
 template <class T>
-inline constexpr Method stream_method = streaming<Reals<T>>(tiled_method<T>);
+inline constexpr Method stream_method = streaming(tiled_method<T>, multiply_streams<Reals<T>>);
 
 inline constexpr Method dot_method{
     .tiling = {.rows = dot_rows,
@@ -75,9 +75,11 @@ inline const char* unless_streams_pay(const Problem& problem) {
 template <class T>
 inline constexpr Index panel_width = tiled_method<T>.tiling.b.width;
 template <class T>
-inline constexpr KernelName tiled_name = cpu_name("matmul.", dtype_name<T>, ".tiled_", tile_rows, "x", panel_width<T>);
+inline constexpr KernelName tiled_name =
+    cpu_name("matmul.", dtype_name<T>, ".tiled_", tile_rows, "x", panel_width<T>);
 template <class T>
-inline constexpr KernelName stream_name = cpu_name("matmul.", dtype_name<T>, ".streams_", streams, "x", panel_width<T>);
+inline constexpr KernelName stream_name =
+    cpu_name("matmul.", dtype_name<T>, ".streams_", streams, "x", panel_width<T>);
 inline constexpr KernelName row_name = cpu_name("matmul.f32.row_1x", tile_columns<float>);
 inline constexpr KernelName dot_name = cpu_name("matmul.f32.dot_", dot_rows, "x", dot_columns);
 
@@ -97,9 +99,10 @@ constexpr auto kernels_for_weights() {
     stream.defers = unless_streams_pay;
     const Kernel row = method_kernel<row_method<T>>(
         row_name, {.declines = declines_one_row_of<T>, .packing = panels});
-    const Kernel dot = method_kernel<dot_method>(dot_name, {.declines = declines_other_weights<T>,
-                                                            .defers = unless_dots_pay,
-                                                            .packing = &packing_of<dot_method, false>});
+    const Kernel dot =
+        method_kernel<dot_method>(dot_name, {.declines = declines_other_weights<T>,
+                                             .defers = unless_dots_pay,
+                                             .packing = &packing_of<dot_method, false>});
     return std::array{dot, stream, row} + split + std::array{tiled};
   } else {
     return std::array{stream} + split + std::array{tiled};

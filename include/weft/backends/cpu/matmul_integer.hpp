@@ -1,84 +1,22 @@
-// The integer product. Tiles multiply unsigned bytes of A by signed bytes of B. The other kind of
-// each is turned into that by flipping its top bit, which moves its zero point by 128. Zero points
-// come in afterwards, from the sums of A's rows and B's columns:
+// The integer product. Zero points come in after each block, from the sums of A's rows and of B's
+// columns:
 //
 //   sum (a - za)(b - zb)  =  sum a b  -  za sum b  -  zb sum (a - za)
 #pragma once
 
+#include <weft/backends/cpu/byte_panels.hpp>
 #include <weft/backends/cpu/matmul_method.hpp>
-#include <weft/simd/integer_math.hpp>
 #include <weft/simd/square_tiles.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
-/// Rows of unsigned bytes, each as an Element, padded with zeros to a multiple of `DepthUnit`.
-template <class Element, Index DepthUnit>
-void pack_byte_rows(const Source& source, std::byte* to, Index /*panel_bytes*/) noexcept {
-  const auto [rows, depth, row_stride, depth_stride] = source.matrix;
-  const std::uint8_t flip = source.dtype == DType::i8 ? 0x80 : 0;
-  const Index padded = round_up(depth, DepthUnit);
-  constexpr Index width = lanes_of<Element>;
-  for (Index row = 0; row < rows; ++row) {
-    const auto* in = static_cast<const std::uint8_t*>(source.data) + row * row_stride;
-    auto* out = reinterpret_cast<Element*>(to) + row * padded;
-    Index k = 0;
-    for (; depth_stride == 1 && k + width <= depth; k += width) {
-      if constexpr (sizeof(Element) == 1) {
-        write(out + k, read<Words>(in + k) ^ flip * 0x0101'0101U);
-      } else {
-        const Words widened = BytePairs::load_b(reinterpret_cast<const std::int8_t*>(in + k));
-        write(out + k, (widened & 0x00FF'00FF) ^ flip * 0x0001'0001U);
-      }
-    }
-    for (; k < padded; ++k) {
-      out[k] = k < depth ? in[k * depth_stride] ^ flip : 0;
-    }
-  }
-}
+inline constexpr Index byte_depth = 1024;
 
-/// Panels of signed bytes, a group of the depth together for each column. Each panel is followed by
-/// the sums of its columns.
-template <class Math, Index DepthUnit>
-void pack_byte_panels(const Source& source, std::byte* to, Index panel_bytes) noexcept {
-  constexpr Index width = Math::panel_columns;
-  const auto [depth, columns, depth_stride, column_stride] = source.matrix;
-  const std::uint32_t flip = source.dtype == DType::u8 ? 0x80 : 0;
-  const Index padded = round_up(depth, DepthUnit);
-  // A few rows at a time from end to end, which the processor can foresee.
-  constexpr Index batch = 16;
-  for (Index first = 0; first < larger(padded, 1); first += batch) {
-    for (Index column = 0; column < round_up(columns, width); column += lanes) {
-      const int count = static_cast<int>(smaller(lanes, columns - column));
-      std::byte* panel = to + column / width * panel_bytes;
-      std::byte* sums_place = panel + padded * width + column % width * 4;
-      Words sums = first == 0 ? Words{} : read<Words>(sums_place);
-      for (Index k = first; k < smaller(first + batch, padded); k += Math::group) {
-        Words bytes_together{};
-        WEFT_UNROLL
-        for (int i = 0; i < Math::group; ++i) {
-          if (k + i < depth && count > 0) {
-            const auto* in = static_cast<const std::uint8_t*>(source.data) + (k + i) * depth_stride + column * column_stride;
-            const Words bytes = gather_as<std::int32_t>(in, column_stride, count) ^ flip;
-            bytes_together |= bytes << 8 * i;
-            sums += (bytes ^ 0x80) - 0x80;
-          }
-        }
-        std::byte* out = panel + k * width + column % width * Math::group;
-        Math::group == 2 ? store_low_bytes<2>(out, bytes_together) : write(out, bytes_together);
-      }
-      write(sums_place, sums);
-    }
-  }
-}
-
-template <class Math>
-WEFT_INLINE std::uint32_t sum_of_row(const typename Math::A* row, Index depth) {
-  constexpr Index width = lanes_of<typename Math::A>;
-  const Words ones = Words{} + (Math::group == 2 ? 0x0001'0001U : 0x0101'0101U);
+WEFT_INLINE std::uint32_t sum_of_row(const std::uint8_t* row, Index depth) {
   Words sums{};
   Index k = 0;
-  for (; k + width <= depth; k += width) {
-    sums = Math::step(read<Words>(row + k), ones, sums);
+  for (; k + 4 * lanes <= depth; k += 4 * lanes) {
+    sums = WidenedQuads::step(read<Words>(row + k), Words{} + 0x0101'0101, sums);
   }
   std::uint32_t sum = 0;
   for (; k < depth; ++k) {
@@ -90,9 +28,9 @@ WEFT_INLINE std::uint32_t sum_of_row(const typename Math::A* row, Index depth) {
   return sum;
 }
 
-template <class Math>
-WEFT_FLATTEN void apply_zero_points(const Call& call, const Offsets<5>& start, const Strip& strip) noexcept {
-  constexpr Index width = Math::panel_columns;
+template <Index Width>
+WEFT_FLATTEN void apply_zero_points(const Call& call, const Offsets<5>& start,
+                                    const Strip& strip) noexcept {
   const bool flips_a = call.input(0).dtype() == DType::i8;
   const bool flips_b = call.input(1).dtype() == DType::u8;
   const bool has_a_zero = call.input(2).present();
@@ -107,57 +45,114 @@ WEFT_FLATTEN void apply_zero_points(const Call& call, const Offsets<5>& start, c
   std::uint32_t row_sums[packed_rows];
   for (Index row = 0; row < block.rows; ++row) {
     const Index place = start[2] + zeros[0].offset(strip.row + row, 0);
-    a_zeros[row] = (has_a_zero ? call.input_data<std::uint8_t>(2)[place] : 0) ^ (flips_a ? 0x80 : 0);
-    const auto* a = static_cast<const typename Math::A*>(strip.at.a) + row * block.a_row_stride;
-    row_sums[row] = flips_b || has_b_zero ? sum_of_row<Math>(a, block.depth) - block.depth * a_zeros[row] : 0;
+    a_zeros[row] =
+        (has_a_zero ? call.input_data<std::uint8_t>(2)[place] : 0) ^ (flips_a ? 0x80 : 0);
+    const auto* a = static_cast<const std::uint8_t*>(strip.at.a) + row * block.a_row_stride;
+    row_sums[row] =
+        flips_b || has_b_zero ? sum_of_row(a, block.depth) - block.depth * a_zeros[row] : 0;
   }
   for (Index column = 0; column < block.columns; column += lanes) {
     const int count = static_cast<int>(smaller(lanes, block.columns - column));
-    const std::byte* panel_end = strip.at.b + (column / width + 1) * block.b_panel_bytes;
-    const auto column_sums = read<Words>(panel_end - (width - column % width) * 4);
+    const auto column_sums =
+        read<Words>(header_of<Width>(block, strip.at, column).column_sums + column % Width);
     Words b_zeros{};
     if (has_b_zero) {
       const Index place = start[3] + zeros[1].offset(0, strip.column + column);
-      b_zeros = gather_as<std::int32_t>(call.input_data<std::uint8_t>(3) + place, zeros[1].column_stride, count);
+      b_zeros = gather_as<std::int32_t>(call.input_data<std::uint8_t>(3) + place,
+                                        zeros[1].column_stride, count);
     }
     b_zeros = (flips_b ? b_zeros : b_zeros ^ 0x80) - 0x80;
     auto* c = result_at<std::int32_t>(block.epilogue, strip.at, 0, column);
     const Index stride = block.epilogue.column_stride;
-    for (Index row = 0; row < block.rows; ++row, c += row < block.rows ? block.epilogue.row_stride : 0) {
+    for (Index row = 0; row < block.rows;
+         ++row, c += row < block.rows ? block.epilogue.row_stride : 0) {
       const Words sums = gather_as<std::int32_t>(c, stride, count);
-      scatter_as<std::int32_t>(c, stride, sums - a_zeros[row] * column_sums - b_zeros * row_sums[row], count);
+      scatter_as<std::int32_t>(c, stride,
+                               sums - a_zeros[row] * column_sums - b_zeros * row_sums[row], count);
     }
   }
 }
 
-/// Panels of quads are padded for the matrix unit, so that both tiles can read them.
-template <class Math, Index DepthUnit = Math::group == 4 ? register_row_bytes : Math::group>
-constexpr Method byte_method_for() {
-  Tiling tiling = vector_tiling<Math>;
-  tiling.b = {Math::panel_columns, 1, DepthUnit, Math::panel_columns * 4};
-  tiling.depth = 1024;
-  return {.tiling = tiling,
-          .pack_a = pack_byte_rows<typename Math::A, Math::group>,
-          .pack_b = pack_byte_panels<Math, DepthUnit>,
-          .b_type = DType::i8,
-          .a_in_place = Math::group == 4 ? DType::u8 : DType::none,
-          .b_depth_stride = Math::panel_columns * Math::group,
-          .after = apply_zero_points<Math>};
+/// A MultiplyBlock for bytes of any size, in two passes: the even bytes, and then the odd ones.
+WEFT_NOINLINE inline void multiply_byte_pairs(const Block& block,
+                                              const Addresses& origin) noexcept {
+  constexpr Index most_rows = 2 * tile_rows;
+  alignas(64) std::uint8_t widened[most_rows * byte_depth * 3 / 2];
+  const Index row_bytes = round_up(block.depth, 4);
+  for (Index first = 0; first < block.rows; first += most_rows) {
+    Block half = block;
+    half.rows = smaller(most_rows, block.rows - first);
+    half.a_row_stride = half.depth = row_bytes / 2;
+    half.ahead_bytes = block.ahead_bytes / block.rows * half.rows / 2;
+    Addresses at = moved(origin, block.epilogue, sizeof(std::int32_t), first, 0);
+    at.ahead += block.ahead_bytes / block.rows * first;
+    for (const int odd : {0, 1}) {
+      for (Index row = 0; row < half.rows; ++row) {
+        const auto* from =
+            static_cast<const std::uint8_t*>(origin.a) + (first + row) * block.a_row_stride;
+        std::uint8_t* to = widened + row * row_bytes;
+        Index k = 0;
+        for (; k + 4 * lanes <= row_bytes; k += 4 * lanes) {
+          write(to + k, read<Words>(from + k) >> 8 * odd & 0x00FF'00FF);
+        }
+        for (; k < row_bytes; k += 4) {
+          write(to + k, read<std::uint32_t>(from + k) >> 8 * odd & 0x00FF'00FF);
+        }
+      }
+      at.a = widened;
+      at.b = advanced(origin.b, odd - 1);
+      multiply_rows<OddPairs>(half, at);
+      at.ahead += half.ahead_bytes;
+      accumulate_onto_c(half.epilogue, at);
+    }
+  }
 }
 
-template <class Math>
-inline constexpr Method byte_method = byte_method_for<Math>();
+/// Without VNNI, for one row or for many.
+template <bool one_row>
+void multiply_bytes(const Block& block, const Addresses& at) noexcept {
+#if WEFT_VECTOR_BITS >= 256
+  bool small = true;
+  for (Index column = 0; column < block.columns; column += Quads::panel_columns) {
+    small = small && header_of<Quads::panel_columns>(block, at, column).is_small;
+  }
+  if (small) {
+    return (one_row ? multiply_streams<SmallQuads> : multiply_rows<SmallQuads>)(block, at);
+  }
+#endif
+  (one_row ? multiply_streams<WidenedQuads> : multiply_byte_pairs)(block, at);
+}
 
-template <class Math>
-inline constexpr Method byte_row_method = streaming<Math>(byte_method<Math>);
+template <MultiplyBlock multiply, Index Width = Quads::panel_columns>
+inline constexpr Method byte_method{.tiling = {.rows = tile_rows,
+                                               .a = {packed_rows, 1, 4},
+                                               .b = byte_panel<Width>,
+                                               .sum_bytes = 4,
+                                               .depth = byte_depth,
+                                               .piece_rows = 24 * packed_rows,
+                                               .products_per_cycle = 8 * lanes,
+                                               .multiply = multiply},
+                                    .pack_a = pack_byte_rows<4>,
+                                    .pack_b = pack_byte_panels<Width>,
+                                    .b_type = DType::i8,
+                                    .a_in_place = DType::u8,
+                                    .b_depth_stride = 4 * Width,
+                                    .after = apply_zero_points<Width>};
 
-template <class Unit, class Math>
+template <Index Width>
+inline constexpr const Packing* byte_packing =
+    &packing_of<byte_method<multiply_bytes<false>, Width>>;
+
+template <MultiplyBlock multiply>
+inline constexpr Method byte_stream_method = streaming(byte_method<multiply>, multiply);
+
+template <class Unit, Index Width>
 inline constexpr Method byte_square_method = [] {
-  Method method = with_tile(byte_method<Math>, multiply_byte_squares<Unit, Math::panel_columns>);
+  Method method = byte_method<multiply_byte_squares<Unit, Width>, Width>;
   method.tiling.rows = square_side;
   method.tiling.a = {square_side, 1, register_row_bytes};
   method.tiling.products_per_cycle = 768;
-  method.pack_a = pack_byte_rows<std::uint8_t, register_row_bytes>;
+  method.pack_a = pack_byte_rows<register_row_bytes>;
   method.a_in_place = DType::none;
   method.start = []() noexcept { Unit::start(); };
   method.stop = []() noexcept { Unit::stop(); };
@@ -167,39 +162,43 @@ inline constexpr Method byte_square_method = [] {
 /// The unit takes 32 rows at a time, each eight times as fast as VNNI.
 inline const char* unless_squares_pay(const Problem& problem) {
   const MatmulShape shape = merged_shape(problem);
-  return shape.c.rows > short_tile_rows && shape.a.columns >= 32 ? nullptr : "it would not pay at this size";
+  return shape.c.rows > short_tile_rows && shape.a.columns >= 32 ? nullptr
+                                                                 : "it would not pay at this size";
 }
 
-template <class Math>
-inline constexpr Isa byte_isa = Math::group == 4 ? Isa::vnni : isa;
-template <class Math>
-inline constexpr KernelName byte_row_name{"matmul_integer.i8.streams_", streams, "x", Math::panel_columns, ".", isa_name(byte_isa<Math>)};
-template <class Math>
-inline constexpr KernelName byte_tiled_name{"matmul_integer.i8.tiled_", tile_rows, "x", Math::panel_columns, ".", isa_name(byte_isa<Math>)};
-
-template <class Math>
-constexpr auto byte_kernels() {
-  constexpr const Packing* packing = &packing_of<byte_method<Math>>;
-  return std::array{
-      method_kernel<byte_row_method<Math>>(byte_row_name<Math>, {.declines = unless_one_row, .packing = packing, .isa = byte_isa<Math>}),
-      method_kernel<byte_method<Math>>(byte_tiled_name<Math>, {.packing = packing, .isa = byte_isa<Math>})};
-}
-
+template <Isa needs>
+inline constexpr KernelName byte_stream_name{
+    "matmul_integer.i8.streams_", streams, "x", Quads::panel_columns, ".", isa_name(needs)};
+template <Isa needs>
+inline constexpr KernelName byte_tiled_name{"matmul_integer.i8.tiled_", tile_rows, "x",
+                                            Quads::panel_columns,       ".",       isa_name(needs)};
 template <class Unit>
 inline constexpr KernelName byte_square_name{"matmul_integer.i8.square_32x32.", Unit::name};
 
-template <class Unit, class Math>
-constexpr auto byte_square_kernels() {
-  return std::array{method_kernel<byte_square_method<Unit, Math>>(
-      byte_square_name<Unit>,
-      {.defers = unless_squares_pay, .packing = &packing_of<byte_method<Math>>, .isa = Unit::isa})};
+template <MultiplyBlock multiply_row, MultiplyBlock multiply, Isa needs>
+constexpr auto byte_kernels() {
+  constexpr const Packing* packing = byte_packing<Quads::panel_columns>;
+  return std::array{
+      method_kernel<byte_stream_method<multiply_row>>(
+          byte_stream_name<needs>, {.declines = unless_one_row, .packing = packing, .isa = needs}),
+      method_kernel<byte_method<multiply>>(byte_tiled_name<needs>,
+                                           {.packing = packing, .isa = needs})};
 }
 
-#if WEFT_VECTOR_BITS == 512
+/// The unit reads AVX-512's panels.
+template <class Unit>
+constexpr auto byte_square_kernels() {
+  constexpr Index width = 64;
+  return std::array{method_kernel<byte_square_method<Unit, width>>(
+      byte_square_name<Unit>,
+      {.defers = unless_squares_pay, .packing = byte_packing<width>, .isa = Unit::isa})};
+}
+
 inline constexpr auto matmul_integer_kernels =
-    byte_square_kernels<Amx, ByteQuads>() + byte_kernels<ByteQuads>() + byte_kernels<BytePairs>();
-#else
-inline constexpr auto matmul_integer_kernels = byte_kernels<BytePairs>();
+#if WEFT_VECTOR_BITS == 512
+    byte_square_kernels<Amx>() +
+    byte_kernels<multiply_streams<VnniQuads>, multiply_rows<VnniQuads>, Isa::vnni>() +
 #endif
+    byte_kernels<multiply_bytes<true>, multiply_bytes<false>, isa>();
 
 }  // namespace weft::detail::WEFT_TARGET

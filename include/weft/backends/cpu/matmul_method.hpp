@@ -19,7 +19,7 @@ struct Method {
   Tiling tiling;
   Pack pack_a;
   Pack pack_b;
-  DType b_type;  ///< i8 stands for u8 as well.
+  DType b_type;                    ///< i8 stands for u8 as well.
   DType a_in_place = DType::none;  ///< The type of A whose rows the tile can read without packing.
   Reads b_in_place = Reads::neither;
   Index b_width_in_place = 1;  ///< Rows of B are read in multiples of this.
@@ -38,12 +38,11 @@ constexpr Method with_tile(Method method, MultiplyBlock multiply) {
 }
 
 /// The same panels, for one row. Nothing is used twice, so no block of B need stay in a cache.
-template <class Math>
-constexpr Method streaming(Method method) {
+constexpr Method streaming(Method method, MultiplyBlock multiply) {
   method.tiling.rows = 1;
   method.tiling.piece_columns = 8192;
   method.b_width_in_place = method.tiling.b.width;
-  return with_tile(method, multiply_streams<Math>);
+  return with_tile(method, multiply);
 }
 
 /// A batch that shares b, and whose rows run on from one item to the next, is one taller product.
@@ -87,7 +86,9 @@ WEFT_INLINE bool rows_lie_apart(const Tiling& tiling, const Matrix& b) {
 /// A large B that is read in place is read along its rows, as many at once as a processor's
 /// prefetcher follows. Twice as many repay finishing a taller tile.
 inline constexpr Index bytes_worth_streaming = 256 << 10;
-inline constexpr Index rows_streamed_at_once = 8;
+#ifndef X_PA
+#define X_PA 1
+#endif
 
 struct MatmulPlan {
   const Method* method;
@@ -142,10 +143,19 @@ WEFT_INLINE Index columns_in_place(const Method& method, const Matrix& b, Index 
   if (method.b_in_place == Method::Reads::neither || b.column_stride != 1 || packing_pays) {
     return 0;
   }
-  return b.columns % method.b_width_in_place == 0 ? b.columns : b.columns / panel.width * panel.width;
+  return b.columns % method.b_width_in_place == 0 ? b.columns
+                                                  : b.columns / panel.width * panel.width;
 }
 
-WEFT_INLINE PanelsOfB panels_in_place(const MatmulPlan& plan, const std::byte* first, Index columns) {
+/// Rows that are a multiple of 4 KiB apart share their cache sets. Copying them pays if they are
+/// used for many columns.
+WEFT_INLINE bool rows_collide(const Tiling& tiling, const Product& product, const Matrix& a) {
+  return a.row_stride * tiling.a.element_bytes % 4096 == 0 && product.rows >= packed_rows &&
+         product.columns >= 512;
+}
+
+WEFT_INLINE PanelsOfB panels_in_place(const MatmulPlan& plan, const std::byte* first,
+                                      Index columns) {
   const Matrix& b = plan.shape.b;
   const PanelShape& panel = plan.method->tiling.b;
   return {first, columns, b.row_stride, panel.width * b.column_stride * panel.element_bytes};
@@ -164,7 +174,8 @@ WEFT_COLD inline void plan_method(const Method& method, const Problem& problem,
   Product product{tiling, shape.batch.count(), shape.c, shape.a.columns, kernel_plan};
   if (in_place > 0 && tiling.b.width > 1 && rows_lie_apart(tiling, shape.b) &&
       shape.b.rows * shape.b.columns * tiling.b.element_bytes > bytes_worth_streaming) {
-    product.depth_step = smaller(product.depth_step, rows_streamed_at_once * (product.rows > short_tile_rows ? 2 : 1));
+    product.depth_step =
+        smaller(product.depth_step, streamed_rows * (product.rows > short_tile_rows ? 2 : 1));
     product.block_columns = tiling.piece_columns;
   } else if (tiling.rows == 1 && (kernel_plan.packed || in_place == product.columns)) {
     product.block_columns = tiling.piece_columns;
@@ -174,7 +185,8 @@ WEFT_COLD inline void plan_method(const Method& method, const Problem& problem,
   plan.swapped = swapped;
   plan_epilogue(problem, plan);
   plan.a_in_place = problem.input(0).dtype() == method.a_in_place && shape.a.column_stride == 1 &&
-                    product.depth % tiling.a.depth_unit == 0;
+                    product.depth % tiling.a.depth_unit == 0 &&
+                    !(X_PA && rows_collide(tiling, product, shape.a));
   plan.b_columns_in_place = in_place;
 
   const Index rows = smaller(product.rows, tiling.piece_rows);
@@ -186,22 +198,32 @@ WEFT_COLD inline void plan_method(const Method& method, const Problem& problem,
   }
   plan.sums_offset = plan.a_offset;
   if (!plan.a_in_place) {
-    const bool reused = product.columns > product.block_columns || (packs_b && plan.b_columns_in_place > 0);
+    const bool reused =
+        product.columns > product.block_columns || (packs_b && plan.b_columns_in_place > 0);
     plan.a_strip_step = reused ? tiling.a.bytes(step) : 0;
     plan.sums_offset += round_up(tiling.a.bytes(step, reused ? rows : 1), 64);
   }
-  const Index staged = method.staged ? rows * round_up(smaller(product.columns, tiling.piece_columns), 64) : 0;
+  const Index staged =
+      method.staged ? rows * round_up(smaller(product.columns, tiling.piece_columns), 64) : 0;
   plan.part_bytes = plan.sums_offset + staged * tiling.sum_bytes;
   kernel_plan.workspace_bytes = product.most_parts * plan.part_bytes;
 
   plan.one_block = plan.part_bytes == 0 && product.items == 1 && product.parts() == 1 && !swapped &&
                    product.depth <= step && product.columns <= product.block_columns &&
-                   plan.addend_operands[0] <= 2 && plan.addend_operands[1] == 0 && method.after == nullptr && !matmul_attributes(problem).activation.has_function();
+                   plan.addend_operands[0] <= 2 && plan.addend_operands[1] == 0 &&
+                   method.after == nullptr && !matmul_attributes(problem).activation.has_function();
   const PanelsOfB b = kernel_plan.packed
                           ? PanelsOfB{nullptr, 0, method.b_depth_stride, tiling.b.bytes(step)}
                           : panels_in_place(plan, nullptr, 0);
-  plan.whole = {product.rows, product.columns, product.depth, shape.a.row_stride,
-                b.depth_stride, b.panel_bytes, 0, product.is_far, plan.whole.epilogue};
+  plan.whole = {product.rows,
+                product.columns,
+                product.depth,
+                shape.a.row_stride,
+                b.depth_stride,
+                b.panel_bytes,
+                0,
+                product.is_far,
+                plan.whole.epilogue};
 }
 
 /// Counted as in MatmulShape::batch.
@@ -226,7 +248,8 @@ WEFT_NOINLINE inline Addresses results_of(const Call& call, const Offsets<5>& st
   const auto& plan = call.plan.state<MatmulPlan>();
   Addresses at{.c = element_at(call.outputs[0], start[4])};
   for (int n = 0; n < plan.whole.epilogue.addend_count; ++n) {
-    at.addends[n] = element_at(operand(call, plan.addend_operands[n]), start[plan.addend_operands[n]]);
+    at.addends[n] =
+        element_at(operand(call, plan.addend_operands[n]), start[plan.addend_operands[n]]);
   }
   return moved(at, plan.whole.epilogue, size_of(call.output(0).dtype()), row, column);
 }
@@ -260,10 +283,17 @@ WEFT_NOINLINE inline void run_matmul_piece(const Call& call, const Piece& piece)
     if (call.packed != nullptr) {
       return plan.packed.panels(call.packed, piece, depth, columns, method.b_depth_stride);
     }
-    const Source from = block_of(call.inputs[b_input], start[b_input], plan.shape.b, depth, columns);
+    const Source from =
+        block_of(call.inputs[b_input], start[b_input], plan.shape.b, depth, columns);
     if (columns.begin < plan.b_columns_in_place) {
-      return panels_in_place(plan, static_cast<const std::byte*>(from.data),
-                             smaller(columns.size, plan.b_columns_in_place - columns.begin));
+      PanelsOfB panels =
+          panels_in_place(plan, static_cast<const std::byte*>(from.data),
+                          smaller(columns.size, plan.b_columns_in_place - columns.begin));
+      if (from.matrix.row_stride == columns.size) {  // Then the next block follows this one.
+        panels.next_bytes = depth.size * columns.size * tiling.b.element_bytes;
+        panels.next = panels.data + panels.next_bytes;
+      }
+      return panels;
     }
     const Index panel_bytes = tiling.b.bytes(depth.size);
     method.pack_b(from, workspace, panel_bytes);
@@ -277,14 +307,16 @@ WEFT_NOINLINE inline void run_matmul_piece(const Call& call, const Piece& piece)
     }
   };
 
-  const Epilogue staging{.row_stride = round_up(piece.columns.size, 64), .column_stride = 1, .contiguous = true};
-  const Addresses origin = method.staged ? Addresses{.c = workspace + plan.sums_offset}
-                                         : results_of(call, start, piece.rows.begin, piece.columns.begin);
+  const Epilogue staging{
+      .row_stride = round_up(piece.columns.size, 64), .column_stride = 1, .contiguous = true};
+  const Addresses origin = method.staged
+                               ? Addresses{.c = workspace + plan.sums_offset}
+                               : results_of(call, start, piece.rows.begin, piece.columns.begin);
   if (method.start != nullptr) {
     method.start();
   }
-  multiply_piece(plan.product, piece, method.staged ? staging : plan.whole.epilogue, origin, a_source,
-                 b_source, after);
+  multiply_piece(plan.product, piece, method.staged ? staging : plan.whole.epilogue, origin,
+                 a_source, b_source, after);
   if (method.stop != nullptr) {
     method.stop();
   }
@@ -314,7 +346,8 @@ WEFT_COLD inline std::size_t packed_b_bytes(const Method& method, const Problem&
   const Matrix b = matmul_b(problem);
   const bool ready = method.b_in_place == Method::Reads::columns && b.row_stride == 1;
   const DType type = problem.input(1).dtype();
-  const bool other_type = method.b_type != (type == DType::u8 && problem.attribute_data == nullptr ? DType::i8 : type);
+  const bool other_type =
+      method.b_type != (type == DType::u8 && problem.attribute_data == nullptr ? DType::i8 : type);
   return ready || other_type || problem.input(1).count() != b.rows * b.columns
              ? 0
              : PackedB{method.tiling, b.rows, b.columns}.bytes();
@@ -326,7 +359,8 @@ WEFT_COLD inline void pack_whole_b(const Method& method, const Problem& problem,
   for (Index k = 0; k < b.rows; k += packed.step) {
     const Range block = packed.block_at(k);
     method.pack_b(block_of(problem.inputs[1], 0, b, block, {0, b.columns}),
-                  static_cast<std::byte*>(to) + packed.offset(k, 0), packed.panel.bytes(block.size));
+                  static_cast<std::byte*>(to) + packed.offset(k, 0),
+                  packed.panel.bytes(block.size));
   }
 }
 
@@ -336,14 +370,14 @@ WEFT_COLD inline void unpack_whole_b(const Method& method, const Problem& proble
                                      void* plain) {
   const Matrix b = matmul_b(problem);
   const PackedB packed{method.tiling, b.rows, b.columns};
-  const auto [width, bytes, unit, extra] = packed.panel;
+  const auto [width, bytes, unit, header] = packed.panel;
   const Index group = method.b_depth_stride / width;
   const std::byte flip{static_cast<std::uint8_t>(problem.input(1).dtype() == DType::u8 ? 0x80 : 0)};
   for (Index k = 0; k < b.rows; ++k) {
     const Index within = k % packed.step;
     for (Index first = 0; first < b.columns; first += width) {
       const std::byte* in = static_cast<const std::byte*>(from) + packed.offset(k - within, first) +
-                            (within / group * group * width + within % group) * bytes;
+                            header + (within / group * group * width + within % group) * bytes;
       for (Index column = 0; column < smaller(width, b.columns - first); ++column) {
         std::byte* out = static_cast<std::byte*>(plain) + b.offset(k, first + column) * bytes;
         for (Index byte = 0; byte < bytes; ++byte) {
@@ -366,7 +400,9 @@ inline constexpr Packing packing_of{
 
 template <const Method& method>
 constexpr Kernel method_kernel(const KernelName& name, Kernel kernel) {
-  kernel.plan = [](const Problem& problem, KernelPlan& plan) { plan_method(method, problem, plan); };
+  kernel.plan = [](const Problem& problem, KernelPlan& plan) {
+    plan_method(method, problem, plan);
+  };
   kernel.run = run_method;
   return cpu_kernel(name, kernel);
 }

@@ -29,7 +29,9 @@ WEFT_NOINLINE void pack_slabs(const Source& source, std::byte* to, Index slab_by
   const Matrix& matrix = source.matrix;
   const Index depth = is_b ? matrix.rows : matrix.columns;
   const Index slabs = is_b ? divide_up(matrix.columns, side) : 1;
-  const auto header = [&](Index slab) { return reinterpret_cast<Magnitudes*>(to + slab * slab_bytes); };
+  const auto header = [&](Index slab) {
+    return reinterpret_cast<Magnitudes*>(to + slab * slab_bytes);
+  };
   const auto square_at = [&](Index slab, Index k, Matrix& square) {
     const Index row = is_b ? k : 0;
     const Index column = is_b ? slab * side : k;
@@ -49,7 +51,8 @@ WEFT_NOINLINE void pack_slabs(const Source& source, std::byte* to, Index slab_by
     for (Index slab = 0; slab < slabs; ++slab) {
       const T* from = square_at(slab, k, square);
       if (square.rows == side && square.columns == side && square.column_stride == 1) {
-        split_group<Parts>(from, GroupOrder::of(is_b, square.row_stride), group_at(slab, k), *header(slab));
+        split_group<Parts>(from, GroupOrder::of(is_b, square.row_stride), group_at(slab, k),
+                           *header(slab));
       } else {
         alignas(64) float floats[side * side];
         copy_square(from, square, floats);
@@ -92,23 +95,27 @@ const char* declines_split(const Problem& problem) {
   return problem.precision < least ? "the precision does not allow it" : nullptr;
 }
 
-/// Compares estimates of cycles. The unit works on whole squares, and each element of A and of B has
-/// to be split or fetched in its longer form.
+/// Compares estimates of cycles. The unit works on whole squares, and each element of A and of B
+/// has to be split or fetched in its longer form. Rows are not rounded but padded by half a square,
+/// so that once splitting pays, it does for every larger batch.
 template <int Parts, int Products>
 const char* unless_splitting_pays(const Problem& problem) {
   const MatmulShape shape = merged_shape(problem);
-  const auto padded = [](Index size) { return static_cast<double>(round_up(size, square_side)); };
-  const double m = padded(shape.c.rows);
-  const double n = padded(shape.c.columns);
-  const double k = padded(shape.a.columns);
-  const double split = m * n * k * Products / 448 + (m + n) * k * Parts / 5 + m * n / 4;
-  const double plain = static_cast<double>(shape.c.rows) * static_cast<double>(shape.a.columns) *
-                       static_cast<double>(round_up(shape.c.columns, 16)) / 30;
+  const auto padded = [](Index size, Index unit) {
+    return static_cast<double>(round_up(size, unit));
+  };
+  const double m = padded(shape.c.rows + square_side / 2, 1);
+  const double n = padded(shape.c.columns, square_side);
+  const double k = padded(shape.a.columns, square_side);
+  const double split = m * n * k * Products / 448 + (m + n) * k * Parts / 5 + m * n / 2;
+  const double plain =
+      padded(shape.c.rows, 1) * padded(shape.c.columns, lanes) * padded(shape.a.columns, 1) / 30;
   return split < plain ? nullptr : "splitting would not pay at this size";
 }
 
 template <class Unit, class T, int Parts>
-inline constexpr KernelName split_name{"matmul.", dtype_name<T>, ".bf16x", Parts, "_32x32.", Unit::name};
+inline constexpr KernelName split_name{"matmul.", dtype_name<T>, ".bf16x",
+                                       Parts,     "_32x32.",     Unit::name};
 
 template <class Unit, class T, int Parts, int Products, Precision least = Precision::standard>
 constexpr Kernel split_kernel() {
@@ -126,7 +133,8 @@ constexpr Kernel split_kernel() {
 template <class Unit, class T>
 constexpr auto split_kernels() {
   if constexpr (std::is_same_v<T, float>) {
-    return std::array{split_kernel<Unit, T, 2, 3, Precision::fast>(), split_kernel<Unit, T, 3, 6>()};
+    return std::array{split_kernel<Unit, T, 2, 3, Precision::fast>(),
+                      split_kernel<Unit, T, 3, 6>()};
   } else if constexpr (std::is_same_v<T, Float16>) {
     return std::array{split_kernel<Unit, T, 2, 4>()};  // Its 11 bits fit in two parts exactly.
   } else if constexpr (std::is_same_v<T, BFloat16>) {

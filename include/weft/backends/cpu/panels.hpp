@@ -124,12 +124,12 @@ inline constexpr Index packed_rows = 8 * tile_rows;
 template <class Math>
 inline constexpr Tiling vector_tiling{
     .rows = tile_rows,
-    .a = {packed_rows, sizeof(typename Math::A), Math::group},
-    .b = {tile_columns<typename Math::Sum>, sizeof(typename Math::B), Math::group},
+    .a = {packed_rows, sizeof(typename Math::A)},
+    .b = {tile_columns<typename Math::Sum>, sizeof(typename Math::B)},
     .sum_bytes = sizeof(typename Math::Sum),
     .depth = X_KC * 4 / sizeof(typename Math::A),
     .piece_rows = X_MC,
-    .products_per_cycle = 2 * lanes_of<typename Math::Sum> * Math::group,
+    .products_per_cycle = 2 * lanes_of<typename Math::Sum>,
     .multiply = multiply_rows<Math>};
 
 /// The packed form of a whole B: for each block of the depth in turn, every panel.
@@ -140,7 +140,10 @@ struct PackedB {
   Index step;
 
   WEFT_INLINE PackedB(const Tiling& tiling, Index whole_depth, Index whole_columns)
-      : panel{tiling.b}, depth{whole_depth}, columns{whole_columns}, step{tiling.depth_step(depth)} {}
+      : panel{tiling.b},
+        depth{whole_depth},
+        columns{whole_columns},
+        step{tiling.depth_step(depth)} {}
 
   [[nodiscard]] WEFT_INLINE Range block_at(Index k) const { return {k, smaller(step, depth - k)}; }
 
@@ -157,8 +160,8 @@ struct PackedB {
   [[nodiscard]] WEFT_NOINLINE PanelsOfB panels(const void* packed, const Piece& piece, Range block,
                                                Range some_columns, Index depth_stride) const {
     const auto* first = static_cast<const std::byte*>(packed);
-    PanelsOfB found{first + offset(block.begin, some_columns.begin), some_columns.size, depth_stride,
-                    panel.bytes(block.size)};
+    PanelsOfB found{first + offset(block.begin, some_columns.begin), some_columns.size,
+                    depth_stride, panel.bytes(block.size)};
     const bool wraps = some_columns.end() == piece.columns.end();
     const Range next = wraps ? block_at(block.end()) : block;
     const Index column = wraps ? piece.columns.begin : some_columns.end();

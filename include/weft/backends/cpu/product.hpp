@@ -14,7 +14,7 @@
 #include <weft/simd/block.hpp>
 
 #ifndef X_L2DIV
-#define X_L2DIV 2
+#define X_L2DIV 4
 #endif
 #ifndef X_PIECE_COLUMNS
 #define X_PIECE_COLUMNS 1024
@@ -26,12 +26,12 @@ namespace weft::detail::WEFT_TARGET {
 struct PanelShape {
   Index width;
   Index element_bytes;
-  Index depth_unit = 1;   ///< The depth is padded to a multiple of this.
-  Index extra_bytes = 0;  ///< For what the tile notes about a panel.
+  Index depth_unit = 1;    ///< The depth is padded to a multiple of this.
+  Index header_bytes = 0;  ///< For what the tile notes about a panel.
 
   [[nodiscard]] WEFT_INLINE Index bytes(Index depth, Index lines = 1) const {
     return divide_up(lines, width) *
-           (round_up(depth, depth_unit) * width * element_bytes + extra_bytes);
+           (round_up(depth, depth_unit) * width * element_bytes + header_bytes);
   }
 };
 
@@ -51,7 +51,8 @@ struct Tiling {
   /// grouped in the same way whatever the other sizes, the caches and the number of threads.
   [[nodiscard]] WEFT_NOINLINE Index depth_step(Index whole) const {
     const Index blocks = larger(1, (whole + depth / 2 - 1) / depth);
-    return round_up(larger(1, divide_up(whole, blocks)), blocks == 1 ? 1 : larger(b.depth_unit, 16));
+    return round_up(larger(1, divide_up(whole, blocks)),
+                    blocks == 1 ? 1 : larger(b.depth_unit, 16));
   }
 };
 
@@ -105,7 +106,8 @@ struct Product {
     const Index fitting = plan.cache_bytes / X_L2DIV / tile.b.bytes(depth_step);
     block_columns = smaller(tile.piece_columns, larger(fitting, 1) * tile.b.width);
     const auto size = [](Index count) { return static_cast<double>(count); };
-    is_far = size(items) * (size(rows) * size(columns + depth) + size(depth) * size(columns)) > size(plan.cache_bytes / tile.sum_bytes);
+    is_far = size(items) * (size(rows) * size(columns + depth) + size(depth) * size(columns)) >
+             size(plan.cache_bytes / tile.sum_bytes);
     if (plan.threads > 1) {
       divide(plan.threads);
     }
@@ -117,7 +119,8 @@ struct Product {
   /// Chooses the grid whose largest part has the least to do.
   WEFT_COLD void divide(int threads) {
     // Multiply-adds for each unit of depth. A cycle fetches 16 bytes of A or B.
-    const double fetch = tiling->products_per_cycle * static_cast<double>(tiling->b.element_bytes) / 16;
+    const double fetch =
+        tiling->products_per_cycle * static_cast<double>(tiling->b.element_bytes) / 16;
     const auto work = [&](Index by_item, Index by_row, Index by_column) {
       const auto m = static_cast<double>(share({0, rows}, tiling->rows, by_row, 0).size);
       const auto n = static_cast<double>(share({0, columns}, tiling->b.width, by_column, 0).size);
@@ -204,6 +207,14 @@ WEFT_NOINLINE inline Addresses moved(Addresses at, const Epilogue& epilogue, Ind
   return at;
 }
 
+/// Makes c the only addend.
+WEFT_INLINE void accumulate_onto_c(Epilogue& epilogue, Addresses& at) {
+  epilogue.contiguous = epilogue.column_stride == 1;
+  epilogue.addend_count = 1;
+  epilogue.addends[0] = {epilogue.row_stride, epilogue.column_stride};
+  at.addends[0] = at.c;
+}
+
 /// A block that has just been multiplied.
 struct Strip {
   const Block& block;
@@ -229,9 +240,9 @@ WEFT_NOINLINE inline void call_activation(const Activation& activation, const St
 /// multiplication. The first block of the depth takes the addends, the later ones add c, and the
 /// last one clamps.
 template <class ASource, class BSource, class After>
-WEFT_INLINE void multiply_piece(const Product& product, const Piece& piece, const Epilogue& epilogue,
-                                Addresses origin, const ASource& a_source, const BSource& b_source,
-                                const After& after) {
+WEFT_INLINE void multiply_piece(const Product& product, const Piece& piece,
+                                const Epilogue& epilogue, Addresses origin, const ASource& a_source,
+                                const BSource& b_source, const After& after) {
   const Tiling& tiling = *product.tiling;
   const Index column_step =
       share(piece.columns, tiling.b.width, divide_up(piece.columns.size, product.block_columns), 0)
@@ -243,7 +254,8 @@ WEFT_INLINE void multiply_piece(const Product& product, const Piece& piece, cons
     const bool complete = depth.end() == product.depth;
     block.epilogue.clamps = epilogue.clamps && complete;
 
-    for (Index column = piece.columns.begin; column < piece.columns.end(); column += block.columns) {
+    for (Index column = piece.columns.begin; column < piece.columns.end();
+         column += block.columns) {
       const PanelsOfB b =
           b_source(depth, Range{column, smaller(column_step, piece.columns.end() - column)});
       block.columns = b.columns;
@@ -252,7 +264,8 @@ WEFT_INLINE void multiply_piece(const Product& product, const Piece& piece, cons
       const Index ahead_per_row = divide_up(b.next_bytes, piece.rows.size);
 
       for (Index row = piece.rows.begin; row < piece.rows.end(); row += block.rows) {
-        const RowsOfA a = a_source(Range{row, piece.rows.end() - row}, depth, Range{column, b.columns});
+        const RowsOfA a =
+            a_source(Range{row, piece.rows.end() - row}, depth, Range{column, b.columns});
         block.rows = a.rows;
         block.a_row_stride = a.row_stride;
         block.ahead_bytes = ahead_per_row * a.rows;
@@ -266,10 +279,7 @@ WEFT_INLINE void multiply_piece(const Product& product, const Piece& piece, cons
       }
     }
 
-    block.epilogue.contiguous = epilogue.column_stride == 1;
-    block.epilogue.addend_count = 1;
-    block.epilogue.addends[0] = {epilogue.row_stride, epilogue.column_stride};
-    origin.addends[0] = origin.c;
+    accumulate_onto_c(block.epilogue, origin);
     depth.begin = depth.end();
   } while (depth.begin < product.depth);
 }

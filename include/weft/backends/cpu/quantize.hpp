@@ -19,21 +19,27 @@ WEFT_INLINE Words quantize_vector(Vec x, Vec scale, Vec zero_point) {
   constexpr float least = std::is_signed_v<Byte> ? -128 : 0;
   const Vec steps = x / scale;
   const Vec number = same_bits<Vec>(same_bits<Words>(steps) & ~nan_lanes(steps));
-  const Vec kept = clamp_between(number, splat(least) - zero_point, splat(least + 255) - zero_point);
+  const Vec kept =
+      clamp_between(number, splat(least) - zero_point, splat(least + 255) - zero_point);
   return same_bits<Words>(kept + splat(shift) + zero_point);
 }
 
 /// From floats to integers, or back. `zero_point` may be null.
 template <class From, class To, class Integer>
-WEFT_NOINLINE WEFT_FLATTEN void convert_runs(const Loop<4>& loop, Index begin, Index end, const From* x,
-                                             const float* scale, const Integer* zero_point, To* y) noexcept {
+WEFT_NOINLINE WEFT_FLATTEN void convert_runs(const Loop<4>& loop, Index begin, Index end,
+                                             const From* x, const float* scale,
+                                             const Integer* zero_point, To* y) noexcept {
   const Offsets<4> strides = loop.inner().strides;
   loop.for_each_run(begin, end, [&](Offsets<4> at, Index length) {
     const auto parameters = [&](Index i, int count) {
-      return std::array{gather(scale + at[1] + i * strides[1], strides[1], count),
-                        zero_point == nullptr ? splat(0) : gather_as<float>(zero_point + at[2] + i * strides[2], strides[2], count)};
+      return std::array{
+          gather(scale + at[1] + i * strides[1], strides[1], count),
+          zero_point == nullptr
+              ? splat(0)
+              : gather_as<float>(zero_point + at[2] + i * strides[2], strides[2], count)};
     };
-    const auto convert = [&](Index i, Index x_stride, Index y_stride, int count, const std::array<Vec, 2>& by) {
+    const auto convert = [&](Index i, Index x_stride, Index y_stride, int count,
+                             const std::array<Vec, 2>& by) {
       const Vec value = gather_as<float>(x + at[0] + i * x_stride, x_stride, count);
       To* to = y + at[3] + i * y_stride;
       if constexpr (std::is_same_v<To, float>) {
@@ -43,7 +49,8 @@ WEFT_NOINLINE WEFT_FLATTEN void convert_runs(const Loop<4>& loop, Index begin, I
       }
     };
     Index i = 0;
-    if (length >= lanes && strides[0] == 1 && strides[1] == 0 && strides[2] == 0 && strides[3] == 1) {
+    if (length >= lanes && strides[0] == 1 && strides[1] == 0 && strides[2] == 0 &&
+        strides[3] == 1) {
       for (const auto by = parameters(0, lanes); i + lanes <= length; i += lanes) {
         convert(i, 1, 1, lanes, by);
       }
@@ -58,9 +65,11 @@ WEFT_NOINLINE WEFT_FLATTEN void convert_runs(const Loop<4>& loop, Index begin, I
 template <class From, class To, class Integer>
 void convert_all(const Call& call, const float* scale, const Integer* zero_point) {
   const auto& plan = call.plan.state<QuantizePlan>();
-  parallel_for(call.executor, plan.parts, plan.loop.count(), [&](Index begin, Index end, int /*part*/) {
-    convert_runs(plan.loop, begin, end, call.input_data<From>(0), scale, zero_point, call.output_data<To>(0));
-  });
+  parallel_for(call.executor, plan.parts, plan.loop.count(),
+               [&](Index begin, Index end, int /*part*/) {
+                 convert_runs(plan.loop, begin, end, call.input_data<From>(0), scale, zero_point,
+                              call.output_data<To>(0));
+               });
 }
 
 template <class From, class To>
@@ -105,28 +114,32 @@ WEFT_FLATTEN inline RunStatus run_dynamic_quantize(const Call& call) noexcept {
   const auto& plan = call.plan.state<QuantizePlan>();
   auto* found = reinterpret_cast<Extremes*>(call.workspace);
   const Index stride = plan.loop.inner().strides[0];
-  parallel_for(call.executor, plan.parts, plan.loop.count(), [&](Index begin, Index end, int part) WEFT_FLATTEN {
-    Extremes extremes;
-    plan.loop.for_each_run(begin, end, [&](Offsets<4> at, Index length) {
-      for (Index i = 0; i < length; i += lanes) {
-        const int count = static_cast<int>(smaller(lanes, length - i));
-        Vec x = gather(call.input_data<float>(0) + at[0] + i * stride, stride, count);
-        x = count == lanes ? x : keep_first(x, count, splat(0));
-        extremes.include(x, x);
-      }
-    });
-    found[part] = extremes;
-  });
+  parallel_for(call.executor, plan.parts, plan.loop.count(),
+               [&](Index begin, Index end, int part) WEFT_FLATTEN {
+                 Extremes extremes;
+                 plan.loop.for_each_run(begin, end, [&](Offsets<4> at, Index length) {
+                   for (Index i = 0; i < length; i += lanes) {
+                     const int count = static_cast<int>(smaller(lanes, length - i));
+                     Vec x = gather(call.input_data<float>(0) + at[0] + i * stride, stride, count);
+                     x = count == lanes ? x : keep_first(x, count, splat(0));
+                     extremes.include(x, x);
+                   }
+                 });
+                 found[part] = extremes;
+               });
 
   Extremes all;
   for (int i = 0; i < plan.parts * lanes; ++i) {
-    const auto lane = [&](Vec v) { return splat(same_bits<float>(same_bits<Words>(v)[i % lanes])); };
+    const auto lane = [&](Vec v) {
+      return splat(same_bits<float>(same_bits<Words>(v)[i % lanes]));
+    };
     all.include(lane(found[i / lanes].least), lane(found[i / lanes].greatest));
   }
   const Quantization by = covering(read<float>(&all.least), read<float>(&all.greatest));
   *call.output_data<float>(1) = by.scale;
   *call.output_data<std::uint8_t>(2) = static_cast<std::uint8_t>(by.zero_point);
-  convert_all<float, std::uint8_t>(call, call.output_data<float>(1), call.output_data<std::uint8_t>(2));
+  convert_all<float, std::uint8_t>(call, call.output_data<float>(1),
+                                   call.output_data<std::uint8_t>(2));
   return {};
 }
 
@@ -147,8 +160,9 @@ inline constexpr KernelName dynamic_quantize_name = cpu_name("dynamic_quantize.f
 
 inline constexpr Kernel quantize_kernels[] = {cpu_kernel(
     quantize_name, {.declines = declines_blocks, .plan = plan_quantization, .run = run_quantize})};
-inline constexpr Kernel dequantize_kernels[] = {cpu_kernel(
-    dequantize_name, {.declines = declines_blocks, .plan = plan_quantization, .run = run_dequantize})};
+inline constexpr Kernel dequantize_kernels[] = {
+    cpu_kernel(dequantize_name,
+               {.declines = declines_blocks, .plan = plan_quantization, .run = run_dequantize})};
 inline constexpr Kernel dynamic_quantize_kernels[] = {
     cpu_kernel(dynamic_quantize_name, {.plan = plan_quantization, .run = run_dynamic_quantize})};
 

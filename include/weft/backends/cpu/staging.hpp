@@ -1,5 +1,5 @@
-// With narrow weights, FP32 sums are kept in the workspace until the whole depth is done. This turns
-// them into results, which may be narrow too, and are then rounded only once.
+// With narrow weights, FP32 sums are kept in the workspace until the whole depth is done. This
+// turns them into results, which may be narrow too, and are then rounded only once.
 #pragma once
 
 #include <weft/backends/cpu/matmul_method.hpp>
@@ -15,7 +15,8 @@ WEFT_NOINLINE WEFT_FLATTEN void finish_staged_as(const Call& call, const Offsets
   const float* scales = call.input(4).present() ? call.input_data<float>(4) : nullptr;
   const Index scale_stride = call.input(4).stride(-1);
   const Index columns = strip.block.columns;
-  const bool changes = scales != nullptr || epilogue.scales || epilogue.clamps || epilogue.addend_count > 0;
+  const bool changes =
+      scales != nullptr || epilogue.scales || epilogue.clamps || epilogue.addend_count > 0;
 
   for (Index row = 0; row < strip.block.rows; ++row) {
     float* sums = result_at<float>(strip.block.epilogue, strip.at, row, 0);

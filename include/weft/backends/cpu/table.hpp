@@ -14,8 +14,17 @@
 namespace weft::detail::WEFT_TARGET {
 
 inline constexpr std::span<const Kernel> kernel_lists[] = {
-    matmul_kernels<float, double, Float16, BFloat16, std::int8_t>, matmul_integer_kernels,   conv_kernels,    add_kernels,        relu_kernels,
-    bias_relu_kernels, softmax_kernels, layer_norm_kernels, quantize_kernels, dequantize_kernels, dynamic_quantize_kernels,
+    matmul_kernels<float, double, Float16, BFloat16, std::int8_t>,
+    matmul_integer_kernels,
+    conv_kernels,
+    add_kernels,
+    relu_kernels,
+    bias_relu_kernels,
+    softmax_kernels,
+    layer_norm_kernels,
+    quantize_kernels,
+    dequantize_kernels,
+    dynamic_quantize_kernels,
 };
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -30,7 +30,8 @@ WEFT_COLD inline RunStatus run_quantization(const Call& call) noexcept {
   for (Index i = 0; i < x.count(); ++i) {
     const Offsets<4> at = loop.at(i);
     const auto parameter = [&](int input) {
-      const Index block = attributes.block_size > 0 ? i / inner % x.size(axis) / attributes.block_size : 0;
+      const Index block =
+          attributes.block_size > 0 ? i / inner % x.size(axis) / attributes.block_size : 0;
       return input_at(call, input, at[input] + block * call.input(input).stride(axis));
     };
     const double value = input_at(call, 0, at[0]);

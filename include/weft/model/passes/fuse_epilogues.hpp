@@ -55,7 +55,8 @@ inline bool absorb(Node& producer, const Node& consumer, std::size_t which,
 }
 
 /// A value that another node or the user reads is never fused away.
-inline std::vector<Node> fuse_epilogues(const Graph& graph, const std::vector<Node>& nodes, std::span<const TensorDesc> descs) {
+inline std::vector<Node> fuse_epilogues(const Graph& graph, const std::vector<Node>& nodes,
+                                        std::span<const TensorDesc> descs) {
   const std::vector<int> readers = count_readers(graph, nodes);
   std::vector<Node> fused;
   fused.reserve(nodes.size());  // So that the pointers below stay valid.

@@ -1,5 +1,5 @@
-// Gives a matmul the i8 weights that a DequantizeLinear would have turned into floats for it, so that
-// a run reads a quarter of the bytes and writes none.
+// Gives a matmul the i8 weights that a DequantizeLinear would have turned into floats for it, so
+// that a run reads a quarter of the bytes and writes none.
 #pragma once
 
 #include <algorithm>
@@ -12,8 +12,8 @@
 
 namespace weft::detail {
 
-/// Whether `source` dequantises a constant i8 matrix about 0, by one scale or by one for each column
-/// of the product.
+/// Whether `source` dequantises a constant i8 matrix about 0, by one scale or by one for each
+/// column of the product.
 inline bool scales_columns(Node& source, Node& product) {
   if (source.op.contract != &dequantize_contract || source.constants[0] == nullptr ||
       source.constants[1] == nullptr || source.inputs[2] != absent_value) {
