@@ -171,8 +171,8 @@ def main() -> None:
     versions = ", ".join(f"{p.library} {p.context['version']}" for p in theirs if p.context)
     title = f"{machine['processor']}, {machine['instruction_set']}"
     lines = [
-        f"Threads: {arguments.threads}. Rounds: {arguments.rounds}. Compiler {machine['compiler']}.",
-        f"{versions}.",
+        f"Threads: {arguments.threads}. Rounds: {arguments.rounds}.",
+        f"Compiler {machine['compiler']}. {versions}.",
         ceilings(arguments.seconds),
         *report.tables(times),
     ]

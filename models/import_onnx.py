@@ -227,10 +227,8 @@ class Translator:
 
     def check_element_types(self, node: onnx.NodeProto) -> None:
         types = ELEMENT_TYPES.get(node.op_type, [FLOAT] * (len(node.input) + 1))
-        operands = [
-            *zip(node.input, types, strict=False),
-            *zip(node.output, types[-1:], strict=False),
-        ]
+        operands: list[tuple[str, list[int]]] = list(zip(node.input, types, strict=False))
+        operands += [(name, types[-1]) for name in node.output[:1]]
         for name, allowed in operands:
             if self.element_type(name) not in (TensorProto.UNDEFINED, *allowed):
                 found = TensorProto.DataType.Name(self.element_type(name))

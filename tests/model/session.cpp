@@ -14,10 +14,10 @@ using weft::Model;
 
 namespace {
 
-const std::filesystem::path mlp = WEFT_SOURCE_DIR "/models/mlp";
+const std::filesystem::path mlp_folder = WEFT_SOURCE_DIR "/models/mlp";
 
 Floats golden(const char* name) {
-  return Floats{weft::read_npy(mlp / "golden" / name)};
+  return Floats{weft::read_npy(mlp_folder / "golden" / name)};
 }
 
 /// A graph over x[batch, 8], with the weights w[8, 8], row[8] and column[3, 1].
@@ -67,7 +67,7 @@ TEST_CASE("A kernel that serves only some batches has its workspace ready", "[mo
     plan.workspace_bytes = problem.input(0).size(0) * 1000;
   };
   context.registry().add(weft::matmul_operator(), hungry);
-  CHECK(Model::load(mlp).prepare(context, {{"batch", 100}}).workspace_bytes() == 37'000);
+  CHECK(Model::load(mlp_folder).prepare(context, {{"batch", 100}}).workspace_bytes() == 37'000);
 }
 
 TEST_CASE("The MLP gives its golden results for every batch, and allocates nothing",
@@ -78,7 +78,7 @@ TEST_CASE("The MLP gives its golden results for every batch, and allocates nothi
   const Floats want_probabilities = golden("probabilities.npy");
   const Index most = x.shape()[0];
   const Context context;
-  auto session = Model::load(mlp).prepare(context, {{"batch", most}}, {.fuse = fuse});
+  auto session = Model::load(mlp_folder).prepare(context, {{"batch", most}}, {.fuse = fuse});
   CHECK(session.arena_bytes() ==
         static_cast<std::size_t>(most) * 32 * sizeof(float) * (fuse ? 1 : 2));
 
@@ -100,22 +100,23 @@ TEST_CASE("The MLP gives its golden results for every batch, and allocates nothi
 
 TEST_CASE("The MLP has the held-out accuracy that its manifest claims", "[model]") {
   const Context context;
-  const Values logits = values(Model::load(mlp).prepare(context).run({golden("x.npy")})[0]);
-  const Values digits = values(weft::read_npy(mlp / "golden/digits.npy"));
+  const Values logits = values(Model::load(mlp_folder).prepare(context).run({golden("x.npy")})[0]);
+  const Values digits = values(weft::read_npy(mlp_folder / "golden/digits.npy"));
   double right = 0;
   for (std::size_t row = 0; row < digits.size(); ++row) {
     const double* scores = &logits[row * 4];
     right +=
         static_cast<double>(std::max_element(scores, scores + 4) - scores) == digits[row] ? 1 : 0;
   }
-  const auto manifest = nlohmann::json::parse(weft::detail::read_file(mlp / "manifest.json"));
+  const auto manifest =
+      nlohmann::json::parse(weft::detail::read_file(mlp_folder / "manifest.json"));
   const double accuracy = right / static_cast<double>(digits.size());
   CHECK(std::abs(accuracy - manifest["training"]["held_out_accuracy"].get<double>()) < 1e-4);
   CHECK(accuracy > 0.95);
 }
 
 TEST_CASE("Repeated runs leave the weights, the canaries and the results as they were", "[model]") {
-  const Model model = Model::load(mlp);
+  const Model model = Model::load(mlp_folder);
   GuardedAllocator allocator;
   const Context context{{.threads = 2, .allocator = &allocator}};
   auto session = model.prepare(context, {{"batch", 1501}}, {.fuse = GENERATE(true, false)});
@@ -144,10 +145,10 @@ TEST_CASE("Repeated runs leave the weights, the canaries and the results as they
 }
 
 TEST_CASE("Sessions share a model's weights, and run at once", "[model]") {
-  const Model model = Model::load(mlp);
+  const Model model = Model::load(mlp_folder);
   const Context context{{.threads = 2}};
   const Floats x = Random{1}.tensor({1200, 16});
-  const std::vector<weft::AnyTensor> want = Model::load(mlp).prepare(context).run({x});
+  const std::vector<weft::AnyTensor> want = Model::load(mlp_folder).prepare(context).run({x});
   std::atomic<int> right{0};
   std::vector<std::thread> threads(4);
   for (std::thread& thread : threads) {
@@ -164,7 +165,7 @@ TEST_CASE("Sessions share a model's weights, and run at once", "[model]") {
 
 TEST_CASE("A session refuses wrong tensors with what it expected, and goes on working", "[model]") {
   const Context context;
-  const Model model = Model::load(mlp);
+  const Model model = Model::load(mlp_folder);
   CHECK_REFUSED("no input of the model has the symbol \"rows\"; x is f32[batch, 16]",
                 model.prepare(context, {{"rows", 2}}));
   auto session = model.prepare(context, {{"batch", 2}});

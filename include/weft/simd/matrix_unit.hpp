@@ -14,9 +14,6 @@
 #include <cstdint>
 
 #include <weft/simd/tile.hpp>
-#ifndef X_CLEVEL
-#define X_CLEVEL 2
-#endif
 
 namespace weft::detail::WEFT_TARGET {
 
@@ -120,14 +117,12 @@ class SquarePrefetch {
   }
 
   WEFT_INLINE void step(Index row, Index column, Index step) {
-    if (X_PFC) {
-      const Sum* c = result_at<Sum>(block_.epilogue, at_, row, column);
-      for (Index i = step * c_rows_; i < smaller(square_side, (step + 1) * c_rows_); ++i) {
-        prefetch<X_CLEVEL>(c, i * block_.epilogue.row_stride);
-        prefetch<X_CLEVEL>(c, i * block_.epilogue.row_stride + 16);
-      }
+    const Sum* c = result_at<Sum>(block_.epilogue, at_, row, column);
+    for (Index i = step * c_rows_; i < smaller(square_side, (step + 1) * c_rows_); ++i) {
+      prefetch<2>(c, i * block_.epilogue.row_stride);
+      prefetch<2>(c, i * block_.epilogue.row_stride + 16);
     }
-    for (Index line = 0; X_PFB && line < lines_; ++line, fetched_ += 64) {
+    for (Index line = 0; line < lines_; ++line, fetched_ += 64) {
       prefetch<2>(ahead_, fetched_);
     }
   }
@@ -141,10 +136,6 @@ class SquarePrefetch {
   Index fetched_ = 0;
 };
 
-#ifndef X_STREAM
-#define X_STREAM true
-#endif
-
 template <class Unit, class Sum>
 struct Square {
   WEFT_INLINE static void zero() {
@@ -155,18 +146,18 @@ struct Square {
   }
 
   /// Each register is loaded just before its first use, because it cannot be loaded any earlier
-  /// than its last use has ended.
+  /// than its last use has ended. B passes through once, and leaves L1 to A.
   template <bool LoadsA, bool LoadsB>
   WEFT_INLINE static void multiply(RegisterPair a, RegisterPair b) {
     if constexpr (LoadsA) {
       Unit::template load<4, false>(a.first, a.row_bytes);
     }
     if constexpr (LoadsB) {
-      Unit::template load<6, X_STREAM>(b.first, b.row_bytes);
+      Unit::template load<6, true>(b.first, b.row_bytes);
     }
     Unit::template multiply<Sum, 0, 4, 6>();
     if constexpr (LoadsB) {
-      Unit::template load<7, X_STREAM>(b.first + b.second_offset, b.row_bytes);
+      Unit::template load<7, true>(b.first + b.second_offset, b.row_bytes);
     }
     Unit::template multiply<Sum, 1, 4, 7>();
     if constexpr (LoadsA) {

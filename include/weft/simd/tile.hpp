@@ -62,25 +62,9 @@ struct Reals {
   }
 };
 
-#ifndef X_UNROLL
-#define X_UNROLL 4
-#endif
-#ifndef X_PFC
-#define X_PFC 1
-#endif
-#ifndef X_PFA
-#define X_PFA 1
-#endif
-#ifndef X_PFB
-#define X_PFB 1
-#endif
-#ifndef X_LINES
-#define X_LINES 4
-#endif
-
 /// The loop along the depth is unrolled this far. Its own instructions count most on a core that
 /// runs two threads, and too little beside SSE2's to be worth the compile time.
-inline constexpr int steps_per_turn = X_UNROLL;
+inline constexpr int steps_per_turn = 4;
 
 /// Keeps the compiler from giving each offset from this pointer a register of its own.
 template <class T>
@@ -145,7 +129,7 @@ WEFT_INLINE void accumulate(const typename Math::A* const (&a)[Rows], const type
   if constexpr (Vectors == tile_vectors && WEFT_VECTOR_BITS > 128) {
     // Enough for two short strips, or four tall ones, to fetch as much of B as they read.
     constexpr int turn_bytes = steps_per_turn * Vectors * b_vector * sizeof(*b);
-    constexpr int lines = divide_up(turn_bytes, (Rows == tile_rows ? X_LINES : 2) * 64);
+    constexpr int lines = divide_up(turn_bytes, (Rows == tile_rows ? 4 : 2) * 64);
     constexpr int turn = steps_per_turn * Math::group;
     const auto take_turn = [&]() WEFT_INLINE_LAMBDA {
       WEFT_UNROLL
@@ -161,12 +145,8 @@ WEFT_INLINE void accumulate(const typename Math::A* const (&a)[Rows], const type
       for (Ahead ahead{shared.a.for_tile(strip, tile), shared.b.for_tile(strip, tile)};
            k < (depth & -turn); k += turn) {
         take_turn();
-        if (X_PFA) {
-          ahead.a.turn<1>();
-        }
-        if (X_PFB) {
-          ahead.b.turn<lines>();
-        }
+        { ahead.a.turn<1>(); }
+        { ahead.b.turn<lines>(); }
       }
     }
   }
@@ -197,7 +177,7 @@ WEFT_NOINLINE void multiply_strips(const Block& block, const Addresses& at, Rang
       if (block.is_far) {
         const Sum* c = result_at<Sum>(block.epilogue, at, rows.first, column);
         WEFT_UNROLL
-        for (int i = 0; X_PFC && i < Rows * Vectors; i += int{64 / sizeof(Vec)}) {
+        for (int i = 0; i < Rows * Vectors; i += int{64 / sizeof(Vec)}) {
           prefetch(c, rows.c_offset[i / Vectors] + i % Vectors * lanes_of<Sum>);
         }
       }

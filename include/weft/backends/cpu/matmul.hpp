@@ -25,7 +25,7 @@ inline constexpr Method tiled_method{
     .after = staging_for<T>()};
 
 template <class T>
-inline constexpr Method row_method = with_tile(tiled_method<T>, multiply_one_row<Reals<T>>);
+inline constexpr Method row_method = with_tile(tiled_method<T>, multiply_one_row);
 
 template <class T>
 inline constexpr Method stream_method = streaming(tiled_method<T>, multiply_streams<Reals<T>>);
@@ -36,7 +36,7 @@ inline constexpr Method dot_method{
                .b = {1, sizeof(float), lanes},
                .sum_bytes = sizeof(float),
                .depth = 2048,  // Each lane takes its own part of a sum, so blocks can be long.
-               .piece_rows = 256 * dot_rows,
+               .piece_rows = 64 * dot_rows,
                .products_per_cycle = 2 * lanes,
                .multiply = multiply_dots},
     .pack_a = pack_rows<float>,
@@ -53,6 +53,19 @@ const char* declines_other_weights(const Problem& problem) {
 template <class T>
 const char* declines_one_row_of(const Problem& problem) {
   return problem.input(1).dtype() == dtype_of<T> ? unless_one_row(problem) : for_other_types;
+}
+
+WEFT_COLD inline const char* unless_one_contiguous_row(const Problem& problem) {
+  if (const char* reason = declines_one_row_of<float>(problem)) {
+    return reason;
+  }
+  const MatmulShape shape = merged_shape(problem);
+  const auto fits = [&](int i) {
+    return !problem.input(2 + i).present() || shape.extras[i].column_stride == 1;
+  };
+  return shape.c.column_stride == 1 && fits(0) && fits(1)
+             ? nullptr
+             : "c, the bias or the residual is not a contiguous row";
 }
 
 /// Adding the lanes at the end costs as much as about four steps along the depth.
@@ -98,7 +111,7 @@ constexpr auto kernels_for_weights() {
   if constexpr (std::is_same_v<T, float>) {
     stream.defers = unless_streams_pay;
     const Kernel row = method_kernel<row_method<T>>(
-        row_name, {.declines = declines_one_row_of<T>, .packing = panels});
+        row_name, {.declines = unless_one_contiguous_row, .packing = panels});
     const Kernel dot =
         method_kernel<dot_method>(dot_name, {.declines = declines_other_weights<T>,
                                              .defers = unless_dots_pay,

@@ -86,9 +86,6 @@ WEFT_INLINE bool rows_lie_apart(const Tiling& tiling, const Matrix& b) {
 /// A large B that is read in place is read along its rows, as many at once as a processor's
 /// prefetcher follows. Twice as many repay finishing a taller tile.
 inline constexpr Index bytes_worth_streaming = 256 << 10;
-#ifndef X_PA
-#define X_PA 1
-#endif
 
 struct MatmulPlan {
   const Method* method;
@@ -186,7 +183,7 @@ WEFT_COLD inline void plan_method(const Method& method, const Problem& problem,
   plan_epilogue(problem, plan);
   plan.a_in_place = problem.input(0).dtype() == method.a_in_place && shape.a.column_stride == 1 &&
                     product.depth % tiling.a.depth_unit == 0 &&
-                    !(X_PA && rows_collide(tiling, product, shape.a));
+                    !rows_collide(tiling, product, shape.a);
   plan.b_columns_in_place = in_place;
 
   const Index rows = smaller(product.rows, tiling.piece_rows);

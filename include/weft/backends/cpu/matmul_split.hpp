@@ -4,13 +4,6 @@
 #include <weft/backends/cpu/staging.hpp>
 #include <weft/simd/square_tiles.hpp>
 
-#ifndef X_SKC
-#define X_SKC 512
-#endif
-#ifndef X_SMC
-#define X_SMC 384
-#endif
-
 namespace weft::detail::WEFT_TARGET {
 
 /// Copies up to 32 x 32 elements to floats, and fills up with zeros.
@@ -69,14 +62,16 @@ WEFT_NOINLINE void pack_slabs(const Source& source, std::byte* to, Index slab_by
   }
 }
 
+/// AMX peaks at 512 bf16 products in a cycle, and loading its registers costs about a quarter of
+/// that.
 template <class Unit, class T, int Parts, int Products>
 inline constexpr Method split_method{
     .tiling = {.rows = square_side,
                .a = {square_side, 2 * Parts, square_side, sizeof(Magnitudes)},
                .b = {square_side, 2 * Parts, square_side, sizeof(Magnitudes)},
                .sum_bytes = sizeof(float),
-               .depth = X_SKC,
-               .piece_rows = X_SMC,
+               .depth = 512,
+               .piece_rows = 12 * square_side,
                .products_per_cycle = 384.0 / Products,
                .multiply = multiply_split<Unit, Parts, Products>},
     .pack_a = pack_slabs<T, Parts, false>,

@@ -4,13 +4,6 @@
 #include <weft/backends/cpu/product.hpp>
 #include <weft/simd/tile.hpp>
 
-#ifndef X_KC
-#define X_KC 512
-#endif
-#ifndef X_MC
-#define X_MC 576
-#endif
-
 namespace weft::detail::WEFT_TARGET {
 
 /// A block of a matrix, to be packed.
@@ -127,8 +120,8 @@ inline constexpr Tiling vector_tiling{
     .a = {packed_rows, sizeof(typename Math::A)},
     .b = {tile_columns<typename Math::Sum>, sizeof(typename Math::B)},
     .sum_bytes = sizeof(typename Math::Sum),
-    .depth = X_KC * 4 / sizeof(typename Math::A),
-    .piece_rows = X_MC,
+    .depth = 2048 / sizeof(typename Math::A),
+    .piece_rows = 12 * packed_rows,
     .products_per_cycle = 2 * lanes_of<typename Math::Sum>,
     .multiply = multiply_rows<Math>};
 

@@ -13,13 +13,6 @@
 #include <weft/registry/kernel.hpp>
 #include <weft/simd/block.hpp>
 
-#ifndef X_L2DIV
-#define X_L2DIV 4
-#endif
-#ifndef X_PIECE_COLUMNS
-#define X_PIECE_COLUMNS 1024
-#endif
-
 namespace weft::detail::WEFT_TARGET {
 
 /// How a tile wants A's rows or B's columns when they are packed: in panels of `width` of them.
@@ -43,7 +36,7 @@ struct Tiling {
   Index sum_bytes;
   Index depth;  ///< Of a block, give or take a half.
   Index piece_rows;
-  Index piece_columns = X_PIECE_COLUMNS;  ///< Enough to repay packing A again for each piece.
+  Index piece_columns = 1024;  ///< Enough to repay packing A again for each piece.
   double products_per_cycle;
   MultiplyBlock multiply;
 
@@ -103,7 +96,8 @@ struct Product {
         columns{c.columns},
         depth{whole_depth},
         depth_step{tile.depth_step(whole_depth)} {
-    const Index fitting = plan.cache_bytes / X_L2DIV / tile.b.bytes(depth_step);
+    // L2 also holds the next block of B, A and C on their way, and perhaps another thread's data.
+    const Index fitting = plan.cache_bytes / 4 / tile.b.bytes(depth_step);
     block_columns = smaller(tile.piece_columns, larger(fitting, 1) * tile.b.width);
     const auto size = [](Index count) { return static_cast<double>(count); };
     is_far = size(items) * (size(rows) * size(columns + depth) + size(depth) * size(columns)) >
