@@ -52,7 +52,7 @@ WEFT_INLINE void multiply_dot_tile(const Block& block, const Addresses& at, Inde
     step(k, [](const float* from) { return load(from); });
   }
   if (const auto count = static_cast<int>(block.depth - k); count > 0) {
-    step(k, [count](const float* from) { return load_masked(from, count); });
+    step(k, [count](const float* from) { return load_first(from, count); });
   }
   WEFT_UNROLL
   for (int i = 0; i < Rows; ++i) {

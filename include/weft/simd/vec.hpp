@@ -90,16 +90,6 @@ WEFT_INLINE Vec load_first(const float* from, int count) {
 #endif
 }
 
-/// load_first() without branches, for data that was not just stored.
-WEFT_INLINE Vec load_masked(const float* from, int count) {
-#if WEFT_VECTOR_BITS == 256
-  const __m256i positions = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
-  return _mm256_maskload_ps(from, _mm256_cmpgt_epi32(_mm256_set1_epi32(count), positions));
-#else
-  return load_first(from, count);
-#endif
-}
-
 /// Keeps the compiler from loading a vector again for each use.
 WEFT_INLINE Vec in_register(Vec value) {
   asm("" : "+v"(value.data));

@@ -5,7 +5,7 @@
 #pragma once
 
 #include <weft/backends/cpu/byte_panels.hpp>
-#include <weft/backends/cpu/matmul_method.hpp>
+#include <weft/backends/cpu/matmul_run.hpp>
 #include <weft/simd/square_tiles.hpp>
 
 namespace weft::detail::WEFT_TARGET {

@@ -2,7 +2,7 @@
 // turns them into results, which may be narrow too, and are then rounded only once.
 #pragma once
 
-#include <weft/backends/cpu/matmul_method.hpp>
+#include <weft/backends/cpu/matmul_run.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
