@@ -11,7 +11,6 @@ target_compile_options(test-support PUBLIC $<$<NOT:$<CONFIG:Debug>>:-O1>)
 weft_program(
   weft-tests
   SOURCES backends/differential.cpp
-          backends/matrix_unit.cpp
           backends/numbers.cpp
           backends/products.cpp
           core/half.cpp
@@ -35,7 +34,11 @@ set_source_files_properties(docs.cpp io/manifest.cpp model/session.cpp model/tun
                             PROPERTIES UNITY_GROUP loader)
 
 # The scalar model of the matrix unit is too slow unless the compiler vectorises it.
-set_source_files_properties(backends/matrix_unit.cpp PROPERTIES COMPILE_OPTIONS -O3)
+if(weft_isas AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
+  target_sources(weft-tests PRIVATE backends/matrix_unit.cpp)
+  set_source_files_properties(backends/matrix_unit.cpp PROPERTIES COMPILE_OPTIONS -O3)
+  add_test(NAME matrix-unit COMMAND weft-tests "[matrix-unit]")
+endif()
 
 # Each instruction set's vector maths, compiled as weft::dispatch compiles it.
 foreach(isa IN LISTS weft_isas)
@@ -49,7 +52,7 @@ if(weft_isas)
   add_test(NAME simd COMMAND weft-tests "[simd]")
 endif()
 
-foreach(layer core platform runtime ops registry backends matrix-unit io model testing docs)
+foreach(layer core platform runtime ops registry backends io model testing docs)
   add_test(NAME ${layer} COMMAND weft-tests "[${layer}]")
   set_tests_properties(${layer} PROPERTIES FAIL_REGULAR_EXPRESSION "No test")
 endforeach()

@@ -1,9 +1,5 @@
 // The AMX and VNNI kernels on scalar models of their instructions, so that their blocking, packing,
 // tails and fall-backs are tested on every machine. The models follow Intel's pseudocode.
-#include <weft/simd/target.hpp>
-
-#if WEFT_VECTOR_BITS > 0
-
 #include <array>
 #include <cstring>
 
@@ -135,5 +131,3 @@ TEST_CASE("The matrix unit's kernels agree with the references on its model", "[
 TEST_CASE("Splitting keeps its precision's promises on the model", "[matrix-unit]") {
   CHECK(check_split_kernels({&weft::detail::matmul_contract, real_kernels}) == 2);
 }
-
-#endif

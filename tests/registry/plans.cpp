@@ -1,5 +1,6 @@
 // Packed weights and plans.
 #include "allocations.hpp"
+#include "guarded.hpp"
 #include "kernels.hpp"
 
 using weft::Context;
@@ -38,6 +39,15 @@ TEST_CASE("Packed weights serve every other kernel too", "[registry]") {
     weft::matmul(context, a, b, want);
     CHECK(same_bits(got, want));
   });
+}
+
+TEST_CASE("Packed weights are held once, whatever a plan's precision", "[registry]") {
+  GuardedAllocator allocator;
+  const Context packer{{.allocator = &allocator}};
+  const Context strict{{.precision = weft::Precision::strict}};
+  const weft::MatmulWeights weights = weft::pack_matmul(packer, Floats({40, 40}));
+  const weft::Plan plan = weft::plan_matmul(strict, {weft::DType::f32, {9, 40}}, weights);
+  CHECK(allocator.live_blocks() == 1);
 }
 
 TEST_CASE("Weights that no kernel packs are kept as they are", "[registry]") {

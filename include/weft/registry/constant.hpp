@@ -63,7 +63,8 @@ class Constant {
 
   /// The packed form, or null if the packing leaves this input as it is.
   const void* packed(const Packing& packing, const Problem& problem) {
-    if (const void* known = find_form(&packing, problem.precision)) {
+    const Precision precision = packing.for_any_precision ? Precision{} : problem.precision;
+    if (const void* known = find_form(&packing, precision)) {
       return known;
     }
     const std::size_t bytes = packing.bytes(problem);
@@ -79,7 +80,7 @@ class Constant {
       origin_->packing->unpack(problem, origin_->bytes.data(), elements = unpacked.data());
     }
     const void* form =
-        add_form(&packing, problem.precision, bytes, [&](void* to) { packing.pack(problem, to); });
+        add_form(&packing, precision, bytes, [&](void* to) { packing.pack(problem, to); });
     elements = operand_.data;
     return form;
   }

@@ -71,6 +71,7 @@ struct Packing {
   void (*pack)(const Problem& problem, void* packed) = nullptr;
   /// Optional. Writes the input back with its descriptor's strides, so it need not be kept as well.
   void (*unpack)(const Problem& problem, const void* packed, void* plain) = nullptr;
+  bool for_any_precision = false;  ///< Whether one result serves them all.
 };
 
 /// Only `name` and `run` are required.

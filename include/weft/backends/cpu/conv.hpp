@@ -296,7 +296,7 @@ inline const char* declines_channels_first(const Problem& problem) {
              : declines_channels_last(problem);
 }
 
-inline constexpr Packing conv_packing{1, packed_filter_bytes, pack_all_filters, nullptr};
+inline constexpr Packing conv_packing{1, packed_filter_bytes, pack_all_filters, nullptr, true};
 inline constexpr KernelName conv_first_name = cpu_name("conv.f32.implicit_gemm_nchw");
 inline constexpr KernelName conv_last_name = cpu_name("conv.f32.implicit_gemm_nhwc");
 

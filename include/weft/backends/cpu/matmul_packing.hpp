@@ -60,6 +60,7 @@ inline constexpr Packing packing_of{
     .pack = [](const Problem& problem, void* to) { pack_whole_b(method, problem, to); },
     .unpack = reversible ? +[](const Problem& problem, const void* from,
                                void* plain) { unpack_whole_b(method, problem, from, plain); }
-                         : nullptr};
+                         : nullptr,
+    .for_any_precision = true};
 
 }  // namespace weft::detail::WEFT_TARGET

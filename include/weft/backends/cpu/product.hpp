@@ -40,8 +40,8 @@ struct Tiling {
   double products_per_cycle;
   MultiplyBlock multiply;
 
-  /// The depth of each block but the last. It depends on the whole depth alone, so every sum is
-  /// grouped in the same way whatever the other sizes, the caches and the number of threads.
+  /// The depth of each block but the last. It depends on the whole depth alone, so one packed
+  /// B serves every A, and sums are grouped alike whatever the caches and the number of threads.
   [[nodiscard]] WEFT_NOINLINE Index depth_step(Index whole) const {
     const Index blocks = larger(1, (whole + depth / 2 - 1) / depth);
     return round_up(larger(1, divide_up(whole, blocks)),
@@ -97,7 +97,7 @@ struct Product {
         depth{whole_depth},
         depth_step{tile.depth_step(whole_depth)} {
     // L2 also holds the next block of B, A and C on their way, and perhaps another thread's data.
-    const Index fitting = plan.cache_bytes / 4 / tile.b.bytes(depth_step);
+    const Index fitting = smaller(plan.cache_bytes / 4, 1 << 20) / tile.b.bytes(depth_step);
     block_columns = smaller(tile.piece_columns, larger(fitting, 1) * tile.b.width);
     const auto size = [](Index count) { return static_cast<double>(count); };
     is_far = size(items) * (size(rows) * size(columns + depth) + size(depth) * size(columns)) >

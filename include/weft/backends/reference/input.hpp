@@ -6,10 +6,21 @@
 
 namespace weft::detail::reference {
 
-inline double input_at(const Call& call, std::size_t input, Index offset, double if_absent = 0) {
-  return call.input(input).present()
-             ? value_at(call.input(input).dtype(), call.input_data<void>(input), offset)
-             : if_absent;
-}
+class Input {
+ public:
+  Input(const Call& call, std::size_t input, double if_absent = 0)
+      : dtype_{call.input(input).dtype()},
+        data_{call.input_data<void>(input)},
+        if_absent_{if_absent} {}
+
+  WEFT_INLINE double operator[](Index offset) const {
+    return dtype_ == DType::none ? if_absent_ : value_at(dtype_, data_, offset);
+  }
+
+ private:
+  DType dtype_;
+  const void* data_;
+  double if_absent_;
+};
 
 }  // namespace weft::detail::reference

@@ -9,6 +9,11 @@ namespace weft::detail::reference {
 WEFT_COLD inline RunStatus run_matmul(const Call& call) noexcept {
   const auto& attributes = call.attributes<MatmulAttributes>();
   const MatmulShape shape{call};
+  const Input a{call, 0};
+  const Input b{call, 1};
+  const Input bias{call, 2};
+  const Input residual{call, 3};
+  const Input b_scale{call, 4, 1};
   const DType type = call.output(0).dtype();
   void* c = call.output_data<void>(0);
 
@@ -18,14 +23,13 @@ WEFT_COLD inline RunStatus run_matmul(const Call& call) noexcept {
       for (Index j = 0; j < shape.c.columns; ++j) {
         double sum = 0;
         for (Index k = 0; k < shape.a.columns; ++k) {
-          sum += input_at(call, 0, start[0] + shape.a.offset(i, k)) *
-                 input_at(call, 1, start[1] + shape.b.offset(k, j));
+          sum += a[start[0] + shape.a.offset(i, k)] * b[start[1] + shape.b.offset(k, j)];
         }
-        sum *= attributes.alpha * input_at(call, 4, j * call.input(4).stride(-1), 1);
+        sum *= attributes.alpha * b_scale[j * call.input(4).stride(-1)];
         if (attributes.bias_scale != 0) {
-          sum += attributes.bias_scale * input_at(call, 2, start[2] + shape.extras[0].offset(i, j));
+          sum += attributes.bias_scale * bias[start[2] + shape.extras[0].offset(i, j)];
         }
-        sum += input_at(call, 3, start[3] + shape.extras[1].offset(i, j));
+        sum += residual[start[3] + shape.extras[1].offset(i, j)];
         const Index place = start[4] + shape.c.offset(i, j);
         if (attributes.beta != 0) {
           sum += attributes.beta * value_at(type, c, place);

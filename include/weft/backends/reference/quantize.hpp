@@ -32,9 +32,9 @@ WEFT_COLD inline RunStatus run_quantization(const Call& call) noexcept {
     const auto parameter = [&](int input) {
       const Index block =
           attributes.block_size > 0 ? i / inner % x.size(axis) / attributes.block_size : 0;
-      return input_at(call, input, at[input] + block * call.input(input).stride(axis));
+      return Input(call, input)[at[input] + block * call.input(input).stride(axis)];
     };
-    const double value = input_at(call, 0, at[0]);
+    const double value = Input(call, 0)[at[0]];
     const Quantization by{static_cast<float>(parameter(1)), static_cast<float>(parameter(2))};
     set_value_at(type, call.output_data<void>(0), at[3],
                  type == DType::f32 ? (static_cast<float>(value) - by.zero_point) * by.scale
