@@ -60,7 +60,7 @@ WEFT_INLINE T* result_at(const Epilogue& epilogue, const Addresses& at, Index ro
 
 /// Applies an epilogue to N vectors. `load(origin, addend, i)` reads the i-th vector of an addend
 /// whose elements are of type T.
-template <class Sum, class T, int N, class Load>
+template <class Sum, class T, int MostAddends = 2, int N, class Load>
 WEFT_INLINE void finish(const Epilogue& epilogue, const Addresses& at, VecOf<Sum> (&sums)[N],
                         const Load& load) {
   constexpr bool real = std::is_floating_point_v<Sum>;
@@ -71,7 +71,7 @@ WEFT_INLINE void finish(const Epilogue& epilogue, const Addresses& at, VecOf<Sum
       sum *= alpha;
     }
   }
-  for (int n = 0; n < epilogue.addend_count; ++n) {
+  for (int n = 0; n < epilogue.addend_count && (MostAddends > 1 || n == 0); ++n) {
     const Addend& addend = epilogue.addends[n];
     const T* origin = static_cast<const T*>(at.addends[n]);
     [[maybe_unused]] const auto scale = splat_as<Sum>(addend.scale);

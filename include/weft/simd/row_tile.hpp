@@ -20,10 +20,8 @@ WEFT_INLINE Vecs<To> add_halves(const Vecs<N>& v) {
 
 /// The last vector has `last_count` columns.
 template <int Vectors>
-WEFT_INLINE void multiply_row_tile(const Block& block, const Addresses& at, const std::byte* panel,
-                                   Index column, int last_count) {
-  const auto* a = static_cast<const float*>(at.a);
-  const auto* b = reinterpret_cast<const float*>(panel);
+WEFT_INLINE void multiply_row_tile(const Block& block, int last_count, const float* a,
+                                   const float* b, const float* bias, float* c) {
   using Sums = Vecs<Vectors>;
   // Eight chains in all keep two multipliers busy through the four cycles that each takes.
   constexpr int phases = Vectors == 1 ? 8 : Vectors == 2 ? 4 : 2;
@@ -45,11 +43,10 @@ WEFT_INLINE void multiply_row_tile(const Block& block, const Addresses& at, cons
 
   Sums sums = add_halves<Vectors>(chains);
   const auto count = [&](int v) { return v + 1 < Vectors ? lanes : last_count; };
-  finish<float, float>(block.epilogue, at, sums.of,
-                       [&](const float* origin, const Addend& /*addend*/, int v) {
-                         return gather(origin + column + v * lanes, 1, count(v));
-                       });
-  float* c = static_cast<float*>(at.c) + column;
+  finish<float, float, 1>(block.epilogue, {.addends = {bias}}, sums.of,
+                          [&](const float* origin, const Addend& /*addend*/, int v) {
+                            return gather(origin + v * lanes, 1, count(v));
+                          });
   WEFT_UNROLL
   for (int v = 0; v < Vectors; ++v) {
     scatter(c + v * lanes, 1, sums[v], count(v));
@@ -58,29 +55,37 @@ WEFT_INLINE void multiply_row_tile(const Block& block, const Addresses& at, cons
 
 /// The last panel, which is not full.
 template <int Vectors = tile_vectors>
-WEFT_INLINE void multiply_row_edge(const Block& block, const Addresses& at, const std::byte* panel,
-                                   Index column) {
-  const auto last_count = static_cast<int>(block.columns - column - (Vectors - 1) * lanes);
+WEFT_INLINE void multiply_row_edge(const Block& block, int columns, const float* a, const float* b,
+                                   const float* bias, float* c) {
   if constexpr (Vectors > 1) {
-    if (last_count <= 0) {
-      return multiply_row_edge<Vectors - 1>(block, at, panel, column);
+    if (columns <= (Vectors - 1) * lanes) {
+      return multiply_row_edge<Vectors - 1>(block, columns, a, b, bias, c);
     }
   }
-  multiply_row_tile<Vectors>(block, at, panel, column, last_count);
+  multiply_row_tile<Vectors>(block, columns - (Vectors - 1) * lanes, a, b, bias, c);
 }
 
-/// A MultiplyBlock for exactly one row, with a contiguous epilogue.
-WEFT_NOINLINE WEFT_FLATTEN inline void multiply_one_row(const Block& block,
-                                                        const Addresses& at) noexcept {
-  const std::byte* panel = at.b;
-  Index column = 0;
-  for (; column + tile_columns<float> <= block.columns; column += tile_columns<float>) {
-    multiply_row_tile<tile_vectors>(block, at, panel, column, lanes);
-    panel = advanced(panel, block.b_panel_bytes);
+/// For exactly one row, and a contiguous epilogue with at most one addend. The addresses come in
+/// registers, because the whole call may last only nanoseconds.
+WEFT_NOINLINE WEFT_FLATTEN inline void multiply_row(const Block& block, const float* a,
+                                                    const float* b, const float* bias,
+                                                    float* c) noexcept {
+  constexpr Index width = tile_columns<float>;
+  Index left = block.columns;
+  for (; left >= width; left -= width, bias = advanced(bias, width), c += width) {
+    multiply_row_tile<tile_vectors>(block, lanes, a, b, bias, c);
+    b = reinterpret_cast<const float*>(
+        advanced(reinterpret_cast<const std::byte*>(b), block.b_panel_bytes));
   }
-  if (column < block.columns) {
-    multiply_row_edge(block, at, panel, column);
+  if (left > 0) {
+    multiply_row_edge(block, static_cast<int>(left), a, b, bias, c);
   }
+}
+
+/// The same as a MultiplyBlock.
+WEFT_INLINE void multiply_one_row(const Block& block, const Addresses& at) noexcept {
+  multiply_row(block, static_cast<const float*>(at.a), reinterpret_cast<const float*>(at.b),
+               static_cast<const float*>(at.addends[0]), static_cast<float*>(at.c));
 }
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -59,13 +59,13 @@ WEFT_COLD inline const char* unless_one_contiguous_row(const Problem& problem) {
   if (const char* reason = declines_one_row_of<float>(problem)) {
     return reason;
   }
+  if (problem.input(3).present() || problem.attributes<MatmulAttributes>().beta != 0) {
+    return "it adds only a bias";
+  }
   const MatmulShape shape = merged_shape(problem);
-  const auto fits = [&](int i) {
-    return !problem.input(2 + i).present() || shape.extras[i].column_stride == 1;
-  };
-  return shape.c.column_stride == 1 && fits(0) && fits(1)
-             ? nullptr
-             : "c, the bias or the residual is not a contiguous row";
+  const bool bias_fits = !problem.input(2).present() || shape.extras[0].column_stride == 1;
+  return shape.c.column_stride == 1 && bias_fits ? nullptr
+                                                 : "c or the bias is not a contiguous row";
 }
 
 /// Adding the lanes at the end costs as much as about four steps along the depth.

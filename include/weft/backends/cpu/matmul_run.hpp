@@ -97,17 +97,19 @@ WEFT_NOINLINE inline void run_matmul_pieces(const Call& call) noexcept {
                  [&](const Piece& piece) { run_matmul_piece(call, piece); });
 }
 
-inline RunStatus run_method(const Call& call) noexcept {
+template <const Method& method>
+RunStatus run_method(const Call& call) noexcept {
   const auto& plan = call.plan.state<MatmulPlan>();
   if (!plan.one_block) [[unlikely]] {
     run_matmul_pieces(call);
     return {};
   }
   const void* b = call.packed != nullptr ? call.packed : call.inputs[1].data;
-  plan.method->tiling.multiply(plan.whole, {.a = call.inputs[0].data,
-                                            .b = static_cast<const std::byte*>(b),
-                                            .c = call.outputs[0].data,
-                                            .addends = {call.inputs[2].data}});
+  constexpr MultiplyBlock multiply = method.tiling.multiply;
+  multiply(plan.whole, {.a = call.inputs[0].data,
+                        .b = static_cast<const std::byte*>(b),
+                        .c = call.outputs[0].data,
+                        .addends = {call.inputs[2].data}});
   return {};
 }
 
@@ -116,7 +118,7 @@ constexpr Kernel method_kernel(const KernelName& name, Kernel kernel) {
   kernel.plan = [](const Problem& problem, KernelPlan& plan) {
     plan_method(method, problem, plan);
   };
-  kernel.run = run_method;
+  kernel.run = run_method<method>;
   return cpu_kernel(name, kernel);
 }
 
