@@ -110,7 +110,7 @@ struct ScalarQuads : cpu::Quads {
   }
 };
 
-using cpu::operator+;
+using cpu::operator+;  // NOLINT(misc-unused-using-decls): the lists below use it
 
 constexpr auto real_kernels =
     cpu::split_kernels<ScalarUnit, float>() + cpu::split_kernels<ScalarUnit, weft::Float16>() +

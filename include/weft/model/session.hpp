@@ -129,22 +129,19 @@ class Session {
     for (const auto& [symbol, one] : detail::batch_symbols(manifest())) {
       batch = detail::larger(batch, largest.at(symbol));
     }
-    if (batch > 1) {
-      const Kernels last = kernels();
-      find_changes(largest, 1, kernels_for(largest, 1), batch, last);
-      sizes_ = largest;
-      plan_for_sizes();
+    const Kernels last = kernels();
+    for (Index low = 1; low < batch; ++low) {
+      const Kernels first = kernels_for(largest, low);
+      if (first == last) {
+        break;
+      }
+      for (Index high = batch; high - low > 1;) {  // To the last batch that has these kernels.
+        const Index middle = low + (high - low) / 2;
+        (kernels_for(largest, middle) == first ? low : high) = middle;
+      }
     }
-  }
-
-  void find_changes(const Sizes& largest, Index low, const Kernels& at_low, Index high,
-                    const Kernels& at_high) {
-    if (high - low > 1 && at_low != at_high) {
-      const Index middle = low + (high - low) / 2;
-      const Kernels at_middle = kernels_for(largest, middle);
-      find_changes(largest, low, at_low, middle, at_middle);
-      find_changes(largest, middle, at_middle, high, at_high);
-    }
+    sizes_ = largest;
+    plan_for_sizes();
   }
 
   /// None if the batch is refused, as by a forced kernel. A run that has it will say so.

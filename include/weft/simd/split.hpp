@@ -32,7 +32,7 @@ struct alignas(64) Magnitudes {
 
   WEFT_INLINE void close() {
     const auto lesser = [](Vec x, Vec y) { return at_most(x, y); };
-    const Words limit = same_bits<Words>(splat(too_large));
+    const auto limit = same_bits<Words>(splat(too_large));
     const Words sizes = below_least < limit ? below_least + 1 : limit;
     const auto all =
         same_bits<Words>(across_lanes(same_bits<Vec>(greatest < limit ? sizes : Words{}), lesser));

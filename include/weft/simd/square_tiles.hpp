@@ -10,7 +10,7 @@ namespace weft::detail::WEFT_TARGET {
 /// Two slabs' product on the vector tile, for values that the unit would get wrong.
 template <int Parts>
 WEFT_NOINLINE void multiply_slabs_plainly(const std::byte* a, const std::byte* b, Index groups,
-                                          float* sums) noexcept {
+                                          void* sums) noexcept {
   constexpr Index side = square_side;
   alignas(64) float rooms[2][side * side];
   Block block{

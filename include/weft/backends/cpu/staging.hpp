@@ -19,7 +19,7 @@ WEFT_NOINLINE WEFT_FLATTEN void finish_staged_as(const Call& call, const Offsets
       scales != nullptr || epilogue.scales || epilogue.clamps || epilogue.addend_count > 0;
 
   for (Index row = 0; row < strip.block.rows; ++row) {
-    float* sums = result_at<float>(strip.block.epilogue, strip.at, row, 0);
+    auto* sums = result_at<float>(strip.block.epilogue, strip.at, row, 0);
     for (Index column = 0; changes && column < columns; column += lanes) {
       const int count = static_cast<int>(smaller(lanes, columns - column));
       Vec value = load(sums + column);
