@@ -47,9 +47,14 @@ OPERATORS: dict[str, set[str]] = {
     "Softmax": {"axis"},
 }
 
-FLOAT = [TensorProto.FLOAT]
-REALS = [TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16]
-BYTES = [TensorProto.UINT8, TensorProto.INT8]
+FLOAT: list[int] = [TensorProto.FLOAT]
+REALS: list[int] = [
+    TensorProto.FLOAT,
+    TensorProto.DOUBLE,
+    TensorProto.FLOAT16,
+    TensorProto.BFLOAT16,
+]
+BYTES: list[int] = [TensorProto.UINT8, TensorProto.INT8]
 
 # The element types of each input and then of the first output, unless all are FLOAT.
 ELEMENT_TYPES: dict[str, list[list[int]]] = {

@@ -155,7 +155,8 @@ inline void matmul_sample(Sample& s) {
   const DType b = weights[s.seed % 8];
   const bool mixed = b == DType::i8 || (size_of(b) == 2 && !s.large && random.one_in(3));
   const DType a = mixed ? DType::f32 : b;
-  s.reads_output = random.one_in(5);
+  const bool bias_only = s.large && s.seed % 8 < 3;  // So that the row kernel gets large ones too.
+  s.reads_output = !bias_only && random.one_in(5);
   const weft::MatmulAttributes attributes{.transpose_a = random.one_in(5),
                                           .transpose_b = random.one_in(5),
                                           .alpha = random.one_in(4) ? -0.5 : 1,
@@ -164,7 +165,7 @@ inline void matmul_sample(Sample& s) {
                                           .activation = s.activation(a != DType::f64)};
   Index k = 0;
   const weft::Shape result = add_factors(s, a, b, attributes, k);
-  for (const bool given : {!random.one_in(3), !s.reads_output && random.one_in(3)}) {
+  for (const bool given : {!random.one_in(3), !bias_only && !s.reads_output && random.one_in(3)}) {
     given ? s.add_input(a, s.shrunk(result)) : void(s.inputs.emplace_back());
   }
   if (b == DType::i8) {
