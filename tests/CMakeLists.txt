@@ -33,6 +33,12 @@ set_target_properties(weft-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROU
 set_source_files_properties(docs.cpp io/manifest.cpp model/session.cpp model/tuning.cpp
                             PROPERTIES UNITY_GROUP loader)
 
+# Unoptimised, filling and checking the random samples takes many minutes under a sanitizer.
+if(WEFT_SANITIZED)
+  set_source_files_properties(backends/differential.cpp PROPERTIES COMPILE_OPTIONS
+                                                                   "-O1;-fno-sanitize-address-use-after-scope")
+endif()
+
 # The scalar model of the matrix unit is too slow unless the compiler vectorises it.
 if(weft_isas AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
   target_sources(weft-tests PRIVATE backends/matrix_unit.cpp)
