@@ -6,12 +6,16 @@
 #include <utility>
 #include <vector>
 
+#include <weft/batch_norm.hpp>
 #include <weft/conv.hpp>
 #include <weft/elementwise.hpp>
+#include <weft/im2col.hpp>
 #include <weft/layer_norm.hpp>
 #include <weft/matmul.hpp>
 #include <weft/matmul_integer.hpp>
+#include <weft/pool.hpp>
 #include <weft/quantize.hpp>
+#include <weft/reorder.hpp>
 #include <weft/softmax.hpp>
 
 namespace weft {
@@ -45,7 +49,9 @@ inline namespace WEFT_FRONT {
 inline std::vector<Operator> operators(const Context& context) {
   std::vector<Operator> all = context.registry().operators();
   all.insert(all.end(),
-             {matmul_operator(), matmul_integer_operator(), conv_operator(), add_operator(),
+             {matmul_operator(), matmul_integer_operator(), conv_operator(),
+              conv_transpose_operator(), im2col_operator(), max_pool_operator(),
+              average_pool_operator(), batch_norm_operator(), reorder_operator(), add_operator(),
               relu_operator(), bias_relu_operator(), softmax_operator(), layer_norm_operator(),
               quantize_operator(), dequantize_operator(), dynamic_quantize_operator()});
   return all;

@@ -87,7 +87,10 @@ struct Tally {
 inline void check_kernel(const weft::Operator& op, const weft::Kernel& kernel, const Sample& sample,
                          bool constant, const Results& want, Tally& tally) {
   weft::ContextOptions options;
-  weft::testing::Tolerance tolerance = sample.tolerance;
+  weft::testing::Tolerance tolerance =
+      std::string_view{kernel.name}.find("winograd") == std::string_view::npos
+          ? sample.tolerance
+          : sample.winograd_tolerance;
   Results got = run_kernel(op, kernel, sample, options, constant);
   if (got.empty()) {  // It may be for `fast` alone, where a product is good to 2^-16.
     options.precision = weft::Precision::fast;

@@ -2,122 +2,10 @@
 #pragma once
 
 #include <array>
-#include <list>
 #include <map>
 #include <string>
-#include <vector>
 
-#include <weft/operators.hpp>
-
-#include "guarded.hpp"
-
-class Sample {
- public:
-  Random random;
-  bool integers;  ///< Small ones, on which sums of products are exact.
-  bool large;     ///< Enough work for several threads.
-  unsigned seed;
-
-  std::vector<weft::InputView> inputs;
-  std::vector<weft::OutputView> outputs;
-  std::list<GuardedTensor> output_memory;
-  weft::Attributes attributes;
-  weft::testing::Tolerance tolerance;
-
-  bool reads_output = false;
-
-  Sample(unsigned number, bool is_large)
-      : random{number}, integers{random.one_in(2)}, large{is_large}, seed{number} {}
-
-  /// Values in [-range, range], in memory that cannot be written.
-  void add_input(const weft::Shape& shape, weft::Layout layout = weft::Layout::plain,
-                 float range = 1) {
-    add_values({weft::DType::f32, shape, layout}, [&] { return value(range); });
-  }
-
-  /// Bytes take their whole range, or half of it in every third sample, and its ends often.
-  void add_input(weft::DType dtype, const weft::Shape& shape) {
-    add_values({dtype, shape}, [&]() -> double {
-      if (is_floating(dtype)) {
-        return value(1);
-      }
-      const Index cut = seed % 3 == 0 && inputs.size() == 1 ? 64 : 0;
-      const Index byte =
-          random.one_in(4) ? random.among({cut, 255 - cut}) : random.between(cut, 255 - cut);
-      return static_cast<double>(dtype == weft::DType::u8 ? byte : byte - 128);
-    });
-  }
-
-  template <class Next>
-  void add_values(const weft::TensorDesc& like, const Next& next) {
-    const GuardedTensor& tensor =
-        input_memory_.emplace_back(describe(like, true), random.one_in(2));
-    tensor.fill(next);
-    tensor.pages.make_read_only();
-    inputs.emplace_back(tensor.view);
-  }
-
-  void add_output(const weft::Shape& shape, weft::Layout layout = weft::Layout::plain,
-                  weft::DType dtype = weft::DType::f32) {
-    outputs.emplace_back(
-        output_memory.emplace_back(describe({dtype, shape, layout}, false), random.one_in(2)).view);
-  }
-
-  /// A size at or next to a multiple of a vector, a tile or a block. Now and then 0.
-  Index edge(Index most) {
-    const Index centre =
-        random.among({1, 2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256, 384, 512, 1024});
-    const Index size = centre + random.between(-1, 1);
-    return size > most ? random.between(1, std::min<Index>(most, 40)) : size;
-  }
-
-  /// `shape`, with some axes made 1 and some leading ones left out.
-  weft::Shape shrunk(const weft::Shape& shape) {
-    weft::Shape result;
-    for (auto axis = static_cast<int>(random.between(0, shape.rank())); axis < shape.rank();
-         ++axis) {
-      result.push_back(random.one_in(4) ? 1 : shape[axis]);
-    }
-    return result;
-  }
-
-  weft::Activation activation(bool may_apply = true) {
-    const auto negate = [](std::span<float> values, const void* /*unused*/) noexcept {
-      for (float& value : values) {
-        value = -value;
-      }
-    };
-    const weft::Activation choices[] = {{}, weft::Relu{}, weft::Clamp{-1, 2}, weft::Apply{negate}};
-    return choices[random.between(0, may_apply ? 3 : 2)];
-  }
-
-  /// For sums of `depth` products of values in [-1, 1]: 2^-23 for each term, or nothing on
-  /// integers.
-  void tolerate_sums_of(Index depth) {
-    tolerance.atol = integers ? 0 : static_cast<double>(depth + 4) * 0x1p-23;
-  }
-
- private:
-  /// Broadcasting repeats one rounding error where the tolerances assume independent ones, so it is
-  /// tried on the exact samples.
-  weft::TensorDesc describe(const weft::TensorDesc& like, bool input) {
-    return {like.dtype(), like.shape(), random_strides(random, like.shape(), input && integers),
-            like.layout()};
-  }
-
-  float value(float range) {
-    return integers ? static_cast<float>(random.between(-3, 3)) : range * random.real();
-  }
-
-  std::list<GuardedTensor> input_memory_;
-};
-
-inline weft::Shape followed_by(weft::Shape shape, std::initializer_list<Index> sizes) {
-  for (const Index size : sizes) {
-    shape.push_back(size);
-  }
-  return shape;
-}
+#include "image_samples.hpp"
 
 /// Adds a and b, and gives the result's shape. Eight samples in a row have the same number of rows
 /// if they are large, so that each pair of types gets each.
@@ -202,53 +90,6 @@ inline void matmul_integer_sample(Sample& s) {
     const weft::Shape& shape = shapes[s.random.between(0, operand.rank() > 1 ? 2 : 0)];
     s.random.one_in(3) ? void(s.inputs.emplace_back()) : s.add_input(operand.dtype(), shape);
   }
-}
-
-inline void conv_sample(Sample& s) {
-  Random& random = s.random;
-  const Index groups = random.among({1, 1, 2, 3});
-  const bool deep = !s.large && random.one_in(6);
-  const Index inputs = s.large ? random.between(5, 9) : deep ? random.between(30, 70) : s.edge(9);
-  const Index outputs = s.large ? random.between(14, 20) : s.edge(deep ? 9 : 34);
-  weft::ConvAttributes attributes{.groups = groups, .activation = s.activation()};
-  weft::Shape taps;
-  weft::Shape image;
-  weft::Shape result;
-  const auto padding = static_cast<weft::Padding>(random.among({0, 0, 0, 1, 2}));
-  const weft::Dims pads{random.between(0, 2), random.between(0, 2), random.between(0, 3),
-                        random.between(0, 1)};
-  for (int axis = 0; axis < 2; ++axis) {
-    const Index stride = s.large ? 1 : random.among({1, 1, 2, 3});
-    const Index dilation = random.among({1, 1, 2});
-    taps.push_back(s.large || deep ? 3 : random.among({1, 2, 3, 5}));
-    const Index span = (taps[axis] - 1) * dilation + 1;
-    const Index pad = padding == weft::Padding::given ? pads[axis] + pads[axis + 2] : 0;
-    image.push_back(std::max<Index>(span - pad, 1) +
-                    (s.large ? 20 : random.between(0, deep ? 4 : 11)));
-    result.push_back(padding == weft::Padding::given ? (image[axis] + pad - span) / stride + 1
-                                                     : (image[axis] + stride - 1) / stride);
-    attributes.strides.push_back(stride);
-    attributes.dilations.push_back(dilation);
-  }
-  attributes.padding = padding;
-  attributes.pads = padding == weft::Padding::given ? pads : weft::Dims{};
-
-  const auto ordered = [](weft::Layout layout, Index count, Index channels,
-                          const weft::Shape& plane) {
-    return layout == weft::Layout::nhwc ? weft::Shape{count, plane[0], plane[1], channels}
-                                        : weft::Shape{count, channels, plane[0], plane[1]};
-  };
-  const auto layout = static_cast<weft::Layout>(random.between(0, 2));
-  const auto w_layout = random.one_in(5) ? weft::Layout::nhwc : weft::Layout::plain;
-  const Index batch = random.among({1, 1, 1, 2});
-  s.add_input(ordered(layout, batch, groups * inputs, image), layout);
-  s.add_input(ordered(w_layout, groups * outputs, inputs, taps), w_layout);
-  if (!random.one_in(3)) {
-    s.add_input({groups * outputs});
-  }
-  s.add_output(ordered(layout, batch, groups * outputs, result), layout);
-  s.attributes = attributes;
-  s.tolerate_sums_of(inputs * taps[0] * taps[1]);
 }
 
 /// Up to four axes, of which `axis` may be long.
@@ -390,7 +231,13 @@ inline const std::map<std::string, void (*)(Sample&)>& sample_makers() {
       {"quantize", quantize_sample},
       {"dequantize", dequantize_sample},
       {"dynamic_quantize", dynamic_quantize_sample},
-      {"conv", conv_sample},
+      {"conv", conv_sample<false>},
+      {"conv_transpose", conv_sample<true>},
+      {"im2col", im2col_sample},
+      {"max_pool", pool_sample<true>},
+      {"average_pool", pool_sample<false>},
+      {"batch_norm", batch_norm_sample},
+      {"reorder", reorder_sample},
       {"add", add_sample},
       {"relu", relu_sample},
       {"softmax", softmax_sample},

@@ -101,7 +101,7 @@ TEST_CASE("Impossible descriptors and addresses are refused", "[core]") {
   CHECK_REFUSED("overflow", TensorDesc{DType::f32, {big}, weft::Strides{big}});
   CHECK_REFUSED("overflow", TensorDesc{DType::f32, {2}, weft::Strides{INT64_MIN}});
   CHECK_REFUSED("differ in rank", TensorDesc{DType::f32, {2, 2}, weft::Strides{1}});
-  CHECK_REFUSED("four axes", TensorDesc{DType::f32, {2, 2}, weft::Layout::nhwc});
+  CHECK_REFUSED("three to five axes", TensorDesc{DType::f32, {2, 2}, weft::Layout::nhwc});
 
   alignas(4) const char bytes[8] = {};
   CHECK_REFUSED("is null", weft::TensorView<float>{nullptr, {1}});

@@ -68,7 +68,7 @@ TEST_CASE("Convolution refuses what does not fit", "[ops]") {
   CHECK_REFUSED("automatic padding",
                 weft::conv(x, w, y, {.pads = {1, 1, 1, 1}, .padding = weft::Padding::same_upper}));
   CHECK_REFUSED("bias is f32[4]", weft::conv(x, w, y, {.bias = Floats({4})}));
-  CHECK_REFUSED("four axes", weft::conv(Floats({4, 5, 5}), w, y));
+  CHECK_REFUSED("x and w differ in rank", weft::conv(Floats({4, 5, 5}), w, y));
   CHECK_REFUSED("sides must be from 1", weft::conv(x, Floats({6, 4, 0, 3}), y));
 }
 

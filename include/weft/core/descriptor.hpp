@@ -11,8 +11,9 @@
 
 namespace weft {
 
-/// What the axes of a rank-4 shape mean. It says nothing of memory: the strides do that.
-/// An operator on images reads `plain` in ONNX's order, which is NCHW.
+/// Where an image has its channels: after the batch, or after its one to three spatial axes. It
+/// says nothing of memory: the strides do that. An operator on images reads `plain` in ONNX's
+/// order, which is NCHW.
 enum class Layout : std::uint8_t { plain, nchw, nhwc };
 
 /// Element type, shape, strides and layout. A descriptor is checked when it is made, so every
@@ -102,8 +103,8 @@ class TensorDesc {
 
  private:
   void check_shape() {
-    if (layout_ != Layout::plain && rank() != 4) {
-      fail({"NCHW and NHWC need four axes, but the shape is ", shape_});
+    if (layout_ != Layout::plain && (rank() < 3 || rank() > 5)) {
+      fail({"NCHW and NHWC need three to five axes, but the shape is ", shape_});
     }
     Index span = size_of(dtype_);
     for (const Index size : shape_) {

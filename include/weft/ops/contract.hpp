@@ -17,6 +17,7 @@ inline constexpr std::size_t max_operands = 8;
 struct Operand {
   TensorDesc desc;
   void* data = nullptr;  ///< Null until the run, except for a constant. Inputs are only read.
+  bool is_constant = false;
 
   Operand() = default;
   Operand(const TensorDesc& described) : desc{described} {}
@@ -38,6 +39,9 @@ struct Problem {
   [[nodiscard]] WEFT_INLINE const TensorDesc& output(std::size_t i) const {
     return outputs[i].desc;
   }
+
+  /// Whether an input is the same in every run, so that packing it is paid for once.
+  [[nodiscard]] WEFT_INLINE bool is_constant(std::size_t i) const { return inputs[i].is_constant; }
 
   /// An input's element (0, ..., 0). Before the run this is null, except for a constant.
   template <class T>

@@ -16,7 +16,9 @@ class Constant {
  public:
   /// Refers to `source`, which must last as long as this does, or until detach().
   explicit Constant(const InputView& source, Allocator* allocator = nullptr)
-      : operand_{source}, allocator_{allocator} {}
+      : operand_{source}, allocator_{allocator} {
+    operand_.is_constant = true;
+  }
   Constant(const Constant&) = delete;
   Constant& operator=(const Constant&) = delete;
   ~Constant() {

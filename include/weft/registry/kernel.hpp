@@ -74,6 +74,12 @@ struct Packing {
   bool for_any_precision = false;  ///< Whether one result serves them all.
 };
 
+/// What a run on one thread would take.
+struct Estimate {
+  double cycles = 0;
+  std::size_t workspace_bytes = 0;
+};
+
 /// Only `name` and `run` are required.
 struct Kernel {
   const char* name = nullptr;  ///< By convention `operator.type.method.instruction_set`.
@@ -84,6 +90,9 @@ struct Kernel {
   /// Null, or a constant text that says why a later kernel is likely to be faster. Tuning, or
   /// forcing this kernel, overrules it.
   const char* (*defers)(const Problem& problem) = nullptr;
+  /// Optional. Neighbours in a list that have one, and the same back end and vector width, are
+  /// chosen among by it and not by their order.
+  Estimate (*estimate)(const Problem& problem) = nullptr;
   const Packing* packing = nullptr;
   void (*plan)(const Problem& problem, KernelPlan& plan) = nullptr;
   /// Writes every output element. It does not allocate, lock or call the system.

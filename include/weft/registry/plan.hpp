@@ -26,7 +26,7 @@ class Plan {
     workspace_.reserve(call.plan.workspace_bytes);
     call.workspace = workspace_.data();
     for (std::size_t i = 0; i < call.inputs.size(); ++i) {
-      if (call.input(i).present() && !step_.is_constant(i)) {
+      if (call.input(i).present() && !call.is_constant(i)) {
         inputs_[input_count_++] = &call.inputs[i];
       }
     }

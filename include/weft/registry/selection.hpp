@@ -24,8 +24,27 @@ inline bool can_replace(const Kernel& kernel, const Kernel* chosen, const Proble
          std::string_view{kernel.backend} == chosen->backend;
 }
 
-/// The first kernel that accepts and does not defer, or else the first that accepts, or null. The
-/// one named `tuned` comes before them, if it accepts and has the same back end.
+/// Among a kernel that has an estimate and its rivals after it, the one whose estimate is least.
+WEFT_COLD inline const Kernel* cheapest(const Kernel* first, const Kernel* end,
+                                        const Problem& problem) {
+  const Kernel* chosen = first;
+  const Isa width = first->isa < Isa::avx512 ? first->isa : Isa::avx512;
+  double least = first->estimate(problem).cycles;
+  for (const Kernel* rival = first + 1;
+       rival != end && rival->estimate != nullptr && rival->isa >= width; ++rival) {
+    if (can_replace(*rival, first, problem) && reason_to_defer(*rival, problem) == nullptr) {
+      if (const double cycles = rival->estimate(problem).cycles; cycles < least) {
+        least = cycles;
+        chosen = rival;
+      }
+    }
+  }
+  return chosen;
+}
+
+/// The first kernel that accepts and does not defer, or its cheapest rival, or else the first that
+/// accepts, or null. The one named `tuned` comes before them, if it accepts and has the same back
+/// end.
 WEFT_NOINLINE inline const Kernel* choose(std::span<const Kernel> kernels, const Problem& problem,
                                           const char* tuned) {
   const Kernel* chosen = nullptr;
@@ -37,6 +56,9 @@ WEFT_NOINLINE inline const Kernel* choose(std::span<const Kernel> kernels, const
         break;
       }
     }
+  }
+  if (chosen != nullptr && chosen->estimate != nullptr) {
+    chosen = cheapest(chosen, kernels.data() + kernels.size(), problem);
   }
   for (std::size_t i = 0; tuned != nullptr && i < kernels.size(); ++i) {
     if (std::string_view{tuned} == kernels[i].name && can_replace(kernels[i], chosen, problem)) {
@@ -67,16 +89,23 @@ WEFT_COLD inline std::string explain_choice(const Contract& contract,
   const Kernel* chosen = choose(kernels, problem, tuned);
   for (const Kernel& kernel : kernels) {
     const char* verdict = reason_against(kernel, problem);
+    const bool is_estimated = verdict == nullptr && kernel.estimate != nullptr;
     if (&kernel == chosen) {
       verdict = tuned != nullptr && std::string_view{tuned} == kernel.name ? "chosen by tuning"
                                                                            : "chosen";
     } else if (verdict == nullptr) {
       verdict = reason_to_defer(kernel, problem);
       verdict = verdict != nullptr ? verdict
+                : is_estimated     ? "accepts"
                 : &kernel < chosen ? "accepts, but was timed as slower"
                                    : "accepts, but comes later";
     }
-    if (chosen == nullptr || std::string_view{verdict} != for_other_types) {
+    if (is_estimated) {
+      const auto [cycles, bytes] = kernel.estimate(problem);
+      append(text,
+             {"  ", kernel.name, ": ", verdict, "; about ", static_cast<Index>(cycles / 1000) + 1,
+              "k cycles, ", divide_up(static_cast<Index>(bytes), 1024), " KiB of workspace\n"});
+    } else if (chosen == nullptr || std::string_view{verdict} != for_other_types) {
       append(text, {"  ", kernel.name, ": ", verdict, "\n"});
     }
   }

@@ -39,7 +39,6 @@ class Step {
   [[nodiscard]] const Kernel& kernel() const { return *kernel_; }
   [[nodiscard]] Call& call() { return call_; }
   [[nodiscard]] const Call& call() const { return call_; }
-  [[nodiscard]] bool is_constant(std::size_t input) const { return constants_[input] != nullptr; }
 
   /// A null constant changes nothing.
   void set_constant(std::size_t input, SharedConstant constant) {
@@ -57,10 +56,13 @@ class Step {
     call_.packed = nullptr;
     for (std::size_t i = 0; i < constants_.size(); ++i) {
       const bool packs = kernel.packing != nullptr && i == kernel.packing->input;
-      if (is_constant(i) && packs) {
+      if (!call_.is_constant(i)) {
+        continue;
+      }
+      if (packs) {
         call_.packed = constants_[i]->packed(*kernel.packing, call_);
       }
-      if (is_constant(i) && (!packs || call_.packed == nullptr)) {
+      if (!packs || call_.packed == nullptr) {
         call_.inputs[i].data = constants_[i]->plain(call_);
       }
     }

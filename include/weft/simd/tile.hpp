@@ -155,18 +155,44 @@ WEFT_INLINE void accumulate(const typename Math::A* const (&a)[Rows], const type
   }
 }
 
+/// The rows of A that a strip of tiles reads. A Math whose rows lie otherwise specialises it.
+template <class Math, int Rows>
+class StripOfA {
+ public:
+  WEFT_INLINE StripOfA(const Block& block, const Addresses& at, const TileRows<Rows>& rows) {
+    WEFT_UNROLL
+    for (int i = 0; i < Rows; ++i) {
+      rows_[i] = static_cast<const typename Math::A*>(at.a) +
+                 (rows.first + rows.of[i]) * block.a_row_stride;
+    }
+  }
+
+  WEFT_INLINE void next(const Block& block) {
+    WEFT_UNROLL
+    for (auto& row : rows_) {
+      row = advanced(row, Rows * block.a_row_stride);
+    }
+  }
+
+  template <int Vectors>
+  WEFT_INLINE void multiply(const Block& block, const typename Math::B* b, const Ahead& ahead,
+                            Index strip, Index tile,
+                            VecOf<typename Math::Sum> (&sums)[Rows * Vectors]) const {
+    accumulate<Math, Rows, Vectors>(rows_, b, block.b_depth_stride, block.depth, ahead, strip, tile,
+                                    sums);
+  }
+
+ private:
+  const typename Math::A* rows_[Rows];
+};
+
 /// The tiles that cover these rows and columns. The rows are whole strips, or less than one.
 template <class Math, int Rows, int Vectors>
 WEFT_NOINLINE void multiply_strips(const Block& block, const Addresses& at, Range all_rows,
                                    Range columns, const Ahead& ahead) noexcept {
   using Sum = typename Math::Sum;
   TileRows<Rows> rows{block, all_rows};
-  const typename Math::A* a[Rows];
-  WEFT_UNROLL
-  for (int i = 0; i < Rows; ++i) {
-    a[i] =
-        static_cast<const typename Math::A*>(at.a) + (rows.first + rows.of[i]) * block.a_row_stride;
-  }
+  StripOfA<Math, Rows> a{block, at, rows};
   const std::byte* first_panel = at.b + columns.begin / tile_columns<Sum> * block.b_panel_bytes;
 
   for (Index strip = divide_up(rows.first, tile_rows); rows.first < all_rows.end();
@@ -186,15 +212,12 @@ WEFT_NOINLINE void multiply_strips(const Block& block, const Addresses& at, Rang
       for (auto& sum : sums) {
         sum = splat_as<Sum>(0);
       }
-      accumulate<Math, Rows, Vectors>(a, reinterpret_cast<const typename Math::B*>(panel),
-                                      block.b_depth_stride, block.depth, ahead, strip, tile, sums);
+      a.template multiply<Vectors>(block, reinterpret_cast<const typename Math::B*>(panel), ahead,
+                                   strip, tile, sums);
       finish_tile<Sum>(block, at, rows, column, sums);
       panel = advanced(panel, block.b_panel_bytes);
     }
-    WEFT_UNROLL
-    for (auto& row : a) {
-      row = advanced(row, Rows * block.a_row_stride);
-    }
+    a.next(block);
   }
 }
 

@@ -220,18 +220,4 @@ WEFT_INLINE Vector clamp_between(Vector x, Vector low, Vector high) {
   }
 }
 
-/// Transposes 4 x 4 floats.
-WEFT_INLINE void transpose_four(const float* from, Index from_stride, float* to, Index to_stride) {
-  __m128 rows[4];
-  WEFT_UNROLL
-  for (int i = 0; i < 4; ++i) {
-    rows[i] = _mm_loadu_ps(from + i * from_stride);
-  }
-  _MM_TRANSPOSE4_PS(rows[0], rows[1], rows[2], rows[3]);
-  WEFT_UNROLL
-  for (int i = 0; i < 4; ++i) {
-    _mm_storeu_ps(to + i * to_stride, rows[i]);
-  }
-}
-
 }  // namespace weft::detail::WEFT_TARGET

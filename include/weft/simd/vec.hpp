@@ -110,6 +110,18 @@ WEFT_INLINE void store_first(float* to, Vec value, int count) {
 #endif
 }
 
+/// Calls `visit(i, count)` for each vector of a line.
+template <class Visit>
+WEFT_INLINE void for_each_vector(Index length, const Visit& visit) {
+  Index i = 0;
+  for (; i + lanes <= length; i += lanes) {
+    visit(i, lanes);
+  }
+  if (i < length) {
+    visit(i, static_cast<int>(length - i));
+  }
+}
+
 /// The first `count` lanes of `value`, and the others from `rest`.
 WEFT_INLINE Vec keep_first(Vec value, int count, Vec rest) {
   static constexpr float positions[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
@@ -175,6 +187,11 @@ WEFT_INLINE Vec at_most(Vec x, Vec high) {
 #else
   return _mm_min_ps(high, x);
 #endif
+}
+
+/// The larger of the two, or NaN if either is.
+WEFT_INLINE Vec larger_or_nan(Vec a, Vec b) {
+  return xsimd::select(xsimd::isnan(b), b, at_least(a, b));
 }
 
 /// In each group of four lanes: lanes A and B of `low`, then lanes C and D of `high`.

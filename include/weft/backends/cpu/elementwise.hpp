@@ -18,18 +18,11 @@ struct ElementwisePlan {
 template <VectorFunction function>
 WEFT_INLINE void map_run(const float* first, const float* second, float* y, Offsets<3> strides,
                          Index count) {
-  const auto map = [&](Index i, int used) {
+  for_each_vector(count, [&](Index i, int used) {
     const Vec result = function(gather(first + i * strides[0], strides[0], used),
                                 gather(second + i * strides[1], strides[1], used));
     scatter(y + i * strides[2], strides[2], result, used);
-  };
-  Index i = 0;
-  for (; i + lanes <= count; i += lanes) {
-    map(i, lanes);
-  }
-  if (i < count) {
-    map(i, static_cast<int>(count - i));
-  }
+  });
 }
 
 template <VectorFunction function>

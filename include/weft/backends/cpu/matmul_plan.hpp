@@ -158,7 +158,13 @@ WEFT_COLD inline void plan_method(const Method& method, const Problem& problem,
     transpose_product(shape);
   }
   const Index in_place = kernel_plan.packed ? 0 : columns_in_place(method, shape.b, shape.c.rows);
-  Product product{tiling, shape.batch.count(), shape.c, shape.a.columns, kernel_plan};
+  Product product{tiling,
+                  shape.batch.count(),
+                  shape.c,
+                  shape.a.columns,
+                  tiling.depth_step(shape.a.columns),
+                  kernel_plan.cache_bytes,
+                  kernel_plan.threads};
   if (in_place > 0 && is_read_by_rows(tiling, shape.b)) {
     // Twice as many rows repay finishing a taller tile.
     product.depth_step =

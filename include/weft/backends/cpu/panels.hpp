@@ -1,6 +1,7 @@
 // Packs blocks of floating-point matrices, from any strides, for the vector tiles.
 #pragma once
 
+#include <weft/backends/cpu/copy_rows.hpp>
 #include <weft/backends/cpu/product.hpp>
 #include <weft/simd/tile.hpp>
 
@@ -15,46 +16,6 @@ struct Source {
 
 /// Packs a block of A or B into panels that are `panel_bytes` apart.
 using Pack = void (*)(const Source& from, std::byte* to, Index panel_bytes) noexcept;
-
-/// Copies a matrix to contiguous rows, and converts its elements to To: the same type, or float.
-template <class To, class From>
-WEFT_NOINLINE void copy_rows(const From* from, const Matrix& matrix, To* to,
-                             Index to_stride) noexcept {
-  constexpr bool converts = !std::is_same_v<To, From>;
-  constexpr int width = lanes_of<To>;
-  const auto [rows, columns, row_stride, column_stride] = matrix;
-  Index done_rows = rows;
-  Index done_columns = 0;
-  if (column_stride == 1) {
-    done_columns = columns / width * width;
-    for (Index row = 0; row < rows; ++row) {
-      for (Index column = 0; column < done_columns; column += width) {
-        const From* in = from + row * row_stride + column;
-        if constexpr (converts) {
-          store(to + row * to_stride + column, load_as<float>(in));
-        } else {
-          write(to + row * to_stride + column, read<Words>(in));
-        }
-      }
-    }
-  } else if constexpr (std::is_same_v<From, float>) {
-    if (row_stride == 1) {
-      done_rows = rows / 4 * 4;
-      done_columns = columns / 4 * 4;
-      for (Index column = 0; column < done_columns; column += 4) {
-        for (Index row = 0; row < done_rows; row += 4) {
-          transpose_four(from + column * column_stride + row, column_stride,
-                         to + row * to_stride + column, to_stride);
-        }
-      }
-    }
-  }
-  for (Index row = done_columns == columns ? done_rows : 0; row < rows; ++row) {
-    for (Index column = row < done_rows ? done_columns : 0; column < columns; ++column) {
-      to[row * to_stride + column] = from[row * row_stride + column * column_stride];
-    }
-  }
-}
 
 /// A's rows one after another, as Sum. With narrow weights, A is either float or as narrow.
 template <class Weight>

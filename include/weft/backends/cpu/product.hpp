@@ -89,21 +89,21 @@ struct Product {
   int most_parts = 1;
 
   WEFT_NOINLINE Product(const Tiling& tile, Index item_count, const Matrix& c, Index whole_depth,
-                        const KernelPlan& plan)
+                        Index step, Index cache_bytes, int threads = 1)
       : tiling{&tile},
         items{c.rows == 0 || c.columns == 0 ? 0 : item_count},
         rows{c.rows},
         columns{c.columns},
         depth{whole_depth},
-        depth_step{tile.depth_step(whole_depth)} {
+        depth_step{step} {
     // L2 also holds the next block of B, A and C on their way, and perhaps another thread's data.
-    const Index fitting = smaller(plan.cache_bytes / 4, 1 << 20) / tile.b.bytes(depth_step);
+    const Index fitting = smaller(cache_bytes / 4, 1 << 20) / tile.b.bytes(depth_step);
     block_columns = smaller(tile.piece_columns, larger(fitting, 1) * tile.b.width);
     const auto size = [](Index count) { return static_cast<double>(count); };
     is_far = size(items) * (size(rows) * size(columns + depth) + size(depth) * size(columns)) >
-             size(plan.cache_bytes / tile.sum_bytes);
-    if (plan.threads > 1) {
-      divide(plan.threads);
+             size(cache_bytes / tile.sum_bytes);
+    if (threads > 1) {
+      divide(threads);
     }
   }
 

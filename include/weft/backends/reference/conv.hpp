@@ -1,45 +1,78 @@
-// Convolution as plain loops: the definition of right.
+// Convolution and its transpose as plain loops: the definition of right.
 #pragma once
 
+#include <weft/backends/reference/input.hpp>
 #include <weft/ops/conv.hpp>
-#include <weft/registry/kernel.hpp>
 
 namespace weft::detail::reference {
 
-/// The sum of products under the window of one output.
-inline double window_sum(const ConvShape& shape, const float* x, const float* w, Index image,
-                         Index channel, Index row, Index column) {
-  const Index first_input = channel / shape.group_outputs * shape.w.channel.size;
+/// The position in x that a tap joins to an output, or -1 if there is none.
+template <bool transposed>
+WEFT_INLINE Index joined_position(const Window& window, Index size, Index output, Index tap) {
+  Index position = window.source(output, tap);
+  if (transposed) {
+    const Index distance = output - window.source(0, tap);
+    position = distance % window.stride == 0 ? distance / window.stride : -1;
+  }
+  return position < size ? position : -1;
+}
+
+/// The sum of products for one output, from the first channel of its group and its own filter.
+template <bool transposed>
+double window_sum(const ConvShape& shape, const float* x, const float* w, const Index (&at)[3]) {
+  const Extent(&taps)[3] = shape.w.along;
+  const Index channels = shape.w.input.size;
   double sum = 0;
-  for (Index input = 0; input < shape.w.channel.size; ++input) {
-    for (Index i = 0; i < shape.w.row.size; ++i) {
-      for (Index j = 0; j < shape.w.column.size; ++j) {
-        const Index top = shape.rows.source(row, i);
-        const Index left = shape.columns.source(column, j);
-        const double value =
-            shape.x.holds(top, left) ? x[shape.x.offset(image, first_input + input, top, left)] : 0;
-        sum += value * w[shape.w.offset(channel, input, i, j)];
+  for (Index i = 0; i < taps[0].size; ++i) {
+    const Index d = joined_position<transposed>(shape.slices(), shape.x.slice().size, at[0], i);
+    for (Index j = 0; j < taps[1].size; ++j) {
+      const Index h = joined_position<transposed>(shape.rows(), shape.x.row().size, at[1], j);
+      for (Index k = 0; k < taps[2].size; ++k) {
+        const Index c =
+            joined_position<transposed>(shape.columns(), shape.x.column().size, at[2], k);
+        const bool found = d >= 0 && h >= 0 && c >= 0;
+        const Index pixel = found ? shape.x.offset(0, 0, d, h, c) : 0;
+        const Index tap = i * taps[0].stride + j * taps[1].stride + k * taps[2].stride;
+        for (Index input = 0; input < channels && (found || !transposed); ++input) {
+          const double value = found ? x[pixel + input * shape.x.channel.stride] : 0;
+          sum += value * w[tap + input * shape.w.input.stride];
+        }
       }
     }
   }
   return sum;
 }
 
-inline RunStatus run_conv(const Call& call) noexcept {
-  const ConvShape shape{call};
+template <bool transposed>
+RunStatus run_conv(const Call& call) noexcept {
+  const ConvShape shape{call, transposed};
+  const Image& y = shape.y;
   const Activation activation = call.attributes<ConvAttributes>().activation;
-  const auto* x = call.input_data<float>(0);
-  const auto* w = call.input_data<float>(1);
-  const auto* bias = call.input_data<float>(2);
-  auto* y = call.output_data<float>(0);
+  const Input residual{call, ConvInput::residual};
+  const auto of_channel = [&](std::size_t input, Index channel, double if_absent) {
+    return Input{call, input, if_absent}[channel * call.input(input).stride(0)];
+  };
 
-  for (Index image = 0; call.output(0).count() > 0 && image < shape.y.batch.size; ++image) {
-    for (Index channel = 0; channel < shape.y.channel.size; ++channel) {
-      const double offset = bias == nullptr ? 0 : bias[channel * shape.bias_stride];
-      for (Index row = 0; row < shape.y.row.size; ++row) {
-        for (Index column = 0; column < shape.y.column.size; ++column) {
-          const double sum = offset + window_sum(shape, x, w, image, channel, row, column);
-          y[shape.y.offset(image, channel, row, column)] = static_cast<float>(activation(sum));
+  for (Index plane = 0; plane < y.batch.size * y.channel.size; ++plane) {
+    const Index image = plane / y.channel.size;
+    const Index channel = plane % y.channel.size;
+    const Index group = channel / shape.w.output.size;
+    const bool empty = call.input(0).count() == 0;
+    const float* x = call.input_data<float>(0) +
+                     (empty ? 0 : shape.x.offset(image, group * shape.w.input.size, 0, 0, 0));
+    const float* w =
+        call.input_data<float>(1) +
+        (shape.w.input.size == 0 ? 0 : shape.w.offset(group, channel % shape.w.output.size, 0, 0));
+    const double bias = of_channel(ConvInput::bias, channel, 0);
+    const double scale = of_channel(ConvInput::scale, channel, 1);
+    const double shift = of_channel(ConvInput::shift, channel, 0);
+    for (Index d = 0; d < y.slice().size; ++d) {
+      for (Index h = 0; h < y.row().size; ++h) {
+        for (Index c = 0; c < y.column().size; ++c) {
+          const double sum = window_sum<transposed>(shape, x, w, {d, h, c}) + bias +
+                             residual[shape.residual.offset(image, channel, d, h, c)];
+          call.output_data<float>(0)[y.offset(image, channel, d, h, c)] =
+              static_cast<float>(activation(sum) * scale + shift);
         }
       }
     }
@@ -47,11 +80,25 @@ inline RunStatus run_conv(const Call& call) noexcept {
   return {};
 }
 
+inline const char* declines_conv(const Problem& problem) {
+  const bool empty = problem.input(0).count() == 0 || problem.output(0).count() == 0;
+  return empty || problem.attributes<ConvAttributes>().algorithm == ConvAlgorithm::automatic
+             ? unless_f32(problem)
+             : "another algorithm was asked for";
+}
+
 inline constexpr Kernel conv{
     .name = "conv.f32.reference",
     .backend = "reference",
-    .declines = unless_f32,
-    .run = run_conv,
+    .declines = declines_conv,
+    .run = run_conv<false>,
+};
+
+inline constexpr Kernel conv_transpose{
+    .name = "conv_transpose.f32.reference",
+    .backend = "reference",
+    .declines = declines_conv,
+    .run = run_conv<true>,
 };
 
 }  // namespace weft::detail::reference

@@ -1,0 +1,285 @@
+// Convolution as a matrix product, with output channels in the lanes:
+//
+//   y[pixel, output] = windows[pixel, tap and input] w[tap and input, output]
+//
+// The algorithms share the packed filters and matmul's loops, and differ in where A comes from.
+//
+//   implicit GEMM   the tile walks the windows of one staged copy of the box's input
+//   im2col          each tap is staged, so that the windows are the rows of a matrix
+//   pointwise       a 1x1 kernel, for which an x with its channels last is that matrix already
+#pragma once
+
+#include <weft/backends/cpu/conv/results.hpp>
+#include <weft/backends/cpu/method.hpp>
+#include <weft/simd/window_tile.hpp>
+
+namespace weft::detail::WEFT_TARGET {
+
+inline constexpr const Tiling& float_tiling = vector_tiling<Reals<float>>;
+
+WEFT_INLINE Index gemm_inputs(const Filters& w) {
+  return inputs_at_a_time(w, float_tiling.depth);
+}
+
+/// One group's filters. A block of the depth is a turn of inputs, tap by tap.
+WEFT_INLINE PackedB filter_panels(const Filters& w) {
+  PackedB packed{float_tiling, w.input.size * w.taps(), w.output.size};
+  packed.step = gemm_inputs(w) * w.taps();
+  return packed;
+}
+
+inline constexpr FilterPacking panel_packing{
+    [](const Filters& w) {
+      return floats_for(w.group.size, round_up(w.output.size, float_tiling.b.width), w.input.size,
+                        w.taps());
+    },
+    [](const Filters& w, const float* from, float* whole) noexcept {
+      const PackedB packed = filter_panels(w);
+      auto* to = reinterpret_cast<std::byte*>(whole);
+      for (Index group = 0; group < w.group.size; ++group, to += packed.bytes()) {
+        for (Index k = 0; k < packed.depth; k += packed.step) {
+          const Index depth = packed.block_at(k).size;
+          const Index inputs = depth / w.taps();
+          // Panel by panel, so that the taps after the first find the filters in the cache.
+          for (Index output = 0; output < w.output.size; output += packed.panel.width) {
+            const Matrix matrix{inputs, smaller(packed.panel.width, w.output.size - output),
+                                w.input.stride, w.output.stride};
+            for (Index tap = 0; tap < w.taps(); ++tap) {
+              pack_panels<float>(
+                  {from + w.offset(group, output, k / w.taps(), tap), DType::f32, matrix},
+                  to + packed.offset(k, output) + packed.panel.bytes(tap * inputs), 0);
+            }
+          }
+        }
+      }
+    }};
+
+/// The inputs of a block of the depth, counted across groups.
+WEFT_INLINE Range inputs_of(const Conv& conv, const Box& box, Range depth) {
+  const Index taps = conv.w.taps();
+  return {box.groups.begin * conv.w.input.size + depth.begin / taps, depth.size / taps};
+}
+
+WEFT_INLINE Index sum_floats(const Conv& conv, const Sizes& box) {
+  return finishes_in_tile(conv)
+             ? 0
+             : odd_lines(floats_for(box.rows, box.columns, round_up(box.outputs, lanes)));
+}
+
+/// Multiplies a box, with its sums at the start of the workspace if they need room. `a_source` is
+/// as for multiply_piece(), and `b_source` may rearrange the filters' panels.
+template <class ASource, class BSource>
+WEFT_INLINE void multiply_box(const Conv& conv, const ConvData& data, const Box& box,
+                              float* workspace, const Tiling& tiling, const ASource& a_source,
+                              const BSource& b_source) {
+  const bool in_tile = finishes_in_tile(conv);
+  const Index channel = channels_of(conv, box).begin;
+  const Piece piece{0, {0, box.rows.size * box.columns.size}, box.outputs, 0};
+  const auto matrix_with = [&](Index row_stride) {
+    return Matrix{piece.rows.size, piece.columns.size, row_stride, 1};
+  };
+  const auto first_of = [&](const Image& image) {
+    return image.offset(box.images.begin, channel, box.slices.begin, box.rows.begin,
+                        box.columns.begin);
+  };
+  const Matrix c =
+      matrix_with(in_tile ? conv.y.pixels().stride : round_up(box.outputs.size, lanes));
+  Epilogue epilogue = epilogue_for(c, 1, in_tile ? conv.activation : Activation{});
+  Addresses origin{.c = in_tile ? data.y + first_of(conv.y) : workspace};
+  if (in_tile && conv.has_bias) {
+    origin.addends[epilogue.addend_count] = data.bias + channel;
+    add_addend(epilogue, matrix_with(0), 1);
+  }
+  if (in_tile && conv.has_residual) {
+    origin.addends[epilogue.addend_count] = data.residual + first_of(conv.residual);
+    add_addend(epilogue, matrix_with(conv.residual.pixels().stride), 1);
+  }
+
+  const PackedB packed = filter_panels(conv.w);
+  const std::byte* filters =
+      reinterpret_cast<const std::byte*>(data.filters) + box.groups.begin * packed.bytes();
+  // The operands of a whole layer seldom fit in L2, even if those of this box would.
+  Product whole{tiling, 1, c, packed.depth, packed.step, assumed_l2_floats * 4};
+  whole.is_far = true;
+  multiply_piece(
+      whole, piece, epilogue, origin, a_source,
+      [&](Range depth, Range columns) {
+        return b_source(packed.panels(filters, piece, depth, columns, packed.panel.width),
+                        depth.size);
+      },
+      [](const Strip& /*strip*/) {});
+  if (!in_tile) {
+    deliver(conv, data, box,
+            {workspace,
+             {1, box.columns.size * c.row_stride, c.row_stride},
+             sum_floats(conv, sizes_of(box))});
+  }
+}
+
+inline constexpr auto as_packed = [](const PanelsOfB& panels, Index /*depth*/) { return panels; };
+
+/// Staging is repeated for each 256 outputs, which costs little and keeps the sums in L2.
+inline Blocking gemm_blocking(const Conv& /*conv*/) {
+  return {.unit = {1, 1, 1, 2 * tile_rows, 1, float_tiling.b.width},
+          .most = {1, 1, unbounded, unbounded, 1, 256},
+          .floats = assumed_l2_floats / 2};
+}
+
+/// `staged` elements are moved from x, and take `floats` of the workspace at a time.
+WEFT_INLINE Cost gemm_cost(const Conv& conv, const Sizes& box, double staged, Index floats) {
+  const Filters& w = conv.w;
+  const Index pixels = box.rows * box.columns;
+  const double rows = product(larger(round_up(pixels, 2), short_tile_rows));
+  const Index vectors = divide_up(box.outputs, lanes);
+  // A tile of one vector waits on its sums and on its loads.
+  const double width = product(vectors) + (vectors % tile_vectors == 1 ? 0.4 : 0);
+  const double turns = product(divide_up(w.input.size, gemm_inputs(w)));
+  const double multiplying = rows * width * (product(w.input.size, w.taps()) * 0.53 + 2 * turns);
+  const double delivering = finishes_in_tile(conv) ? 0 : cycles_to_deliver(conv, true);
+  const double moving = cycles_to_move(conv.x.channel.stride, conv.x.column().stride);
+  return {room_for_sums(conv, sum_floats(conv, box)) + floats,
+          multiplying + staged * moving + product(pixels, box.outputs) * delivering + 700};
+}
+
+WEFT_INLINE float* after_sums(const Conv& conv, const Box& box, float* workspace) {
+  return workspace + room_for_sums(conv, sum_floats(conv, sizes_of(box)));
+}
+
+// Implicit GEMM.
+
+inline constexpr Tiling window_tiling = vector_tiling<Windows>;
+
+inline Cost implicit_gemm_cost(const Conv& conv, const Sizes& box) {
+  const Index pixels = floats_for(conv.rows().reach(box.rows), conv.columns().reach(box.columns));
+  Cost cost = gemm_cost(conv, box, product(pixels, conv.w.input.size),
+                        odd_lines(floats_for(pixels, gemm_inputs(conv.w)) + 16));
+  const Index runs = conv.rows().taps * (conv.columns().dilation == 1 ? 1 : conv.columns().taps);
+  cost.cycles += product(box.rows, box.columns, divide_up(box.outputs, float_tiling.b.width), runs,
+                         divide_up(conv.w.input.size, gemm_inputs(conv.w)));
+  return cost;
+}
+
+inline void run_implicit_gemm(const Conv& conv, const ConvData& data, const Box& box,
+                              float* workspace) noexcept {
+  const Window& down = conv.rows();
+  const Window& across = conv.columns();
+  auto* grid = reinterpret_cast<WindowGrid*>(after_sums(conv, box, workspace));
+  const auto windows = [&](Range rows, Range depth, Range columns) {
+    if (columns.begin == box.outputs.begin) {
+      const Region region{box.images.begin, inputs_of(conv, box, depth),
+                          under_all_taps(down, box.rows), under_all_taps(across, box.columns),
+                          source_slice(conv, box)};
+      const Index pixel = region.channels.size;
+      const Index row = region.columns.count * pixel;
+      stage(data.x, conv.x, region, reinterpret_cast<float*>(grid + 1), {1, row, pixel});
+      const Index adjacent = across.dilation == 1 ? across.taps : 1;
+      *grid = {.columns = box.columns.size,
+               .row_stride = down.stride * row,
+               .column_stride = across.stride * pixel,
+               .runs_down = down.taps,
+               .run_row_stride = down.dilation * row,
+               .runs_across = across.taps / adjacent,
+               .run_column_stride = across.dilation * pixel,
+               .run_length = adjacent * pixel};
+    }
+    return RowsOfA{grid, rows.size, 0};
+  };
+  multiply_box(conv, data, box, workspace, window_tiling, windows, as_packed);
+}
+
+inline constexpr Algorithm implicit_gemm_algorithm{
+    ConvAlgorithm::implicit_gemm, "implicit_gemm",  &panel_packing, unless_flat, gemm_blocking,
+    implicit_gemm_cost,           run_implicit_gemm};
+
+// im2col.
+
+/// The windows as a matrix. It is staged when the first columns of B ask for it.
+WEFT_INLINE RowsOfA window_matrix(const Conv& conv, const ConvData& data, const Box& box,
+                                  Range rows, Range depth, Range columns, float* to) {
+  if (columns.begin == box.outputs.begin && rows.begin == 0) {
+    const Range inputs = inputs_of(conv, box, depth);
+    stage_windows(data.x, conv.x, conv.windows,
+                  {box.images.begin, inputs, box.slices.begin, box.rows, box.columns}, to,
+                  {1, box.columns.size * depth.size, depth.size}, inputs.size);
+  }
+  return {to + rows.begin * depth.size, rows.size, depth.size};
+}
+
+WEFT_INLINE Index window_matrix_floats(const Conv& conv, const Sizes& box) {
+  return odd_lines(floats_for(box.rows, box.columns, gemm_inputs(conv.w), conv.w.taps()));
+}
+
+inline Cost im2col_cost(const Conv& conv, const Sizes& box) {
+  const double lines = product(box.rows, box.columns, conv.w.taps());
+  Cost cost =
+      gemm_cost(conv, box, lines * product(conv.w.input.size), window_matrix_floats(conv, box));
+  cost.cycles += (lines * 3 + product(conv.w.taps(), 150)) *
+                 product(divide_up(conv.w.input.size, gemm_inputs(conv.w)));
+  return cost;
+}
+
+inline void run_im2col(const Conv& conv, const ConvData& data, const Box& box,
+                       float* workspace) noexcept {
+  float* matrix = after_sums(conv, box, workspace);
+  const auto windows = [&](Range rows, Range depth, Range columns) {
+    return window_matrix(conv, data, box, rows, depth, columns, matrix);
+  };
+  multiply_box(conv, data, box, workspace, float_tiling, windows, as_packed);
+}
+
+inline constexpr Algorithm im2col_algorithm{
+    ConvAlgorithm::im2col,
+    "im2col",
+    &panel_packing,
+    [](const Conv& /*conv*/) -> const char* { return nullptr; },
+    gemm_blocking,
+    im2col_cost,
+    run_im2col};
+
+// Pointwise.
+
+WEFT_INLINE bool is_matrix_already(const Conv& conv) {
+  bool same_pixels = conv.x.channel.stride == 1 && conv.x.pixels().size >= 0;
+  for (int axis = 0; axis < 3; ++axis) {
+    const Window& window = conv.windows[axis];
+    same_pixels = same_pixels && window.stride == 1 && window.pad_before == 0 &&
+                  conv.x.along[axis].size == conv.y.along[axis].size;
+  }
+  return same_pixels;
+}
+
+/// With nothing staged, the workspace no longer keeps a box's rows of A in the cache.
+inline Blocking pointwise_blocking(const Conv& conv) {
+  Blocking blocking = gemm_blocking(conv);
+  if (is_matrix_already(conv)) {
+    blocking.most.rows = larger(1, float_tiling.piece_rows / conv.y.column().size);
+    blocking.most.columns = float_tiling.piece_rows;
+  }
+  return blocking;
+}
+
+inline void run_pointwise(const Conv& conv, const ConvData& data, const Box& box,
+                          float* workspace) noexcept {
+  if (!is_matrix_already(conv)) {
+    return run_im2col(conv, data, box, workspace);
+  }
+  const auto pixels = [&](Range rows, Range depth, Range /*columns*/) {
+    return RowsOfA{data.x + conv.x.offset(box.images.begin, inputs_of(conv, box, depth).begin,
+                                          box.slices.begin, box.rows.begin, box.columns.begin),
+                   rows.size, conv.x.pixels().stride};
+  };
+  multiply_box(conv, data, box, workspace, float_tiling, pixels, as_packed);
+}
+
+inline constexpr Algorithm pointwise_algorithm{
+    ConvAlgorithm::pointwise,
+    "pointwise",
+    &panel_packing,
+    [](const Conv& conv) { return conv.w.taps() == 1 ? nullptr : "the kernel is not 1x1"; },
+    pointwise_blocking,
+    [](const Conv& conv, const Sizes& box) {
+      return is_matrix_already(conv) ? gemm_cost(conv, box, 0, 0) : im2col_cost(conv, box);
+    },
+    run_pointwise};
+
+}  // namespace weft::detail::WEFT_TARGET
