@@ -24,7 +24,7 @@ import report
 
 BUILD = corpus.ROOT / "build" / "compare"
 PACKAGES = ["mkl-devel", "openblas", "onednn", "eigen", "onnxruntime-cpp"]
-DEFAULT_CASES = r"^(matmul|rows/|mlp/batch)"
+DEFAULT_CASES = r"^(matmul|conv|images/|rows/|mlp/batch)"
 
 # What --also can add: weft again, with other settings.
 VARIANTS = {

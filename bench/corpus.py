@@ -16,7 +16,7 @@ sys.path += [str(ROOT / "tests" / "cases"), str(ROOT / "models")]
 
 import train_mlp  # noqa: E402
 import workloads  # noqa: E402
-from graphs import Case  # noqa: E402
+from graphs import Case, Graph  # noqa: E402
 
 
 def shipped_mlp(batch: int) -> Case:
@@ -30,11 +30,38 @@ def shipped_mlp(batch: int) -> Case:
     return Case(train_mlp.as_onnx(weights), {"x": rows})
 
 
+def pool(kind: str, channels: int, side: int, stride: int) -> Case:
+    shape = (1, channels, side, side)
+    return workloads.plain(kind, shape, kernel_shape=[3, 3], strides=[stride] * 2, pads=[1] * 4)
+
+
+def batch_norm(channels: int, side: int) -> Case:
+    g = Graph()
+    x = g.input(g.normal(1, channels, side, side))
+    return g.case(g.op("BatchNormalization", x, *(np.abs(g.normal(channels)) for _ in range(4))))
+
+
 FAMILIES: dict[str, dict[str, Callable[[], Case]]] = {
     **workloads.FAMILIES,
     "matmul-tiny": {
         f"{m}x{n}x{k}": partial(workloads.matmul, m, n, k)
         for m, n, k in [(1, 32, 16), (16, 16, 16), (64, 64, 64)]
+    },
+    "conv-odd": {
+        "3x3-67-75-53": partial(workloads.conv, 67, 75, 53, 3),
+        "3x3-stride2-45-90-57": partial(workloads.conv, 45, 90, 57, 3, 2),
+        "1x1-250-61-55": partial(workloads.conv, 250, 61, 55, 1),
+        "5x5-48-64-35": partial(workloads.conv, 48, 64, 35, 5),
+        "5x5-30-3-101": partial(workloads.conv, 30, 3, 101, 5),
+        "grouped-25-125-51": partial(workloads.conv, 125, 125, 51, 3, 1, 25),
+        "depthwise-5x5-237-29": partial(workloads.conv, 237, 237, 29, 5, 1, 237),
+        "depthwise-stride2-99-111": partial(workloads.conv, 99, 99, 111, 3, 2, 99),
+    },
+    "images": {
+        "maxpool-64-112": partial(pool, "MaxPool", 64, 112, 2),
+        "avgpool-192-35": partial(pool, "AveragePool", 192, 35, 1),
+        "global-avgpool-2048-7": partial(workloads.plain, "GlobalAveragePool", (1, 2048, 7, 7)),
+        "batchnorm-64-56": partial(batch_norm, 64, 56),
     },
     "mlp": {f"batch-{batch}": partial(shipped_mlp, batch) for batch in (1, 32, 1024)},
 }

@@ -53,7 +53,13 @@ def family_table(family: str, times: Times) -> list[str]:
         )
     for name, summarise in (("geometric mean", statistics.geometric_mean), ("worst", min)):
         figures = [f"**{summarise(ratios):.2f}**" for ratios in summaries.values()]
-        rows.append([name, *[""] * (len(peers) + 1), *figures])
+        each = [
+            f"{summarise([ratio(row[peer], row['weft']) for row in times.values()]):.2f}"
+            if all(peer in row for row in times.values())
+            else ""
+            for peer in peers
+        ]
+        rows.append([name, "", *each, *figures])
     return [f"| {' | '.join(cells)} |" for cells in rows]
 
 

@@ -32,16 +32,24 @@ DTYPES: dict[int, str] = {
     TensorProto.BOOL: "bool",
 }
 
+WINDOW = {"auto_pad", "dilations", "kernel_shape", "pads", "strides"}
+
 # The operators that weft runs, with their attributes.
 OPERATORS: dict[str, set[str]] = {
     "Add": set(),
-    "Conv": {"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"},
+    "AveragePool": WINDOW | {"ceil_mode", "count_include_pad"},
+    "BatchNormalization": {"epsilon", "momentum", "training_mode"},
+    "Conv": WINDOW | {"group"},
+    "ConvTranspose": WINDOW | {"group", "output_padding", "output_shape"},
     "DequantizeLinear": {"axis", "block_size", "output_dtype"},
     "DynamicQuantizeLinear": set(),
     "Gemm": {"alpha", "beta", "transA", "transB"},
+    "GlobalAveragePool": set(),
+    "GlobalMaxPool": set(),
     "LayerNormalization": {"axis", "epsilon", "stash_type"},
     "MatMul": set(),
     "MatMulInteger": set(),
+    "MaxPool": WINDOW | {"ceil_mode", "storage_order"},
     "QuantizeLinear": {"axis", "block_size", "output_dtype", "precision", "saturate"},
     "Relu": set(),
     "Softmax": {"axis"},
@@ -58,16 +66,21 @@ BYTES: list[int] = [TensorProto.UINT8, TensorProto.INT8]
 
 # The element types of each input and then of the first output, unless all are FLOAT.
 ELEMENT_TYPES: dict[str, list[list[int]]] = {
+    "AveragePool": [REALS] * 2,
     "DequantizeLinear": [[*BYTES, TensorProto.INT32], FLOAT, [*BYTES, TensorProto.INT32], FLOAT],
     "DynamicQuantizeLinear": [FLOAT, BYTES],
     "Gemm": [REALS] * 4,
+    "GlobalAveragePool": [REALS] * 2,
+    "GlobalMaxPool": [REALS] * 2,
     "MatMul": [REALS] * 3,
     "MatMulInteger": [*[BYTES] * 4, [TensorProto.INT32]],
+    "MaxPool": [REALS + BYTES] * 2,
     "QuantizeLinear": [FLOAT, FLOAT, BYTES, BYTES],
 }
 
 # Attributes of old opsets that never change a result.
 OBSOLETE_ATTRIBUTES = {"broadcast", "consumed_inputs"}
+OBSOLETE_VALUES = [("is_test", 1), ("spatial", 1)]
 
 ONNX_DOMAINS = ("", "ai.onnx")
 MAX_RANK = 8
@@ -211,8 +224,13 @@ class Translator:
             raise UnsupportedError(f"weft does not have this operator{domain}")
         self.check_element_types(node)
         attributes = self.attributes(node)
-        if node.op_type == "Conv" and {self.rank(n) for n in node.input[:2]} - {None, 4}:
-            raise UnsupportedError("only two-dimensional convolution is supported")
+        is_sliding = node.op_type.startswith("Conv") or node.op_type.endswith("Pool")
+        if is_sliding and self.rank(node.input[0]) not in (None, 3, 4, 5):
+            raise UnsupportedError("its input must have one to three spatial axes")
+        if node.op_type == "BatchNormalization" and (
+            attributes.get("training_mode") or any(node.output[1:])
+        ):
+            raise UnsupportedError("it was exported for training")
         if attributes.get("stash_type", 1) != 1:
             raise UnsupportedError("stash_type must be 1")
         if node.op_type == "Softmax" and self.opset < 13:
@@ -244,6 +262,7 @@ class Translator:
     def attributes(node: onnx.NodeProto) -> Json:
         values = {a.name: helper.get_attribute_value(a) for a in node.attribute}
         values = {name: v for name, v in values.items() if name not in OBSOLETE_ATTRIBUTES}
+        values = {name: v for name, v in values.items() if (name, v) not in OBSOLETE_VALUES}
         if unknown := sorted(values.keys() - OPERATORS[node.op_type]):
             raise UnsupportedError(f"unsupported attributes: {', '.join(unknown)}")
         return {name: v.decode() if isinstance(v, bytes) else v for name, v in values.items()}

@@ -1,9 +1,11 @@
-// oneDNN's matmul primitive, with constant weights in the layout that it prefers.
+// oneDNN's matmul and convolution, with constant weights in the layout that it prefers.
+#include <string_view>
 #include <unordered_map>
 
 #include <dnnl.hpp>
 
 #include "../cases.hpp"
+#include "../conv_cases.hpp"
 
 namespace {
 
@@ -57,12 +59,100 @@ void matmul(benchmark::State& state, bench::MatmulData<B>& d) {
   });
 }
 
+/// Images are in the layout `tag`. For an NCHW case, getting them there and back is timed too.
+template <class Primitive>
+void convolve(benchmark::State& state, bench::ConvData& d, memory::format_tag tag) {
+  using Tag = memory::format_tag;
+  constexpr auto f32 = memory::data_type::f32;
+  const dnnl::engine engine{dnnl::engine::kind::cpu, 0};
+  dnnl::stream stream{engine};
+  const memory::dims x_shape{1, d.inputs, d.side, d.side};
+  const memory::dims y_shape{1, d.outputs, d.output_side(), d.output_side()};
+  const memory::dims w_shape = d.groups == 1 ? memory::dims{d.outputs, d.inputs, d.taps, d.taps}
+                                             : memory::dims{d.groups, d.outputs / d.groups,
+                                                            d.inputs / d.groups, d.taps, d.taps};
+  const memory::desc bias{{d.outputs}, f32, Tag::a};
+  dnnl::post_ops relu;
+  relu.append_eltwise(dnnl::algorithm::eltwise_relu, 0, 0);
+  dnnl::primitive_attr attributes;
+  attributes.set_post_ops(relu);
+  const typename Primitive::primitive_desc chosen{
+      engine,
+      dnnl::prop_kind::forward_inference,
+      d.transposed ? dnnl::algorithm::deconvolution_direct : dnnl::algorithm::convolution_auto,
+      {x_shape, f32, tag == Tag::nChw8c && d.inputs < 8 ? Tag::nchw : tag},
+      {w_shape, f32, Tag::any},
+      bias,
+      {y_shape, f32, tag},
+      {d.stride, d.stride},
+      {d.pad(), d.pad()},
+      {d.pad(), d.pad()},
+      attributes,
+      true};
+  if (!chosen || std::string_view{chosen.impl_info_str()}.find("ref") != std::string_view::npos) {
+    state.SkipWithError("no fast kernel for this layout");
+    return;
+  }
+
+  struct Reorder {
+    memory from;
+    memory to;
+    dnnl::reorder primitive{from, to};
+  };
+  const auto other = [&](const memory& given, const memory::desc& wanted) {
+    return given.get_desc() == wanted ? given : memory{wanted, engine};
+  };
+  const auto perform = [&](Reorder& reorder) {
+    if (reorder.from != reorder.to) {
+      reorder.primitive.execute(stream, reorder.from, reorder.to);
+      stream.wait();
+    }
+  };
+  const Tag given = d.channels_last ? Tag::nhwc : Tag::nchw;
+  const Tag w_tag = d.transposed ? Tag::iohw : d.groups == 1 ? Tag::oihw : Tag::goihw;
+  const memory x{{x_shape, f32, given}, engine, d.x.data()};
+  const memory w{{w_shape, f32, w_tag}, engine, d.w.data()};
+  const memory y{{y_shape, f32, given}, engine, d.y.data()};
+  Reorder weights{w, other(w, chosen.weights_desc())};
+  Reorder in{x, other(x, chosen.src_desc())};
+  Reorder out{other(y, chosen.dst_desc()), y};
+  perform(weights);
+  perform(in);
+  const Primitive primitive{chosen};
+  const std::unordered_map<int, memory> arguments{{DNNL_ARG_SRC, in.to},
+                                                  {DNNL_ARG_WEIGHTS, weights.to},
+                                                  {DNNL_ARG_BIAS, {bias, engine, d.bias.data()}},
+                                                  {DNNL_ARG_DST, out.from}};
+  state.SetLabel(chosen.impl_info_str());
+  d.measure(
+      state,
+      [&] {
+        d.channels_last ? void() : perform(in);
+        primitive.execute(stream, arguments);
+        stream.wait();
+        d.channels_last ? void() : perform(out);
+      },
+      [&] { perform(out); });
+}
+
+void add_layout(const char* way, memory::format_tag tag) {
+  bench::add_conv_cases(
+      [=](benchmark::State& state, bench::ConvData& data) {
+        data.transposed ? convolve<dnnl::deconvolution_forward>(state, data, tag)
+                        : convolve<dnnl::convolution_forward>(state, data, tag);
+      },
+      way);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   bench::add_matmul_cases(matmul<float>);
   bench::add_matmul_cases(matmul<weft::Float16>);
   bench::add_matmul_cases(matmul<std::int8_t>);
+  add_layout("#any", memory::format_tag::any);
+  add_layout("#nhwc", memory::format_tag::nhwc);
+  add_layout("#blocked", memory::format_tag::nChw8c);
   const dnnl::version_t* version = dnnl::version();
   return bench::run_all(argc, argv,
                         std::to_string(version->major) + "." + std::to_string(version->minor));

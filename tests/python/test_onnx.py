@@ -26,7 +26,10 @@ def is_supported(model):
         "Quantize" in name or name in ("DequantizeLinear", "MatMulInteger") for name in operators
     ):
         allowed |= {TensorProto.UINT8, TensorProto.INT8, TensorProto.INT32}
-    return operators <= set(OPERATORS) and types <= allowed
+    if operators == {"MaxPool"}:
+        allowed |= {TensorProto.UINT8, TensorProto.INT64}
+    trains = any(a.name == "training_mode" and a.i for n in model.graph.node for a in n.attribute)
+    return operators <= set(OPERATORS) and types <= allowed and not trains
 
 
 def node_tests():
@@ -41,7 +44,8 @@ NODE_TESTS = node_tests()
 def test_every_operator_has_node_tests():
     tested = {node.op_type for case in NODE_TESTS.values() for node in case.model.graph.node}
     assert tested == set(OPERATORS)
-    assert len(EDGE_CASES) >= 13
+    assert len(EDGE_CASES) >= 15
+    assert {"maxpool-keeps-nan", "avgpool-ceil-divisor", "conv-groups-stay-apart"} <= set(EDGE_CASES)
     assert {"int8-does-not-saturate", "quantize-clamps-then-rounds-to-even"} <= set(EDGE_CASES)
 
 
@@ -73,6 +77,21 @@ def test_model_agrees_with_onnx(run_onnx, build):
     case = build()
     (want,) = ReferenceEvaluator(case.model).run(None, case.inputs)
     np.testing.assert_allclose(run_onnx(case.model, case.inputs)[0], want, rtol=2e-5, atol=1e-7)
+
+
+def test_a_vision_model_agrees_with_onnx(run_onnx):
+    g = Graph()
+    x = workloads.conv_node(g, g.input(g.normal(2, 3, 30, 27)), 3, 40, 5, stride=2)
+    x = g.op("BatchNormalization", x, *(1 + np.abs(g.normal(40)) for _ in range(4)))
+    x = g.op("MaxPool", g.op("Relu", x), kernel_shape=[2, 2], pads=[0, 0, 1, 1])
+    x = workloads.conv_node(g, workloads.conv_node(g, x, 40, 40, 3), 40, 40, 3, group=40)
+    x = g.op("ConvTranspose", x, g.normal(40, 6, 4, 3), strides=[2, 2], output_padding=[1, 0])
+    x = g.op("AveragePool", g.op("Relu", x), kernel_shape=[3, 3], strides=[2, 1], pads=[1] * 4)
+    case = g.case(g.op("GlobalMaxPool", x))
+    case.model.graph.output.append(helper.make_empty_tensor_value_info(x))
+    wanted = ReferenceEvaluator(case.model).run(None, case.inputs)
+    for got, want in zip(run_onnx(case.model, case.inputs), wanted, strict=True):
+        assert np.linalg.norm(got - want) <= 2e-5 * np.linalg.norm(want)
 
 
 @pytest.mark.parametrize(("dtype", "rtol"), [(np.float64, 1e-13), (np.float16, 2**-10)])
@@ -139,7 +158,7 @@ def test_external_data(tmp_path):
 def test_every_problem_is_listed_at_once_and_nothing_is_written(tmp_path):
     nodes = [
         helper.make_node("Softmax", ["x"], ["a"], name="old", axis=0),
-        helper.make_node("Conv", ["x", "x"], ["b"], name="flat"),
+        helper.make_node("BatchNormalization", ["x"] * 5, ["b", "mean"], name="learns"),
         helper.make_node("LSTM", ["b"], ["c"]),
         helper.make_node("Constant", [], ["d"], value_ints=[1]),
         helper.make_node("Add", ["d", "d"], ["e"], name="whole"),
@@ -151,7 +170,7 @@ def test_every_problem_is_listed_at_once_and_nothing_is_written(tmp_path):
         convert(tmp_path / "model.onnx", tmp_path / "out")
     assert str(refusal.value).splitlines()[1:] == [
         '  node "old" (Softmax): before opset 13, only the last axis is supported',
-        '  node "flat" (Conv): only two-dimensional convolution is supported',
+        '  node "learns" (BatchNormalization): it was exported for training',
         "  node 2 (LSTM): weft does not have this operator",
         '  node "whole" (Add): "d" is INT64, but the operator takes FLOAT only',
         '  node "odd" (Relu): unsupported attributes: slope',

@@ -99,11 +99,12 @@ TEST_CASE("A convolution plan keeps its own weights and tells its output", "[reg
   const Context context;
   const Floats x = random.tensor({2, 8, 8, 5}, weft::Layout::nhwc);
   const Floats w = random.tensor({18, 5, 3, 3});
-  weft::Plan plan = weft::plan_conv(context, x.desc(), Floats{w}, {.strides = {2, 1}});
+  const weft::ConvOptions options{.strides = {2, 1}, .algorithm = weft::ConvAlgorithm::implicit_gemm};
+  weft::Plan plan = weft::plan_conv(context, x.desc(), Floats{w}, options);
   CHECK(to_string(plan.output()) == "f32[2, 3, 6, 18] nhwc");
   Floats got{plan.output()};
   Floats want{plan.output()};
   CHECK(count_allocations([&] { plan.run(x, got); }) == 0);
-  weft::conv(x, w, want, {.strides = {2, 1}});
+  weft::conv(x, w, want, options);
   CHECK(same_bits(got, want));
 }

@@ -1,12 +1,11 @@
 // The ONNX operators that a manifest may name, and what each becomes in weft.
 #pragma once
 
-#include <algorithm>
 #include <string_view>
 
 #include <weft/core/named_attributes.hpp>
 #include <weft/model/graph.hpp>
-#include <weft/ops/conv.hpp>
+#include <weft/model/onnx_images.hpp>
 #include <weft/ops/elementwise.hpp>
 #include <weft/ops/layer_norm.hpp>
 #include <weft/ops/matmul.hpp>
@@ -29,33 +28,6 @@ inline Attributes read_gemm(const NamedAttributes& named, const Node& /*node*/) 
                           .transpose_b = named.integer("transB", 0) != 0,
                           .alpha = named.number("alpha", 1),
                           .bias_scale = named.number("beta", 1)};
-}
-
-inline Attributes read_conv(const NamedAttributes& named, const Node& node) {
-  ConvAttributes attributes{.strides = Dims{named.integers("strides")},
-                            .pads = Dims{named.integers("pads")},
-                            .dilations = Dims{named.integers("dilations")},
-                            .groups = named.integer("group", 1)};
-  const std::string_view auto_pad = named.text("auto_pad", "NOTSET");
-  if (auto_pad == "SAME_UPPER" || auto_pad == "SAME_LOWER") {
-    attributes.padding = auto_pad == "SAME_UPPER" ? Padding::same_upper : Padding::same_lower;
-  } else if (auto_pad != "NOTSET" && auto_pad != "VALID") {
-    fail({"auto_pad is \"", auto_pad, "\"; it can be NOTSET, VALID, SAME_UPPER or SAME_LOWER"});
-  }
-  if (auto_pad != "NOTSET") {
-    if (std::ranges::any_of(attributes.pads, [](Index pad) { return pad != 0; })) {
-      fail({"pads cannot be given together with auto_pad ", auto_pad});
-    }
-    attributes.pads = {};
-  }
-  const Dims kernel{named.integers("kernel_shape")};
-  if (kernel.rank() != 0 && node.constants[1] != nullptr) {
-    const TensorDesc& w = node.constants[1]->operand().desc;
-    if (w.rank() == 4 && kernel != Dims{w.size(2), w.size(3)}) {
-      fail({"kernel_shape is ", kernel, ", but the weights are ", w});
-    }
-  }
-  return attributes;
 }
 
 inline Attributes read_softmax(const NamedAttributes& named, const Node& /*node*/) {
@@ -89,16 +61,19 @@ struct OnnxOperator {
   const Contract* contract;
   std::size_t most_inputs;
   Attributes (*read)(const NamedAttributes& named, const Node& node) = nullptr;
-  std::string_view attributes[6] = {};  ///< Any other is refused.
+  std::string_view attributes[8] = {};  ///< Any other is refused.
 };
 
 inline constexpr OnnxOperator onnx_operators[] = {
     {"Add", &add_contract, 2},
+    {"AveragePool", &average_pool_contract, 1, read_pool, {"auto_pad", "ceil_mode", "count_include_pad", "dilations", "kernel_shape", "pads", "strides"}},
+    {"BatchNormalization", &batch_norm_contract, 5, read_batch_norm, {"epsilon", "momentum", "training_mode"}},
     {"Conv",
      &conv_contract,
      3,
      read_conv,
      {"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"}},
+    {"ConvTranspose", &conv_transpose_contract, 3, read_conv, {"auto_pad", "dilations", "group", "kernel_shape", "output_padding", "output_shape", "pads", "strides"}},
     {"DequantizeLinear",
      &dequantize_contract,
      3,
@@ -106,6 +81,8 @@ inline constexpr OnnxOperator onnx_operators[] = {
      {"axis", "block_size", "output_dtype"}},
     {"DynamicQuantizeLinear", &dynamic_quantize_contract, 1},
     {"Gemm", &matmul_contract, 3, read_gemm, {"alpha", "beta", "transA", "transB"}},
+    {"GlobalAveragePool", &average_pool_contract, 1},
+    {"GlobalMaxPool", &max_pool_contract, 1},
     {"LayerNormalization",
      &layer_norm_contract,
      3,
@@ -113,6 +90,7 @@ inline constexpr OnnxOperator onnx_operators[] = {
      {"axis", "epsilon", "stash_type"}},
     {"MatMul", &matmul_contract, 2},
     {"MatMulInteger", &matmul_integer_contract, 4},
+    {"MaxPool", &max_pool_contract, 1, read_pool, {"auto_pad", "ceil_mode", "dilations", "kernel_shape", "pads", "storage_order", "strides"}},
     {"QuantizeLinear",
      &quantize_contract,
      3,

@@ -1,4 +1,4 @@
-// Moves a bias into the matmul before it, and a ReLU into the matmul or convolution before it, so
+// Moves a bias into the matmul before it, and a ReLU into the matmul, convolution or batch norm before it, so
 // that both happen while the result is still in registers.
 #pragma once
 
@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <weft/model/graph.hpp>
+#include <weft/ops/batch_norm.hpp>
 #include <weft/ops/conv.hpp>
 #include <weft/ops/elementwise.hpp>
 #include <weft/ops/matmul.hpp>
@@ -17,8 +18,12 @@ inline Activation* activation_of(Node& node) {
   if (node.op.contract == &matmul_contract) {
     return &node.attributes.get_if<MatmulAttributes>()->activation;
   }
-  return node.op.contract == &conv_contract ? &node.attributes.get_if<ConvAttributes>()->activation
-                                            : nullptr;
+  if (node.op.contract == &batch_norm_contract) {
+    return &node.attributes.get_if<BatchNormAttributes>()->activation;
+  }
+  const bool convolves =
+      node.op.contract == &conv_contract || node.op.contract == &conv_transpose_contract;
+  return convolves ? &node.attributes.get_if<ConvAttributes>()->activation : nullptr;
 }
 
 /// The bias must be one constant row of constant width, or it might stretch the result for some
