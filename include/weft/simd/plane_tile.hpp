@@ -1,13 +1,18 @@
-// The matrix tile for a B whose rows lie anywhere, and may overlap:
+// The matrix tile for a B whose rows lie anywhere, and may overlap. For each place in a list:
 //
-//   sums[output][i] = the sum over k of weights[output][k] * planes[offsets[k] + i]
+//   to[output][place.to] = the sum over k of weights[output][k] * planes[offsets[k] + place.from]
 //
-// Its shape follows the number of outputs, down to one. Whole tiles are read and written.
+// with a whole vector at each. The tile's shape follows the number of outputs, down to one.
 #pragma once
 
 #include <weft/simd/tile.hpp>
 
 namespace weft::detail::WEFT_TARGET {
+
+struct VectorPlace {
+  Index from;
+  Index to;
+};
 
 struct PlaneBlock {
   const float* weights;  ///< In strips of a tile's rows, each depth x rows.
@@ -15,19 +20,30 @@ struct PlaneBlock {
   const Index* offsets;
   Index depth;
   Index outputs;
-  Index length;
-  float* sums;
-  Index sum_stride;
-  bool adds;  ///< Whether to the sums that are there.
+  const VectorPlace* places;  ///< For whole tiles. They may overlap and repeat.
+  Index tiles;
+  bool is_far;  ///< Whether the planes are likely to be outside the core's caches.
+
+  float* partial;  ///< Sums between blocks of the depth, tile after tile.
+  bool is_first;
+  bool is_last;
+
+  const float* bias;
+  Index bias_stride;
+  float low;
+  float high;
+  float* to;
+  Index to_stride;
 };
 
 /// One step along the depth. The shorter side stays in registers while the longer passes by.
 template <int Rows, int Vectors>
-WEFT_INLINE void plane_step(const float* weights, const float* pixels, Vec (&sums)[Rows][Vectors]) {
+WEFT_INLINE void plane_step(const float* weights, const float* const (&pixels)[Vectors],
+                            Index offset, Vec (&sums)[Rows * Vectors]) {
   constexpr bool holds_weights = Rows < Vectors;
   constexpr int held_count = holds_weights ? Rows : Vectors;
   const auto fetch = [&](bool is_weight, int i) WEFT_INLINE_LAMBDA {
-    return is_weight ? splat(weights[i]) : load(pixels + i * lanes);
+    return is_weight ? splat(weights[i]) : load(pixels[i] + offset);
   };
   Vec held[held_count];
   WEFT_UNROLL
@@ -39,36 +55,83 @@ WEFT_INLINE void plane_step(const float* weights, const float* pixels, Vec (&sum
     const Vec passing = fetch(!holds_weights, j);
     WEFT_UNROLL
     for (int i = 0; i < held_count; ++i) {
-      Vec& sum = holds_weights ? sums[i][j] : sums[j][i];
+      Vec& sum = sums[holds_weights ? i * Vectors + j : j * Vectors + i];
       sum = Rows == 1 ? multiply_add(held[i], passing, sum)
                       : Reals<float>::step(held[i], passing, sum);
     }
   }
 }
 
-/// A tile's stretch of the planes stays in L1 while the strips of weights pass by.
+/// Keeps a tile's sums for the next block of the depth, or stores them as results.
+template <int Rows, int Vectors>
+WEFT_INLINE void finish_planes(const PlaneBlock& block, const VectorPlace* places, Index output,
+                               float* partial, Vec (&sums)[Rows * Vectors]) {
+  if (!block.is_first) {
+    WEFT_UNROLL
+    for (int i = 0; i < Rows * Vectors; ++i) {
+      sums[i] += load(partial + i * lanes);
+    }
+  }
+  if (!block.is_last) {
+    WEFT_UNROLL
+    for (int i = 0; i < Rows * Vectors; ++i) {
+      store(partial + i * lanes, sums[i]);
+    }
+    return;
+  }
+  const Vec low = splat(block.low);
+  const Vec high = splat(block.high);
+  WEFT_UNROLL
+  for (int row = 0; row < Rows; ++row) {
+    if (row == 0 || output + row < block.outputs) {
+      const Vec bias = splat(block.bias[(output + row) * block.bias_stride]);
+      float* to = block.to + (output + row) * block.to_stride;
+      WEFT_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        store(to + places[v].to, clamp_between(sums[row * Vectors + v] + bias, low, high));
+      }
+    }
+  }
+}
+
+/// A tile's stretch of the planes stays in L1 while the strips of weights pass by. Each strip asks
+/// for its share of the next tile's.
 template <int Rows, int Vectors>
 WEFT_NOINLINE void multiply_planes(const PlaneBlock& shared) noexcept {
   const PlaneBlock block = shared;
-  for (Index at = 0; at < block.length; at += Vectors * lanes) {
+  const Index share = block.is_far ? divide_up(block.depth, divide_up(block.outputs, Rows)) : 0;
+  const VectorPlace* places = block.places;
+  Index kept = 0;
+  for (Index tile = 0; tile < block.tiles; ++tile, places += Vectors) {
+    const float* pixels[Vectors];
+    WEFT_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      pixels[v] = as_computed(block.planes + places[v].from);
+    }
     const float* weights = block.weights;
-    const float* pixels = block.planes + at;
-    for (Index output = 0; output < block.outputs; output += Rows) {
-      Vec sums[Rows][Vectors];
+    for (Index output = 0, asked = 0; output < block.outputs; output += Rows) {
+      for (const Index end = smaller(asked + share, block.depth); asked < end; ++asked) {
+        WEFT_UNROLL
+        for (int i = 0; i < Vectors * lanes; i += 16) {
+          prefetch(pixels[Vectors - 1], block.offsets[asked] + Vectors * lanes + lanes - 1 - i);
+        }
+      }
+      Vec sums[Rows * Vectors];
       WEFT_UNROLL
       for (int i = 0; i < Rows * Vectors; ++i) {
-        sums[i / Vectors][i % Vectors] = splat(0.0F);
+        sums[i] = splat(0.0F);
+        if (block.is_last && i % Vectors * lanes % 16 == 0) {
+          prefetch(block.to, (output + i / Vectors) * block.to_stride + places[i % Vectors].to +
+                                 (Rows == 1 ? 256 : 15));
+        }
       }
-      for (Index k = 0; k < block.depth; ++k, weights += Rows) {
-        plane_step(weights, as_computed(pixels + block.offsets[k]), sums);
-      }
-      float* to = block.sums + output * block.sum_stride + at;
-      WEFT_UNROLL
-      for (int i = 0; i < Rows * Vectors; ++i) {
-        float* place = to + i / Vectors * block.sum_stride + i % Vectors * lanes;
-        const Vec sum = sums[i / Vectors][i % Vectors];
-        store(place, block.adds ? sum + load(place) : sum);
-      }
+      const Index* offset = block.offsets;
+      do {
+        plane_step<Rows>(weights, pixels, *offset, sums);
+        weights += Rows;
+      } while (++offset != block.offsets + block.depth);
+      finish_planes<Rows, Vectors>(block, places, output, block.partial + kept, sums);
+      kept += block.is_first && block.is_last ? 0 : Rows * Vectors * lanes;
     }
   }
 }

@@ -104,10 +104,10 @@ struct Ahead {
 };
 
 /// Adds up one tile.
-template <class Math, int Rows, int Vectors>
-WEFT_INLINE void accumulate(const typename Math::A* const (&a)[Rows], const typename Math::B* b,
-                            Index b_stride, Index depth, const Ahead& shared, Index strip,
-                            Index tile, VecOf<typename Math::Sum> (&sums)[Rows * Vectors]) {
+template <class Math, int Rows, int Vectors, class Strip>
+WEFT_INLINE void accumulate(const Strip& a, const typename Math::B* b, Index b_stride, Index depth,
+                            const Ahead& shared, Index strip, Index tile,
+                            VecOf<typename Math::Sum> (&sums)[Rows * Vectors]) {
   constexpr int b_vector = Math::b_vector;
   const auto step = [&](Index k, int later) WEFT_INLINE_LAMBDA {
     VecOf<typename Math::Sum> b_row[Vectors];
@@ -116,9 +116,10 @@ WEFT_INLINE void accumulate(const typename Math::A* const (&a)[Rows], const type
       b_row[v] = Math::load_b(b + v * b_vector);
     }
     b = as_computed(b + b_stride);
+    const Index offset = a.offset(k + later * Math::group);
     WEFT_UNROLL
     for (int i = 0; i < Rows; ++i) {
-      const auto a_element = Math::load_a(a[i] + k + later * Math::group);
+      const auto a_element = Math::load_a(a.rows[i] + offset);
       WEFT_UNROLL
       for (int v = 0; v < Vectors; ++v) {
         sums[i * Vectors + v] = Math::step(a_element, b_row[v], sums[i * Vectors + v]);
@@ -157,33 +158,26 @@ WEFT_INLINE void accumulate(const typename Math::A* const (&a)[Rows], const type
 
 /// The rows of A that a strip of tiles reads. A Math whose rows lie otherwise specialises it.
 template <class Math, int Rows>
-class StripOfA {
- public:
-  WEFT_INLINE StripOfA(const Block& block, const Addresses& at, const TileRows<Rows>& rows) {
+struct StripOfA {
+  const typename Math::A* rows[Rows];
+
+  WEFT_INLINE StripOfA(const Block& block, const Addresses& at, const TileRows<Rows>& which) {
     WEFT_UNROLL
     for (int i = 0; i < Rows; ++i) {
-      rows_[i] = static_cast<const typename Math::A*>(at.a) +
-                 (rows.first + rows.of[i]) * block.a_row_stride;
+      rows[i] = static_cast<const typename Math::A*>(at.a) +
+                (which.first + which.of[i]) * block.a_row_stride;
     }
   }
+
+  /// Of a row's k-th element.
+  WEFT_INLINE static Index offset(Index k) { return k; }
 
   WEFT_INLINE void next(const Block& block) {
     WEFT_UNROLL
-    for (auto& row : rows_) {
+    for (auto& row : rows) {
       row = advanced(row, Rows * block.a_row_stride);
     }
   }
-
-  template <int Vectors>
-  WEFT_INLINE void multiply(const Block& block, const typename Math::B* b, const Ahead& ahead,
-                            Index strip, Index tile,
-                            VecOf<typename Math::Sum> (&sums)[Rows * Vectors]) const {
-    accumulate<Math, Rows, Vectors>(rows_, b, block.b_depth_stride, block.depth, ahead, strip, tile,
-                                    sums);
-  }
-
- private:
-  const typename Math::A* rows_[Rows];
 };
 
 /// The tiles that cover these rows and columns. The rows are whole strips, or less than one.
@@ -212,8 +206,8 @@ WEFT_NOINLINE void multiply_strips(const Block& block, const Addresses& at, Rang
       for (auto& sum : sums) {
         sum = splat_as<Sum>(0);
       }
-      a.template multiply<Vectors>(block, reinterpret_cast<const typename Math::B*>(panel), ahead,
-                                   strip, tile, sums);
+      accumulate<Math, Rows, Vectors>(a, reinterpret_cast<const typename Math::B*>(panel),
+                                      block.b_depth_stride, block.depth, ahead, strip, tile, sums);
       finish_tile<Sum>(block, at, rows, column, sums);
       panel = advanced(panel, block.b_panel_bytes);
     }

@@ -10,8 +10,12 @@ namespace weft::detail::WEFT_TARGET {
 /// Calls `visit(i)` for steps that cover a size of at least `Step`. The last may overlap another.
 template <int Step, class Visit>
 WEFT_INLINE void cover(Index size, const Visit& visit) {
-  for (Index i = 0; i < size; i += Step) {
-    visit(smaller(i, size - Step));
+  const Index last = size - Step;
+  for (Index i = 0;; i = smaller(i + Step, last)) {
+    visit(i);
+    if (i == last) {
+      return;
+    }
   }
 }
 

@@ -123,16 +123,15 @@ struct Region {
   Index slice = 0;
 };
 
+/// Without `pads`, the zeros are taken to be there already.
 WEFT_NOINLINE inline void stage(const float* x, const Image& image, const Region& region, float* to,
-                                const Axes& strides) noexcept {
+                                const Axes& strides, bool pads = true) noexcept {
   const auto& [n, channels, down, across, slice] = region;
   const Range columns = inside(across.first, across.step, across.count, image.column().size);
   const Range rows = slice >= 0 && slice < image.slice().size && columns.size > 0
                          ? inside(down.first, down.step, down.count, image.row().size)
                          : Range{};
   float* band = to + strides.offset(0, rows.begin, 0);
-  zero_pixels({channels.size, rows.begin, across.count}, to, strides);
-  zero_pixels({channels.size, rows.size, columns.begin}, band, strides);
   if (rows.size > 0) {
     copy_pixels({channels.size, rows.size, columns.size},
                 x + image.offset(n, channels.begin, slice, down.first + rows.begin * down.step,
@@ -141,10 +140,14 @@ WEFT_NOINLINE inline void stage(const float* x, const Image& image, const Region
                  columns.size == 1 ? 0 : image.column().stride * across.step},
                 band + columns.begin * strides.column, strides);
   }
-  zero_pixels({channels.size, rows.size, across.count - columns.end()},
-              band + columns.end() * strides.column, strides);
-  zero_pixels({channels.size, down.count - rows.end(), across.count},
-              band + rows.size * strides.row, strides);
+  if (pads) {
+    zero_pixels({channels.size, rows.begin, across.count}, to, strides);
+    zero_pixels({channels.size, rows.size, columns.begin}, band, strides);
+    zero_pixels({channels.size, rows.size, across.count - columns.end()},
+                band + columns.end() * strides.column, strides);
+    zero_pixels({channels.size, down.count - rows.end(), across.count},
+                band + rows.size * strides.row, strides);
+  }
 }
 
 /// Some channels of the windows at some outputs.

@@ -77,6 +77,12 @@ WEFT_INLINE Range channels_of(const Conv& conv, const Box& box) {
           box.groups.size * box.outputs.size};
 }
 
+/// Of a box's first pixel in an image of y's sides.
+WEFT_INLINE Index offset_of(const Image& image, const Box& box, Index channel) {
+  return image.offset(box.images.begin, channel, box.slices.begin, box.rows.begin,
+                      box.columns.begin);
+}
+
 inline constexpr Index unbounded = largest_size;
 
 /// The L2 cache that boxes are sized for: the least that is common with this instruction set. The
@@ -112,6 +118,17 @@ struct Algorithm {
 
 inline const char* unless_flat(const Conv& conv) {
   return conv.slices().taps == 1 ? nullptr : "the kernel has three dimensions";
+}
+
+/// Whether each output sees the pixel of x in its own place, and no other.
+WEFT_INLINE bool is_pixel_for_pixel(const Conv& conv) {
+  bool same = true;
+  for (int axis = 0; axis < 3; ++axis) {
+    const Window& window = conv.windows[axis];
+    same = same && window.taps == 1 && window.stride == 1 && window.pad_before == 0 &&
+           conv.x.along[axis].size == conv.y.along[axis].size;
+  }
+  return same;
 }
 
 /// The slice of x that a box sees, if the kernel has one.

@@ -88,17 +88,21 @@ class Boxes {
   }
 
  private:
-  /// To the most units that fit, or else to one.
+  /// To the most units that fit, or else to one. Groups that share their room are left together.
   WEFT_NOINLINE void shrink(const Conv& conv, int axis, Index floats) {
-    const auto fits = [&] { return round_up(algorithm_->cost(conv, box_).floats, 16) <= floats; };
-    if (box_[axis] <= unit_[axis] || fits()) {
+    const auto needed = [&](Index size) {
+      Sizes box = box_;
+      box[axis] = size;
+      return round_up(algorithm_->cost(conv, box).floats, 16);
+    };
+    const Index now = box_[axis] <= unit_[axis] ? 0 : needed(box_[axis]);
+    if (now <= floats || (axis == Sizes::group && needed(unit_[axis]) == now)) {
       return;
     }
     Index enough = 1;
     for (Index too_many = divide_up(box_[axis], unit_[axis]); too_many - enough > 1;) {
       const Index middle = (enough + too_many) / 2;
-      box_[axis] = middle * unit_[axis];
-      (fits() ? enough : too_many) = middle;
+      (needed(middle * unit_[axis]) <= floats ? enough : too_many) = middle;
     }
     box_[axis] = enough * unit_[axis];
   }

@@ -4,23 +4,23 @@
 #pragma once
 
 #include <weft/backends/cpu/conv/results.hpp>
-#include <weft/simd/tile.hpp>
+#include <weft/simd/depthwise_tile.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
-/// As many sums as keep both multiply-add units busy.
-inline constexpr int depthwise_pixels = 8;
-
-/// For each vector of channels, its taps.
+/// For each tile's worth of channels, its taps. The last tile ends with the last channel.
 inline constexpr FilterPacking vector_packing{
-    [](const Filters& w) { return floats_for(round_up(w.group.size, lanes), w.taps()); },
+    [](const Filters& w) {
+      return floats_for(round_up(w.group.size, depthwise_channels), w.taps());
+    },
     [](const Filters& w, const float* from, float* to) noexcept {
-      for (Index channel = 0; channel < w.group.size; channel += lanes) {
-        const int count = static_cast<int>(smaller(lanes, w.group.size - channel));
-        for (Index tap = 0; tap < w.taps(); ++tap, to += lanes) {
-          store(to, gather(from + w.offset(channel, 0, 0, tap), w.group.stride, count));
+      cover<depthwise_channels>(larger(w.group.size, depthwise_channels), [&](Index first) {
+        const Index count = smaller(depthwise_channels, w.group.size);
+        __builtin_memset(to, 0, w.taps() * depthwise_channels * sizeof(float));
+        for (Index tap = 0; tap < w.taps(); ++tap, to += depthwise_channels) {
+          copy_rows(from + w.offset(first, 0, 0, tap), {1, count, 0, w.group.stride}, to, 0);
         }
-      }
+      });
     }};
 
 /// The pointers of a tile come in runs, each for `taps` taps of a row. In a run of several, a pixel
@@ -38,64 +38,6 @@ struct TapRuns {
         pointers{depthwise_pixels + taps - 1} {}
 };
 
-struct DepthwiseTile {
-  const float* const* pixels;
-  Index runs;
-  const float* filters;
-  Index channels;
-  const float* bias;  ///< Or null.
-  Clamp bounds;
-  float* to;
-  Index to_stride;
-  Index count;  ///< Of pixels wanted.
-};
-
-/// One vector of channels, of which `used` exist.
-template <int Taps>
-WEFT_INLINE void depthwise_vector(const DepthwiseTile& tile, Index channel, int used) {
-  Vec sums[depthwise_pixels];
-  const Vec bias = tile.bias == nullptr ? splat(0.0F) : gather(tile.bias + channel, 1, used);
-  WEFT_UNROLL
-  for (Vec& sum : sums) {
-    sum = bias;
-  }
-  const float* const* pixels = tile.pixels;
-  const float* filters = tile.filters + channel * tile.runs * Taps;
-  for (Index run = 0; run < tile.runs; ++run, filters += Taps * lanes) {
-    Vec weights[Taps];
-    WEFT_UNROLL
-    for (int tap = 0; tap < Taps; ++tap) {
-      weights[tap] = load(filters + tap * lanes);
-    }
-    WEFT_UNROLL
-    for (int i = 0; i < depthwise_pixels + Taps - 1; ++i) {
-      const Vec pixel = gather(*pixels++ + channel, 1, used);
-      WEFT_UNROLL
-      for (int tap = 0; tap < Taps; ++tap) {
-        if (i - tap >= 0 && i - tap < depthwise_pixels) {
-          sums[i - tap] = Reals<float>::step(pixel, weights[tap], sums[i - tap]);
-        }
-      }
-    }
-  }
-  const Vec low = splat(tile.bounds.low);
-  const Vec high = splat(tile.bounds.high);
-  WEFT_UNROLL
-  for (int i = 0; i < depthwise_pixels; ++i) {
-    if (i < tile.count) {
-      scatter(tile.to + i * tile.to_stride + channel, 1, clamp_between(sums[i], low, high), used);
-    }
-  }
-}
-
-template <int Taps>
-WEFT_NOINLINE void depthwise_tile(const DepthwiseTile& shared) noexcept {
-  const DepthwiseTile tile = shared;
-  for_each_vector(tile.channels, [&](Index channel, int used) WEFT_INLINE_LAMBDA {
-    depthwise_vector<Taps>(tile, channel, used);
-  });
-}
-
 /// The parts of a box's workspace.
 struct DepthwiseRoom {
   bool stages;
@@ -106,9 +48,10 @@ struct DepthwiseRoom {
   Index sum_floats;
 
   WEFT_NOINLINE DepthwiseRoom(const Conv& conv, const Sizes& box)
-      : stages{conv.x.channel.stride != 1},
-        in_tile{finishes_in_tile(conv) && !conv.has_residual},
-        pixel{round_up(box.groups, lanes)},
+      : stages{conv.x.channel.stride != 1 || conv.w.group.size < depthwise_channels},
+        in_tile{finishes_in_tile(conv) && !conv.has_residual &&
+                conv.w.group.size >= depthwise_channels},
+        pixel{round_up(box.groups, depthwise_channels)},
         pointer_floats{odd_lines(floats_for(conv.w.taps(), 2 * depthwise_pixels))},
         staged_floats{stages ? odd_lines(floats_for(conv.rows().reach(box.rows),
                                                     conv.columns().reach(box.columns), pixel))
@@ -118,9 +61,12 @@ struct DepthwiseRoom {
 
 inline Blocking depthwise_blocking(const Conv& conv) {
   const bool channels_last = conv.x.channel.stride == 1;
-  return {.unit = {1, 1, 1, depthwise_pixels, channels_last ? 4 * lanes : 16, 1},
+  const Index groups = conv.w.group.size;
+  // A box may not end with less than a tile of channels, whose filters overlap those before them.
+  const Index unit = groups % depthwise_channels == 0 ? 32 : groups;
+  return {.unit = {1, 1, 1, depthwise_pixels, unit, 1},
           .most = {1, 1, unbounded, unbounded, channels_last ? 512 : 32, 1},
-          .floats = assumed_l2_floats / 8};
+          .floats = assumed_l2_floats / 4};
 }
 
 inline Cost depthwise_cost(const Conv& conv, const Sizes& box) {
@@ -128,20 +74,53 @@ inline Cost depthwise_cost(const Conv& conv, const Sizes& box) {
   const TapRuns runs{conv.columns()};
   const double tiles = product(box.rows, divide_up(box.columns, depthwise_pixels));
   const double pointers = product(conv.rows().taps, runs.across, runs.pointers);
-  const double each_vector = product(conv.w.taps()) * (runs.taps == 1 ? 7 : 4.5) + 14;
+  const double each_sum = product(conv.w.taps()) * (runs.taps == 1 ? 0.8 : 0.55) + 2;
   const double staging =
       product(room.staged_floats) * cycles_to_move(conv.x.channel.stride, conv.x.column().stride);
   return {room.pointer_floats + odd_lines(room.pixel) + room.staged_floats +
               room_for_sums(conv, room.sum_floats),
-          tiles * (pointers * 1.5 + 30 + product(room.pixel / lanes) * each_vector) + staging +
-              product(room.sum_floats) * cycles_to_deliver(conv, true) + 400};
+          tiles * (pointers * 1.5 + 30 + product(room.pixel / lanes, depthwise_pixels) * each_sum) +
+              staging + product(room.sum_floats) * cycles_to_deliver(conv, true) + 400};
 }
+
+/// The pixels that can be read, in x or as staged.
+struct ReadablePixels {
+  const float* first;
+  Axes strides;
+  Positions rows;
+  Positions columns;
+  const float* zeros;
+
+  /// Whether the tile that begins at an output sees no padding.
+  [[nodiscard]] WEFT_INLINE bool holds(const Conv& conv, Index row, Index column) const {
+    const Index top = conv.rows().source(row, 0) - rows.first;
+    const Index left = conv.columns().source(column, 0) - columns.first;
+    return top >= 0 && top + conv.rows().span() <= rows.count && left >= 0 &&
+           left + conv.columns().reach(depthwise_pixels) <= columns.count;
+  }
+
+  /// Lists what the runs see from the tile that begins at an output.
+  WEFT_INLINE void list(const Conv& conv, const TapRuns& runs, Index row, Index column,
+                        const float** next) const {
+    const Window& across = conv.columns();
+    for (Index i = 0; i < conv.rows().taps; ++i) {
+      const Index top = conv.rows().source(row, i) - rows.first;
+      const auto width = static_cast<std::size_t>(top >= 0 && top < rows.count ? columns.count : 0);
+      for (Index j = 0; j < runs.across; ++j) {
+        Index left = across.source(column, j) - columns.first;
+        const float* pixel = advanced(first, strides.offset(0, top, left));
+        for (Index n = 0; n < runs.pointers; ++n, left += across.stride) {
+          *next++ = static_cast<std::size_t>(left) < width ? pixel : zeros;
+          pixel = advanced(pixel, across.stride * strides.column);
+        }
+      }
+    }
+  }
+};
 
 inline void run_depthwise(const Conv& conv, const ConvData& data, const Box& box,
                           float* workspace) noexcept {
   const DepthwiseRoom room{conv, sizes_of(box)};
-  const Window& down = conv.rows();
-  const Window& across = conv.columns();
   const auto** pointers = reinterpret_cast<const float**>(workspace);
   float* zeros = workspace + room.pointer_floats;
   float* staged = zeros + odd_lines(room.pixel);
@@ -149,56 +128,64 @@ inline void run_depthwise(const Conv& conv, const ConvData& data, const Box& box
       staged + room.staged_floats, {1, box.columns.size * room.pixel, room.pixel}, room.sum_floats};
   __builtin_memset(zeros, 0, room.pixel * sizeof(float));
 
-  // The pixels that can be read, in x or as staged, and where the first of them is.
   const Index slice = source_slice(conv, box);
-  Positions rows{0, slice >= 0 && slice < conv.x.slice().size ? conv.x.row().size : 0};
-  Positions columns{0, conv.x.column().size};
-  Axes strides = strides_of(conv.x);
-  const float* x = advanced(data.x, conv.x.offset(box.images.begin, box.groups.begin, slice, 0, 0));
+  ReadablePixels x{advanced(data.x, conv.x.offset(box.images.begin, box.groups.begin, slice, 0, 0)),
+                   strides_of(conv.x),
+                   {0, slice >= 0 && slice < conv.x.slice().size ? conv.x.row().size : 0},
+                   {0, conv.x.column().size},
+                   zeros};
   if (room.stages) {
-    rows = under_all_taps(down, box.rows);
-    columns = under_all_taps(across, box.columns);
-    strides = {1, columns.count * room.pixel, room.pixel};
-    stage(data.x, conv.x, {box.images.begin, box.groups, rows, columns, slice}, staged, strides);
-    x = staged;
+    const Positions columns = under_all_taps(conv.columns(), box.columns);
+    x = {staged,
+         {1, columns.count * room.pixel, room.pixel},
+         under_all_taps(conv.rows(), box.rows),
+         columns,
+         zeros};
+    stage(data.x, conv.x, {box.images.begin, box.groups, x.rows, columns, slice}, staged,
+          x.strides);
   }
 
-  const TapRuns runs{across};
-  const auto multiply = runs.taps == 1   ? depthwise_tile<1>
-                        : runs.taps == 3 ? depthwise_tile<3>
-                                         : depthwise_tile<5>;
+  const TapRuns runs{conv.columns()};
+  const auto multiply = runs.taps == 1   ? multiply_depthwise<1>
+                        : runs.taps == 3 ? multiply_depthwise<3>
+                                         : multiply_depthwise<5>;
   const Axes to_strides = room.in_tile ? strides_of(conv.y) : sums.strides;
-  float* to = room.in_tile
-                  ? data.y + conv.y.offset(box.images.begin, box.groups.begin, box.slices.begin,
-                                           box.rows.begin, box.columns.begin)
-                  : sums.data;
+  float* to = room.in_tile ? data.y + offset_of(conv.y, box, box.groups.begin) : sums.data;
+  const Clamp bounds = room.in_tile ? conv.activation.bounds() : Clamp{};
   DepthwiseTile tile{.pixels = pointers,
-                     .runs = down.taps * runs.across,
+                     .shift = 0,
+                     .runs = conv.rows().taps * runs.across,
                      .filters = data.filters + box.groups.begin * conv.w.taps(),
-                     .channels = box.groups.size,
-                     .bias = room.in_tile && conv.has_bias ? data.bias + box.groups.begin : nullptr,
-                     .bounds = room.in_tile ? conv.activation.bounds() : Clamp{},
-                     .to = to,
-                     .to_stride = to_strides.column,
-                     .count = 0};
+                     .channels = larger(box.groups.size, depthwise_channels),
+                     .bias = room.in_tile && conv.has_bias ? data.bias + box.groups.begin : zeros,
+                     .low = bounds.low,
+                     .high = bounds.high,
+                     .ahead = nullptr,
+                     .to = {}};
+  // The processor foresees a strided layer's reads well enough, and a small one's need no help.
+  const bool prefetches = !room.stages && conv.columns().stride == 1 &&
+                          x.strides.column == tile.channels &&
+                          x.rows.count * x.strides.row > 2 * assumed_l2_floats;
   for (Index row = 0; row < box.rows.size; ++row) {
+    bool can_shift = false;
     for (Index column = 0; column < box.columns.size; column += depthwise_pixels) {
-      const float** next = pointers;
-      for (Index i = 0; i < down.taps; ++i) {
-        const Index top = down.source(box.rows.begin + row, i) - rows.first;
-        const auto width =
-            static_cast<std::size_t>(top >= 0 && top < rows.count ? columns.count : 0);
-        for (Index j = 0; j < runs.across; ++j) {
-          Index left = across.source(box.columns.begin + column, j) - columns.first;
-          const float* pixel = advanced(x, strides.offset(0, top, left));
-          for (Index n = 0; n < runs.pointers; ++n, left += across.stride) {
-            *next++ = static_cast<std::size_t>(left) < width ? pixel : zeros;
-            pixel = advanced(pixel, across.stride * strides.column);
-          }
-        }
+      const bool is_inside = x.holds(conv, box.rows.begin + row, box.columns.begin + column);
+      if (can_shift && is_inside) {
+        tile.shift += depthwise_pixels * conv.columns().stride * x.strides.column;
+      } else {
+        tile.shift = 0;
+        x.list(conv, runs, box.rows.begin + row, box.columns.begin + column, pointers);
       }
-      tile.to = to + to_strides.offset(0, row, column);
-      tile.count = box.columns.size - column;
+      can_shift = is_inside;
+      for (int i = 0; i < depthwise_pixels; ++i) {
+        tile.to[i] = to + to_strides.offset(0, row, smaller(column + i, box.columns.size - 1));
+      }
+      if (prefetches) {
+        const Index lowest = conv.rows().source(box.rows.begin + row, conv.rows().taps - 1);
+        tile.ahead = advanced(
+            x.first,
+            x.strides.offset(0, lowest, box.columns.begin + column + 2 * depthwise_pixels));
+      }
       multiply(tile);
     }
   }

@@ -2,8 +2,7 @@
 // channels and small groups. On a 1x1 kernel it is the matrix product of w and x's planes.
 //
 // Each input channel is staged as a padded plane, or with a stride as one plane for each phase of
-// the taps. Read as one long row, a plane shifted by a fixed offset is then what a tap sees from
-// every output. The sums have the same row length, and the few past each row's end are dropped.
+// the taps. What a tap sees from any vector of outputs is then contiguous, and at a fixed offset.
 #pragma once
 
 #include <weft/backends/cpu/conv/results.hpp>
@@ -11,9 +10,9 @@
 
 namespace weft::detail::WEFT_TARGET {
 
-/// A tile's stretch of every plane in a turn takes about half of L1.
+/// A turn reads from about 64 rows at once. More than that overflow L1, and are not foreseen.
 WEFT_INLINE Index direct_inputs(const Filters& w) {
-  return inputs_at_a_time(w, 256);
+  return inputs_at_a_time(w, 64 * w.along[column_axis].size);
 }
 
 /// For each group and each turn of inputs, strips of outputs by input and tap.
@@ -43,33 +42,69 @@ inline constexpr FilterPacking strip_packing{
       }
     }};
 
-/// The workspace of a box: the taps' offsets, the planes, and the sums.
-struct Planes {
+/// How a convolution is done, for boxes with this many columns.
+struct Direct {
   const PlaneTile& tile;
   Index inputs;  ///< Of one group, in a turn.
   Index phases;
-  Index rows;
-  Index pitch;
-  Index length;  ///< From the first sum of a channel to its last.
-  Index plane_floats;
-  Index sum_plane_floats;
-  Index offset_floats;
-  Index staged_floats;
-  Index sum_floats;
+  Index groups = 1;  ///< Staged together.
+  bool reads_in_place;
+  bool writes_in_place;
 
-  WEFT_NOINLINE Planes(const Conv& conv, const Sizes& box)
+  WEFT_NOINLINE Direct(const Conv& conv, Index columns)
       : tile{plane_tile_for(conv.w.output.size)},
         inputs{direct_inputs(conv.w)},
         phases{conv.rows().phases() * conv.columns().phases()},
+        // Planes that are a multiple of 1 KiB apart would share too few of L1's sets.
+        reads_in_place{is_pixel_for_pixel(conv) && conv.x.column().stride == 1 &&
+                       columns >= lanes && conv.x.channel.stride % 256 != 0},
+        writes_in_place{conv.y.column().stride == 1 && columns >= lanes && !conv.has_residual &&
+                        !conv.has_scale && !conv.activation.has_function()} {
+    if (inputs == conv.w.input.size && conv.w.output.size <= 16) {
+      // With channels last, several groups share each cache line. Otherwise they stay in L1.
+      const bool interleaved = conv.x.channel.stride == 1 || conv.y.channel.stride == 1;
+      const Index floats = floats_for(inputs, conv.x.row().size, conv.x.column().size);
+      groups = smaller(conv.w.group.size,
+                       interleaved ? divide_up(32, conv.w.output.size) : larger(1, 2048 / floats));
+    }
+  }
+};
+
+/// The workspace of a box, in this order.
+struct Planes : Direct {
+  Index rows;
+  Index pitch;
+  Index plane_floats;
+  Index sum_pitch;
+  Index sum_plane_floats;
+
+  Index offset_floats;
+  Index place_floats;
+  Index staged_floats;
+  Index partial_floats;
+  Index sum_floats;
+
+  WEFT_NOINLINE Planes(const Conv& conv, const Sizes& box)
+      : Direct{conv, box.columns},
         rows{box.rows + margin(conv.rows())},
         pitch{box.columns + margin(conv.columns())},
-        length{floats_for(box.rows - 1, pitch) + box.columns},
-        plane_floats{odd_lines(floats_for(rows, pitch))},
-        sum_plane_floats{odd_lines(length + tile.columns)},
-        offset_floats{odd_lines(floats_for(inputs, conv.w.taps(), 2))},
-        staged_floats{floats_for(box.groups, inputs, phases, plane_floats) +
-                      odd_lines(tile.columns)},
-        sum_floats{floats_for(box.groups * box.outputs + tile.rows, sum_plane_floats)} {}
+        plane_floats{odd_lines(floats_for(rows, pitch) + lanes)},
+        sum_pitch{larger(box.columns, lanes)},
+        sum_plane_floats{odd_lines(floats_for(box.rows, sum_pitch) + lanes)} {
+    const Index pixels = floats_for(box.rows, round_up(box.columns, lanes)) + tile.columns;
+    offset_floats = odd_lines(floats_for(inputs, conv.w.taps(), 2));
+    place_floats = odd_lines(pixels / lanes * 4);
+    staged_floats = reads_in_place ? 0 : floats_for(groups, inputs, phases, plane_floats);
+    partial_floats = inputs == conv.w.input.size
+                         ? 0
+                         : odd_lines(floats_for(round_up(box.outputs, tile.rows), pixels));
+    sum_floats = writes_in_place ? 0 : floats_for(groups, box.outputs, sum_plane_floats);
+  }
+
+  [[nodiscard]] WEFT_INLINE Index floats(const Conv& conv) const {
+    return offset_floats + place_floats + staged_floats + partial_floats +
+           room_for_sums(conv, sum_floats);
+  }
 
  private:
   WEFT_INLINE static Index margin(const Window& window) {
@@ -78,37 +113,63 @@ struct Planes {
 };
 
 inline Blocking direct_blocking(const Conv& conv) {
+  const Direct direct{conv, conv.y.column().size};
   const Filters& w = conv.w;
-  const Index strip = plane_tile_for(w.output.size).rows;
-  const bool is_small = direct_inputs(w) == w.input.size && w.output.size <= 16;
-  // With channels last, several groups share each cache line.
-  const bool interleaved = conv.x.channel.stride == 1 || conv.y.channel.stride == 1;
-  const Index groups = is_small && interleaved ? divide_up(32, w.output.size) : 1;
-  const bool fits_l1 = is_small && !interleaved;
-  return {.unit = {1, 1, 1, lanes, groups, is_small ? w.output.size : 4 * strip},
-          .most = {1, 1, unbounded, unbounded, is_small ? unbounded : 1, 256},
-          .floats = fits_l1 ? 7000 * w.input.size : assumed_l2_floats / 2};
+  const bool is_small = direct.inputs == w.input.size && w.output.size <= 16;
+  const bool fits_l1 = is_small && conv.x.channel.stride != 1 && conv.y.channel.stride != 1;
+  return {
+      .unit = {1, 1, 1, 4 * lanes, direct.groups, is_small ? w.output.size : 4 * direct.tile.rows},
+      .most = {1, 1, unbounded, unbounded, is_small ? unbounded : 1, 256},
+      .floats = fits_l1 ? 7000 * w.input.size : assumed_l2_floats / 2};
 }
 
 inline Cost direct_cost(const Conv& conv, const Sizes& box) {
   const Planes planes{conv, box};
   const PlaneTile& tile = planes.tile;
   const Filters& w = conv.w;
-  const double tiles = product(box.groups, divide_up(box.outputs, tile.rows),
-                               divide_up(planes.length, tile.columns));
+  const Index pixels = floats_for(
+      box.rows,
+      round_up(box.columns, planes.pitch == box.columns && box.columns >= lanes ? 1 : lanes));
+  const double tiles =
+      product(box.groups, divide_up(box.outputs, tile.rows), divide_up(pixels, tile.columns));
   const double turns = product(divide_up(w.input.size, planes.inputs));
-  const double multiplying = tiles * (product(w.input.size, w.taps()) * tile.cycles + 20 * turns);
-  const double lines = product(box.groups, w.input.size, planes.phases, planes.rows);
-  const double moving =
-      cycles_to_move(conv.x.column().stride * conv.columns().stride, conv.x.channel.stride);
-  const double sum_lines = product(box.groups, box.outputs, box.rows);
-  return {planes.offset_floats + planes.staged_floats + room_for_sums(conv, planes.sum_floats),
-          multiplying + lines * (product(planes.pitch) * moving + 6) +
-              sum_lines * (product(box.columns) * cycles_to_deliver(conv, false) + 6) + 500};
+  double cycles = 500 + tiles * (product(w.input.size, w.taps()) * tile.cycles + 24 * turns);
+  if (!planes.reads_in_place) {
+    const double each =
+        cycles_to_move(conv.x.column().stride * conv.columns().stride, conv.x.channel.stride);
+    cycles += product(box.groups, w.input.size, planes.phases, planes.rows) *
+              (product(planes.pitch) * each + 4);
+  }
+  if (!planes.writes_in_place) {
+    cycles += product(box.groups, box.outputs, box.rows) *
+              (product(box.columns) * cycles_to_deliver(conv, false) + 6);
+  }
+  // The last box of a row may be narrower than a vector, and so be staged when the others are not.
+  const Planes narrow{conv, {1, 1, 1, lanes - 1, box.groups, box.outputs}};
+  return {larger(planes.floats(conv), narrow.floats(conv)), cycles};
+}
+
+/// Lists the vectors that cover a box's outputs, for whole tiles, and gives the number of those.
+/// A row's last vector overlaps the one before it.
+WEFT_INLINE Index find_places(const Box& box, VectorPlace pitches, const PlaneTile& tile,
+                              VectorPlace* places) {
+  const Index width = box.columns.size;
+  const Index together = pitches.from == width && pitches.to == width ? box.rows.size : 1;
+  Index count = 0;
+  for (Index row = 0; row < box.rows.size; row += together) {
+    cover<lanes>(larger(together * width, lanes), [&](Index column) {
+      places[count++] = {row * pitches.from + column, row * pitches.to + column};
+    });
+  }
+  for (; count * lanes % tile.columns != 0; ++count) {
+    places[count] = places[count - 1];
+  }
+  return count * lanes / tile.columns;
 }
 
 /// Where each input's each tap is, counted from the first plane of its group.
-WEFT_INLINE void find_tap_offsets(const Conv& conv, const Planes& planes, Index* offsets) {
+WEFT_INLINE void find_tap_offsets(const Conv& conv, const Planes& planes, Index channel_stride,
+                                  Index* offsets) {
   const Window& down = conv.rows();
   const Window& across = conv.columns();
   const Index taps = down.taps * across.taps;
@@ -121,54 +182,86 @@ WEFT_INLINE void find_tap_offsets(const Conv& conv, const Planes& planes, Index*
     }
   }
   for (Index k = taps; k < planes.inputs * taps; ++k) {
-    offsets[k] = offsets[k - taps] + planes.phases * planes.plane_floats;
+    offsets[k] = offsets[k - taps] + channel_stride;
   }
 }
 
 WEFT_INLINE void stage_planes(const Conv& conv, const float* x, const Box& box, Range channels,
-                              const Planes& planes, float* to) {
+                              const Planes& planes, float* to, bool pads) {
   for (Index i = 0; i < conv.rows().phases(); ++i) {
     for (Index j = 0; j < conv.columns().phases(); ++j, to += planes.plane_floats) {
       stage(x, conv.x,
             {box.images.begin, channels, under_tap(conv.rows(), {box.rows.begin, planes.rows}, i),
              under_tap(conv.columns(), {box.columns.begin, planes.pitch}, j),
              source_slice(conv, box)},
-            to, {planes.phases * planes.plane_floats, planes.pitch, 1});
+            to, {planes.phases * planes.plane_floats, planes.pitch, 1}, pads);
     }
   }
 }
 
 inline void run_direct(const Conv& conv, const ConvData& data, const Box& box,
                        float* workspace) noexcept {
+  static constexpr float no_bias = 0;
   const Filters& w = conv.w;
   const Planes planes{conv, sizes_of(box)};
   auto* offsets = reinterpret_cast<Index*>(workspace);
-  float* staged = workspace + planes.offset_floats;
-  const StagedSums sums{
-      staged + planes.staged_floats, {planes.sum_plane_floats, planes.pitch, 1}, planes.sum_floats};
-  find_tap_offsets(conv, planes, offsets);
+  auto* places = reinterpret_cast<VectorPlace*>(workspace + planes.offset_floats);
+  float* staged = workspace + planes.offset_floats + planes.place_floats;
+  float* partial = staged + planes.staged_floats;
+  const StagedSums sums{partial + planes.partial_floats,
+                        {planes.sum_plane_floats, planes.sum_pitch, 1},
+                        planes.sum_floats};
+  const Axes from = planes.reads_in_place
+                        ? strides_of(conv.x)
+                        : Axes{planes.phases * planes.plane_floats, planes.pitch, 1};
+  const Axes to = planes.writes_in_place ? strides_of(conv.y) : sums.strides;
+  find_tap_offsets(conv, planes, from.channel, offsets);
 
-  const Index taps = w.taps();
+  const Clamp bounds = planes.writes_in_place ? conv.activation.bounds() : Clamp{};
+  PlaneBlock block{};
+  block.offsets = offsets;
+  block.outputs = box.outputs.size;
+  block.places = places;
+  block.tiles = find_places(box, {from.row, to.row}, planes.tile, places);
+  block.is_far = planes.reads_in_place;
+  block.partial = partial;
+  block.bias_stride = planes.writes_in_place ? conv.bias_stride : 0;
+  block.low = bounds.low;
+  block.high = bounds.high;
+  block.to_stride = to.channel;
+
   const Index padded_outputs = round_up(w.output.size, planes.tile.rows);
-  for (Index first = 0; first < w.input.size; first += planes.inputs) {
-    const Index inputs = smaller(planes.inputs, w.input.size - first);
-    stage_planes(conv, data.x, box,
-                 {box.groups.begin * w.input.size + first, box.groups.size * inputs}, planes,
-                 staged);
-    for (Index i = 0; i < box.groups.size; ++i) {
-      const Index before = ((box.groups.begin + i) * w.input.size + first) * padded_outputs;
-      planes.tile.multiply({.weights = data.filters + (before + box.outputs.begin * inputs) * taps,
-                            .planes = staged + i * inputs * planes.phases * planes.plane_floats,
-                            .offsets = offsets,
-                            .depth = inputs * taps,
-                            .outputs = box.outputs.size,
-                            .length = planes.length,
-                            .sums = sums.data + i * box.outputs.size * sums.strides.channel,
-                            .sum_stride = sums.strides.channel,
-                            .adds = first > 0});
+  for (Box some = box; some.groups.begin < box.groups.end(); some.groups.begin += planes.groups) {
+    some.groups.size = smaller(planes.groups, box.groups.end() - some.groups.begin);
+    const Index channel = channels_of(conv, some).begin;
+    float* results = planes.writes_in_place ? data.y + offset_of(conv.y, some, channel) : sums.data;
+    for (Index first = 0; first < w.input.size; first += planes.inputs) {
+      const Index inputs = smaller(planes.inputs, w.input.size - first);
+      const Range channels{some.groups.begin * w.input.size + first, some.groups.size * inputs};
+      if (!planes.reads_in_place) {
+        stage_planes(conv, data.x, box, channels, planes, staged,
+                     channels.begin == box.groups.begin * w.input.size);
+      }
+      const float* x =
+          planes.reads_in_place ? data.x + offset_of(conv.x, box, channels.begin) : staged;
+      block.depth = inputs * w.taps();
+      block.is_first = first == 0;
+      block.is_last = first + inputs == w.input.size;
+      for (Index i = 0; i < some.groups.size; ++i) {
+        const Index before = (channels.begin + i * inputs) * padded_outputs;
+        block.weights = data.filters + (before + box.outputs.begin * inputs) * w.taps();
+        block.planes = x + i * inputs * from.channel;
+        block.bias = planes.writes_in_place
+                         ? data.bias + (channel + i * block.outputs) * conv.bias_stride
+                         : &no_bias;
+        block.to = results + i * block.outputs * to.channel;
+        planes.tile.multiply(block);
+      }
+    }
+    if (!planes.writes_in_place) {
+      deliver(conv, data, some, sums);
     }
   }
-  deliver(conv, data, box, sums);
 }
 
 inline constexpr Algorithm direct_algorithm{

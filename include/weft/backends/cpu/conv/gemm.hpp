@@ -78,20 +78,16 @@ WEFT_INLINE void multiply_box(const Conv& conv, const ConvData& data, const Box&
   const auto matrix_with = [&](Index row_stride) {
     return Matrix{piece.rows.size, piece.columns.size, row_stride, 1};
   };
-  const auto first_of = [&](const Image& image) {
-    return image.offset(box.images.begin, channel, box.slices.begin, box.rows.begin,
-                        box.columns.begin);
-  };
   const Matrix c =
       matrix_with(in_tile ? conv.y.pixels().stride : round_up(box.outputs.size, lanes));
   Epilogue epilogue = epilogue_for(c, 1, in_tile ? conv.activation : Activation{});
-  Addresses origin{.c = in_tile ? data.y + first_of(conv.y) : workspace};
+  Addresses origin{.c = in_tile ? data.y + offset_of(conv.y, box, channel) : workspace};
   if (in_tile && conv.has_bias) {
     origin.addends[epilogue.addend_count] = data.bias + channel;
     add_addend(epilogue, matrix_with(0), 1);
   }
   if (in_tile && conv.has_residual) {
-    origin.addends[epilogue.addend_count] = data.residual + first_of(conv.residual);
+    origin.addends[epilogue.addend_count] = data.residual + offset_of(conv.residual, box, channel);
     add_addend(epilogue, matrix_with(conv.residual.pixels().stride), 1);
   }
 
@@ -149,14 +145,15 @@ WEFT_INLINE float* after_sums(const Conv& conv, const Box& box, float* workspace
 
 inline constexpr Tiling window_tiling = vector_tiling<Windows>;
 
+/// The grid and its offsets come before the staged pixels.
+WEFT_INLINE Index grid_floats(const Filters& w) {
+  return odd_lines(floats_for(gemm_inputs(w), w.taps(), 2) + sizeof(WindowGrid) / sizeof(float));
+}
+
 inline Cost implicit_gemm_cost(const Conv& conv, const Sizes& box) {
   const Index pixels = floats_for(conv.rows().reach(box.rows), conv.columns().reach(box.columns));
-  Cost cost = gemm_cost(conv, box, product(pixels, conv.w.input.size),
-                        odd_lines(floats_for(pixels, gemm_inputs(conv.w)) + 16));
-  const Index runs = conv.rows().taps * (conv.columns().dilation == 1 ? 1 : conv.columns().taps);
-  cost.cycles += product(box.rows, box.columns, divide_up(box.outputs, float_tiling.b.width), runs,
-                         divide_up(conv.w.input.size, gemm_inputs(conv.w)));
-  return cost;
+  return gemm_cost(conv, box, product(pixels, conv.w.input.size),
+                   grid_floats(conv.w) + odd_lines(floats_for(pixels, gemm_inputs(conv.w))));
 }
 
 inline void run_implicit_gemm(const Conv& conv, const ConvData& data, const Box& box,
@@ -164,23 +161,25 @@ inline void run_implicit_gemm(const Conv& conv, const ConvData& data, const Box&
   const Window& down = conv.rows();
   const Window& across = conv.columns();
   auto* grid = reinterpret_cast<WindowGrid*>(after_sums(conv, box, workspace));
+  auto* offsets = reinterpret_cast<Index*>(grid + 1);
+  float* staged = reinterpret_cast<float*>(grid) + grid_floats(conv.w);
   const auto windows = [&](Range rows, Range depth, Range columns) {
     if (columns.begin == box.outputs.begin) {
       const Region region{box.images.begin, inputs_of(conv, box, depth),
                           under_all_taps(down, box.rows), under_all_taps(across, box.columns),
                           source_slice(conv, box)};
-      const Index pixel = region.channels.size;
-      const Index row = region.columns.count * pixel;
-      stage(data.x, conv.x, region, reinterpret_cast<float*>(grid + 1), {1, row, pixel});
-      const Index adjacent = across.dilation == 1 ? across.taps : 1;
-      *grid = {.columns = box.columns.size,
-               .row_stride = down.stride * row,
-               .column_stride = across.stride * pixel,
-               .runs_down = down.taps,
-               .run_row_stride = down.dilation * row,
-               .runs_across = across.taps / adjacent,
-               .run_column_stride = across.dilation * pixel,
-               .run_length = adjacent * pixel};
+      const Index inputs = region.channels.size;
+      const Axes strides{1, region.columns.count * inputs, inputs};
+      stage(data.x, conv.x, region, staged, strides);
+      *grid = {staged, box.columns.size, down.stride * strides.row, across.stride * inputs,
+               offsets};
+      for (Index i = 0, k = 0; i < down.taps; ++i) {
+        for (Index j = 0; j < across.taps; ++j) {
+          for (Index input = 0; input < inputs; ++input) {
+            offsets[k++] = strides.offset(input, i * down.dilation, j * across.dilation);
+          }
+        }
+      }
     }
     return RowsOfA{grid, rows.size, 0};
   };
@@ -239,13 +238,7 @@ inline constexpr Algorithm im2col_algorithm{
 // Pointwise.
 
 WEFT_INLINE bool is_matrix_already(const Conv& conv) {
-  bool same_pixels = conv.x.channel.stride == 1 && conv.x.pixels().size >= 0;
-  for (int axis = 0; axis < 3; ++axis) {
-    const Window& window = conv.windows[axis];
-    same_pixels = same_pixels && window.stride == 1 && window.pad_before == 0 &&
-                  conv.x.along[axis].size == conv.y.along[axis].size;
-  }
-  return same_pixels;
+  return is_pixel_for_pixel(conv) && conv.x.channel.stride == 1 && conv.x.pixels().size >= 0;
 }
 
 /// With nothing staged, the workspace no longer keeps a box's rows of A in the cache.
@@ -264,9 +257,8 @@ inline void run_pointwise(const Conv& conv, const ConvData& data, const Box& box
     return run_im2col(conv, data, box, workspace);
   }
   const auto pixels = [&](Range rows, Range depth, Range /*columns*/) {
-    return RowsOfA{data.x + conv.x.offset(box.images.begin, inputs_of(conv, box, depth).begin,
-                                          box.slices.begin, box.rows.begin, box.columns.begin),
-                   rows.size, conv.x.pixels().stride};
+    return RowsOfA{data.x + offset_of(conv.x, box, inputs_of(conv, box, depth).begin), rows.size,
+                   conv.x.pixels().stride};
   };
   multiply_box(conv, data, box, workspace, float_tiling, pixels, as_packed);
 }

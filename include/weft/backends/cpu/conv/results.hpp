@@ -107,10 +107,6 @@ WEFT_NOINLINE void deliver_lines(const Conv& conv, const ConvData& data, const B
                                  const StagedSums& sums) noexcept {
   const Range channels = channels_of(conv, box);
   Axes counts{channels.size, box.rows.size, box.columns.size};
-  const auto first_of = [&](const Image& image) {
-    return image.offset(box.images.begin, channels.begin, box.slices.begin, box.rows.begin,
-                        box.columns.begin);
-  };
   const auto runs_alike = [&](const Image& image) {
     return (step == 1 ? image.channel : image.column()).stride == 1;
   };
@@ -118,14 +114,14 @@ WEFT_NOINLINE void deliver_lines(const Conv& conv, const ConvData& data, const B
   const float* residual = sums.data;
   Axes residual_strides = sums.strides;
   if (conv.has_residual && runs_alike(conv.residual)) {
-    residual = data.residual + first_of(conv.residual);
+    residual = data.residual + offset_of(conv.residual, box, channels.begin);
     residual_strides = strides_of(conv.residual);
   } else if (conv.has_residual) {
     residual += sums.floats;
-    copy_pixels(counts, data.residual + first_of(conv.residual), strides_of(conv.residual),
-                sums.data + sums.floats, sums.strides);
+    copy_pixels(counts, data.residual + offset_of(conv.residual, box, channels.begin),
+                strides_of(conv.residual), sums.data + sums.floats, sums.strides);
   }
-  float* y = data.y + first_of(conv.y);
+  float* y = data.y + offset_of(conv.y, box, channels.begin);
   float* to = runs_alike(conv.y) ? y : sums.data;
   const Axes to_strides = runs_alike(conv.y) ? strides_of(conv.y) : sums.strides;
 
