@@ -77,9 +77,9 @@ inline weft::Layout random_layout(Sample& s) {
 /// Each kind of layer that has an algorithm of its own comes up in turn.
 template <bool transposed>
 void conv_sample(Sample& s) {
-  enum Kind { three_by_three, one_by_one, depthwise, deep, any };
+  enum Kind { three_by_three, one_by_one, depthwise, deep, square, any };
   Random& random = s.random;
-  const auto kind = static_cast<Kind>(std::min<unsigned>(s.seed % (s.large ? 3 : 7), any));
+  const auto kind = static_cast<Kind>(std::min<unsigned>(s.seed % (s.large ? 3 : 8), any));
   const bool is_deep = kind == deep || (!s.large && kind < depthwise && random.one_in(8));
   const Index groups = kind == depthwise ? (s.large ? 37 : std::max<Index>(1, s.edge(34)))
                        : is_deep         ? 1
@@ -93,18 +93,26 @@ void conv_sample(Sample& s) {
     inputs = kind == deep ? random.between(90, 140) : random.between(770, 790);
     outputs = s.edge(kind == deep ? 9 : 4);
   }
-  const int rank = kind == three_by_three || kind == deep ? 2 : random_rank(s);
+  const int rank = kind == three_by_three || kind == deep || kind == square ? 2 : random_rank(s);
   weft::ConvAttributes attributes{.groups = groups, .activation = s.activation()};
-  const auto [kernel, image] = random_window(
-      s, attributes, rank,
-      {.side = kind == one_by_one                             ? 1
-               : kind == three_by_three || is_deep || s.large ? 3
-                                                              : 0,
-       .dense = s.large || kind == three_by_three || (kind != any && random.one_in(2)),
-       .spare = is_deep      ? 1
-                : s.large    ? 14
-                : transposed ? 6
-                             : 19});
+  // Winograd's other forms, as the side and the stride that give them.
+  constexpr Index forms[][2] = {{2, 1}, {5, 1}, {transposed ? 4 : 3, 2}};
+  const auto [side, stride] = forms[random.between(0, 2)];
+  const auto [kernel, image] =
+      random_window(s, attributes, rank,
+                    {.side = kind == square                                 ? side
+                             : kind == one_by_one                           ? 1
+                             : kind == three_by_three || is_deep || s.large ? 3
+                                                                            : 0,
+                     .dense = s.large || kind == three_by_three || kind == square ||
+                              (kind != any && random.one_in(2)),
+                     .spare = is_deep      ? 1
+                              : s.large    ? 14
+                              : transposed ? 6
+                                           : 19});
+  if (kind == square) {
+    attributes.strides = {stride, stride};
+  }
   for (int axis = 0; transposed && axis < rank; ++axis) {
     attributes.output_padding.push_back(random.between(0, attributes.strides[axis] - 1));
     if (attributes.pads.rank() > 0) {  // So that an output is left.

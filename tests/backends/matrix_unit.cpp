@@ -3,6 +3,7 @@
 #include <array>
 #include <cstring>
 
+#include <weft/backends/cpu/conv/split.hpp>
 #include <weft/backends/cpu/matmul_integer.hpp>
 #include <weft/backends/cpu/matmul_split.hpp>
 
@@ -120,12 +121,15 @@ constexpr auto integer_kernels =
     cpu::byte_kernels<cpu::multiply_streams<ScalarQuads>, cpu::multiply_rows<ScalarQuads>,
                       weft::Isa::vnni>() +
     std::array{weft::detail::reference::matmul_integer};
+constexpr auto conv_kernels =
+    cpu::split_conv_kernels<ScalarUnit> + std::array{weft::detail::reference::conv};
 
 }  // namespace
 
 TEST_CASE("The matrix unit's kernels agree with the references on its model", "[matrix-unit]") {
   check_operator({&weft::detail::matmul_contract, real_kernels}, 320, 24);
   check_operator({&weft::detail::matmul_integer_contract, integer_kernels}, 206, 12);
+  check_operator({&weft::detail::conv_contract, conv_kernels}, 100, 6);
 }
 
 TEST_CASE("Splitting keeps its precision's promises on the model", "[matrix-unit]") {

@@ -57,10 +57,15 @@ struct Filters {
   Extent input;
   Extent along[3];
   Index origin = 0;  ///< The offset of the first tap.
+  Index stride;      ///< How far they move from one row of outputs to the next.
 
   WEFT_INLINE Filters(const Problem& problem, bool transposed) {
     const Image w{problem.input(ConvInput::w)};
-    const Index groups = problem.attributes<ConvAttributes>().groups;
+    const auto& attributes = problem.attributes<ConvAttributes>();
+    const Index groups = attributes.groups;
+    stride = transposed
+                 ? 1
+                 : entry(attributes.strides, place_of(row_axis, problem.input(ConvInput::w)), 1);
     const Extent divided{w.batch.size / groups, w.batch.stride};
     group = {groups, divided.size * divided.stride};
     output = transposed ? w.channel : divided;
@@ -75,11 +80,14 @@ struct Filters {
   }
 
   /// Taps are counted slice by slice and row by row.
-  [[nodiscard]] WEFT_INLINE Index offset(Index g, Index o, Index i, Index tap) const {
+  [[nodiscard]] WEFT_INLINE Index tap_offset(Index tap) const {
     const Index line = tap / along[2].size;
-    return origin + g * group.stride + o * output.stride + i * input.stride +
-           line / along[1].size * along[0].stride + line % along[1].size * along[1].stride +
+    return line / along[1].size * along[0].stride + line % along[1].size * along[1].stride +
            tap % along[2].size * along[2].stride;
+  }
+
+  [[nodiscard]] WEFT_INLINE Index offset(Index g, Index o, Index i, Index tap) const {
+    return origin + g * group.stride + o * output.stride + i * input.stride + tap_offset(tap);
   }
 };
 

@@ -143,11 +143,11 @@ struct PlaneTile {
   void (*multiply)(const PlaneBlock& block) noexcept;
 };
 
-/// A cycle does two multiply-adds, or about one and a third loads that may straddle cache lines.
+/// A cycle does two multiply-adds, or about one load that may straddle cache lines.
 template <int Rows, int Vectors>
 inline constexpr PlaneTile plane_tile{
     Rows, Vectors* lanes,
-    static_cast<double>(larger(Rows* Vectors * 11, Vectors * 15 + Rows * 10)) / 20,
+    static_cast<double>(larger(Rows* Vectors * 21, Vectors * 36 + Rows * 20)) / 40,
     multiply_planes<Rows, Vectors>};
 
 inline constexpr PlaneTile plane_tiles[] = {plane_tile<tile_rows, tile_vectors>,

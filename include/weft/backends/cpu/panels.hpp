@@ -86,6 +86,8 @@ inline constexpr Tiling vector_tiling{
     .products_per_cycle = 2 * lanes_of<typename Math::Sum>,
     .multiply = multiply_rows<Math>};
 
+inline constexpr const Tiling& float_tiling = vector_tiling<Reals<float>>;
+
 /// The packed form of a whole B: for each block of the depth in turn, every panel.
 struct PackedB {
   PanelShape panel;

@@ -109,8 +109,9 @@ struct FilterPacking {
 struct Algorithm {
   ConvAlgorithm id;
   const char* name;
-  const FilterPacking* packing;
-  const char* (*declines)(const Conv& conv);
+  Precision least_precision = Precision::strict;
+  const FilterPacking* packing = nullptr;
+  const char* (*declines)(const Conv& conv) = nullptr;
   Blocking (*blocking)(const Conv& conv);
   Cost (*cost)(const Conv& conv, const Sizes& box);
   void (*run)(const Conv& conv, const ConvData& data, const Box& box, float* workspace) noexcept;
@@ -160,15 +161,6 @@ template <class... Counts>
 WEFT_INLINE Index floats_for(Counts... counts) {
   const double floats = product(counts...);
   return floats < 0x1p44 ? static_cast<Index>(floats) : Index{1} << 44;
-}
-
-/// A core starts two vector multiply-adds in a cycle.
-inline constexpr double products_per_cycle = 2 * lanes;
-
-/// Cycles to move one element to or from an image, whose lines are `stride` apart in the order that
-/// is wanted, or else `across` apart in the other. Measured on Zen 3, with the image in L3.
-WEFT_INLINE double cycles_to_move(Index stride, Index across) {
-  return stride == 1 ? 0.2 : stride == 2 || across == 1 ? 0.45 : 1.3;
 }
 
 }  // namespace weft::detail::WEFT_TARGET

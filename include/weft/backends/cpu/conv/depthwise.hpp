@@ -74,13 +74,16 @@ inline Cost depthwise_cost(const Conv& conv, const Sizes& box) {
   const TapRuns runs{conv.columns()};
   const double tiles = product(box.rows, divide_up(box.columns, depthwise_pixels));
   const double pointers = product(conv.rows().taps, runs.across, runs.pointers);
-  const double each_sum = product(conv.w.taps()) * (runs.taps == 1 ? 0.8 : 0.55) + 2;
+  const double each_sum = product(conv.w.taps()) * (runs.taps == 1 ? 0.8 : 0.6) + 3;
+  const double multiplying =
+      tiles * (pointers * 0.5 + 30 + product(room.pixel / lanes, depthwise_pixels) * each_sum);
   const double staging =
       product(room.staged_floats) * cycles_to_move(conv.x.channel.stride, conv.x.column().stride);
+  const double delivering =
+      room.in_tile ? 0 : product(box.rows, box.columns) * cycles_to_deliver_pixel(conv, box.groups);
   return {room.pointer_floats + odd_lines(room.pixel) + room.staged_floats +
               room_for_sums(conv, room.sum_floats),
-          tiles * (pointers * 1.5 + 30 + product(room.pixel / lanes, depthwise_pixels) * each_sum) +
-              staging + product(room.sum_floats) * cycles_to_deliver(conv, true) + 400};
+          multiplying + staging + delivering + 400};
 }
 
 /// The pixels that can be read, in x or as staged.
@@ -195,16 +198,17 @@ inline void run_depthwise(const Conv& conv, const ConvData& data, const Box& box
 }
 
 inline constexpr Algorithm depthwise_algorithm{
-    ConvAlgorithm::depthwise,
-    "depthwise",
-    &vector_packing,
-    [](const Conv& conv) {
-      return conv.w.input.size == 1 && conv.w.output.size == 1
-                 ? unless_flat(conv)
-                 : "a group has more than one input or output channel";
-    },
-    depthwise_blocking,
-    depthwise_cost,
-    run_depthwise};
+    .id = ConvAlgorithm::depthwise,
+    .name = "depthwise",
+    .packing = &vector_packing,
+    .declines =
+        [](const Conv& conv) {
+          return conv.w.input.size == 1 && conv.w.output.size == 1
+                     ? unless_flat(conv)
+                     : "a group has more than one input or output channel";
+        },
+    .blocking = depthwise_blocking,
+    .cost = depthwise_cost,
+    .run = run_depthwise};
 
 }  // namespace weft::detail::WEFT_TARGET

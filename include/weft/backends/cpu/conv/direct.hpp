@@ -141,8 +141,7 @@ inline Cost direct_cost(const Conv& conv, const Sizes& box) {
               (product(planes.pitch) * each + 4);
   }
   if (!planes.writes_in_place) {
-    cycles += product(box.groups, box.outputs, box.rows) *
-              (product(box.columns) * cycles_to_deliver(conv, false) + 6);
+    cycles += product(box.groups, box.outputs, box.rows) * cycles_to_deliver_row(conv, box.columns);
   }
   // The last box of a row may be narrower than a vector, and so be staged when the others are not.
   const Planes narrow{conv, {1, 1, 1, lanes - 1, box.groups, box.outputs}};
@@ -264,8 +263,12 @@ inline void run_direct(const Conv& conv, const ConvData& data, const Box& box,
   }
 }
 
-inline constexpr Algorithm direct_algorithm{
-    ConvAlgorithm::direct, "direct",    &strip_packing, unless_flat,
-    direct_blocking,       direct_cost, run_direct};
+inline constexpr Algorithm direct_algorithm{.id = ConvAlgorithm::direct,
+                                            .name = "direct",
+                                            .packing = &strip_packing,
+                                            .declines = unless_flat,
+                                            .blocking = direct_blocking,
+                                            .cost = direct_cost,
+                                            .run = run_direct};
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -15,17 +15,38 @@
 
 namespace weft::detail::WEFT_TARGET {
 
-inline constexpr const Tiling& float_tiling = vector_tiling<Reals<float>>;
-
 WEFT_INLINE Index gemm_inputs(const Filters& w) {
   return inputs_at_a_time(w, float_tiling.depth);
 }
 
 /// One group's filters. A block of the depth is a turn of inputs, tap by tap.
-WEFT_INLINE PackedB filter_panels(const Filters& w) {
-  PackedB packed{float_tiling, w.input.size * w.taps(), w.output.size};
+WEFT_INLINE PackedB filter_panels(const Tiling& tiling, const Filters& w) {
+  PackedB packed{tiling, w.input.size * w.taps(), w.output.size};
   packed.step = gemm_inputs(w) * w.taps();
   return packed;
+}
+
+struct FilterPanel {
+  Index first;        ///< The offset of its first weight.
+  Matrix of_one_tap;  ///< Inputs by outputs.
+  std::byte* to;
+};
+
+template <class Visit>
+WEFT_INLINE void for_each_filter_panel(const Filters& w, const PackedB& packed, float* whole,
+                                       const Visit& visit) {
+  auto* to = reinterpret_cast<std::byte*>(whole);
+  for (Index group = 0; group < w.group.size; ++group, to += packed.bytes()) {
+    for (Index k = 0; k < packed.depth; k += packed.step) {
+      for (Index output = 0; output < w.output.size; output += packed.panel.width) {
+        visit(FilterPanel{
+            w.offset(group, output, k / w.taps(), 0),
+            {packed.block_at(k).size / w.taps(),
+             smaller(packed.panel.width, w.output.size - output), w.input.stride, w.output.stride},
+            to + packed.offset(k, output)});
+      }
+    }
+  }
 }
 
 inline constexpr FilterPacking panel_packing{
@@ -33,25 +54,13 @@ inline constexpr FilterPacking panel_packing{
       return floats_for(w.group.size, round_up(w.output.size, float_tiling.b.width), w.input.size,
                         w.taps());
     },
-    [](const Filters& w, const float* from, float* whole) noexcept {
-      const PackedB packed = filter_panels(w);
-      auto* to = reinterpret_cast<std::byte*>(whole);
-      for (Index group = 0; group < w.group.size; ++group, to += packed.bytes()) {
-        for (Index k = 0; k < packed.depth; k += packed.step) {
-          const Index depth = packed.block_at(k).size;
-          const Index inputs = depth / w.taps();
-          // Panel by panel, so that the taps after the first find the filters in the cache.
-          for (Index output = 0; output < w.output.size; output += packed.panel.width) {
-            const Matrix matrix{inputs, smaller(packed.panel.width, w.output.size - output),
-                                w.input.stride, w.output.stride};
-            for (Index tap = 0; tap < w.taps(); ++tap) {
-              pack_panels<float>(
-                  {from + w.offset(group, output, k / w.taps(), tap), DType::f32, matrix},
-                  to + packed.offset(k, output) + packed.panel.bytes(tap * inputs), 0);
-            }
-          }
+    [](const Filters& w, const float* from, float* to) noexcept {
+      for_each_filter_panel(w, filter_panels(float_tiling, w), to, [&](const FilterPanel& panel) {
+        for (Index tap = 0; tap < w.taps(); ++tap) {
+          pack_panels<float>({from + panel.first + w.tap_offset(tap), DType::f32, panel.of_one_tap},
+                             panel.to + float_tiling.b.bytes(tap * panel.of_one_tap.rows), 0);
         }
-      }
+      });
     }};
 
 /// The inputs of a block of the depth, counted across groups.
@@ -67,11 +76,10 @@ WEFT_INLINE Index sum_floats(const Conv& conv, const Sizes& box) {
 }
 
 /// Multiplies a box, with its sums at the start of the workspace if they need room. `a_source` is
-/// as for multiply_piece(), and `b_source` may rearrange the filters' panels.
-template <class ASource, class BSource>
+/// as for multiply_piece().
+template <class ASource>
 WEFT_INLINE void multiply_box(const Conv& conv, const ConvData& data, const Box& box,
-                              float* workspace, const Tiling& tiling, const ASource& a_source,
-                              const BSource& b_source) {
+                              float* workspace, const Tiling& tiling, const ASource& a_source) {
   const bool in_tile = finishes_in_tile(conv);
   const Index channel = channels_of(conv, box).begin;
   const Piece piece{0, {0, box.rows.size * box.columns.size}, box.outputs, 0};
@@ -91,19 +99,16 @@ WEFT_INLINE void multiply_box(const Conv& conv, const ConvData& data, const Box&
     add_addend(epilogue, matrix_with(conv.residual.pixels().stride), 1);
   }
 
-  const PackedB packed = filter_panels(conv.w);
+  const PackedB packed = filter_panels(tiling, conv.w);
   const std::byte* filters =
       reinterpret_cast<const std::byte*>(data.filters) + box.groups.begin * packed.bytes();
   // The operands of a whole layer seldom fit in L2, even if those of this box would.
   Product whole{tiling, 1, c, packed.depth, packed.step, assumed_l2_floats * 4};
   whole.is_far = true;
-  multiply_piece(
-      whole, piece, epilogue, origin, a_source,
-      [&](Range depth, Range columns) {
-        return b_source(packed.panels(filters, piece, depth, columns, packed.panel.width),
-                        depth.size);
-      },
-      [](const Strip& /*strip*/) {});
+  const auto b_source = [&](Range depth, Range columns) {
+    return packed.panels(filters, piece, depth, columns, packed.panel.width);
+  };
+  multiply_piece(whole, piece, epilogue, origin, a_source, b_source, [](const Strip& /*strip*/) {});
   if (!in_tile) {
     deliver(conv, data, box,
             {workspace,
@@ -112,8 +117,6 @@ WEFT_INLINE void multiply_box(const Conv& conv, const ConvData& data, const Box&
   }
 }
 
-inline constexpr auto as_packed = [](const PanelsOfB& panels, Index /*depth*/) { return panels; };
-
 /// Staging is repeated for each 256 outputs, which costs little and keeps the sums in L2.
 inline Blocking gemm_blocking(const Conv& /*conv*/) {
   return {.unit = {1, 1, 1, 2 * tile_rows, 1, float_tiling.b.width},
@@ -121,20 +124,14 @@ inline Blocking gemm_blocking(const Conv& /*conv*/) {
           .floats = assumed_l2_floats / 2};
 }
 
-/// `staged` elements are moved from x, and take `floats` of the workspace at a time.
+/// `staged` pixels are moved from x, and take `floats` of the workspace.
 WEFT_INLINE Cost gemm_cost(const Conv& conv, const Sizes& box, double staged, Index floats) {
-  const Filters& w = conv.w;
   const Index pixels = box.rows * box.columns;
-  const double rows = product(larger(round_up(pixels, 2), short_tile_rows));
-  const Index vectors = divide_up(box.outputs, lanes);
-  // A tile of one vector waits on its sums and on its loads.
-  const double width = product(vectors) + (vectors % tile_vectors == 1 ? 0.4 : 0);
-  const double turns = product(divide_up(w.input.size, gemm_inputs(w)));
-  const double multiplying = rows * width * (product(w.input.size, w.taps()) * 0.53 + 2 * turns);
-  const double delivering = finishes_in_tile(conv) ? 0 : cycles_to_deliver(conv, true);
-  const double moving = cycles_to_move(conv.x.channel.stride, conv.x.column().stride);
+  const double delivering =
+      finishes_in_tile(conv) ? 0 : product(pixels) * cycles_to_deliver_pixel(conv, box.outputs);
   return {room_for_sums(conv, sum_floats(conv, box)) + floats,
-          multiplying + staged * moving + product(pixels, box.outputs) * delivering + 700};
+          cycles_to_multiply(pixels, box.outputs, conv.w.input.size * conv.w.taps()) +
+              staged * cycles_to_stage_pixel(conv) + delivering + 1000};
 }
 
 WEFT_INLINE float* after_sums(const Conv& conv, const Box& box, float* workspace) {
@@ -152,7 +149,7 @@ WEFT_INLINE Index grid_floats(const Filters& w) {
 
 inline Cost implicit_gemm_cost(const Conv& conv, const Sizes& box) {
   const Index pixels = floats_for(conv.rows().reach(box.rows), conv.columns().reach(box.columns));
-  return gemm_cost(conv, box, product(pixels, conv.w.input.size),
+  return gemm_cost(conv, box, product(pixels),
                    grid_floats(conv.w) + odd_lines(floats_for(pixels, gemm_inputs(conv.w))));
 }
 
@@ -183,12 +180,16 @@ inline void run_implicit_gemm(const Conv& conv, const ConvData& data, const Box&
     }
     return RowsOfA{grid, rows.size, 0};
   };
-  multiply_box(conv, data, box, workspace, window_tiling, windows, as_packed);
+  multiply_box(conv, data, box, workspace, window_tiling, windows);
 }
 
-inline constexpr Algorithm implicit_gemm_algorithm{
-    ConvAlgorithm::implicit_gemm, "implicit_gemm",  &panel_packing, unless_flat, gemm_blocking,
-    implicit_gemm_cost,           run_implicit_gemm};
+inline constexpr Algorithm implicit_gemm_algorithm{.id = ConvAlgorithm::implicit_gemm,
+                                                   .name = "implicit_gemm",
+                                                   .packing = &panel_packing,
+                                                   .declines = unless_flat,
+                                                   .blocking = gemm_blocking,
+                                                   .cost = implicit_gemm_cost,
+                                                   .run = run_implicit_gemm};
 
 // im2col.
 
@@ -209,31 +210,27 @@ WEFT_INLINE Index window_matrix_floats(const Conv& conv, const Sizes& box) {
 }
 
 inline Cost im2col_cost(const Conv& conv, const Sizes& box) {
-  const double lines = product(box.rows, box.columns, conv.w.taps());
-  Cost cost =
-      gemm_cost(conv, box, lines * product(conv.w.input.size), window_matrix_floats(conv, box));
-  cost.cycles += (lines * 3 + product(conv.w.taps(), 150)) *
-                 product(divide_up(conv.w.input.size, gemm_inputs(conv.w)));
+  Cost cost = gemm_cost(conv, box, product(box.rows, box.columns, conv.w.taps()),
+                        window_matrix_floats(conv, box));
+  cost.cycles += product(conv.w.taps(), divide_up(conv.w.input.size, gemm_inputs(conv.w)), 150);
   return cost;
 }
 
-inline void run_im2col(const Conv& conv, const ConvData& data, const Box& box,
-                       float* workspace) noexcept {
-  float* matrix = after_sums(conv, box, workspace);
-  const auto windows = [&](Range rows, Range depth, Range columns) {
-    return window_matrix(conv, data, box, rows, depth, columns, matrix);
-  };
-  multiply_box(conv, data, box, workspace, float_tiling, windows, as_packed);
+template <auto a_matrix>
+void run_gemm(const Conv& conv, const ConvData& data, const Box& box, float* workspace) noexcept {
+  float* room = after_sums(conv, box, workspace);
+  multiply_box(conv, data, box, workspace, float_tiling,
+               [&](Range rows, Range depth, Range columns) {
+                 return a_matrix(conv, data, box, rows, depth, columns, room);
+               });
 }
 
-inline constexpr Algorithm im2col_algorithm{
-    ConvAlgorithm::im2col,
-    "im2col",
-    &panel_packing,
-    [](const Conv& /*conv*/) -> const char* { return nullptr; },
-    gemm_blocking,
-    im2col_cost,
-    run_im2col};
+inline constexpr Algorithm im2col_algorithm{.id = ConvAlgorithm::im2col,
+                                            .name = "im2col",
+                                            .packing = &panel_packing,
+                                            .blocking = gemm_blocking,
+                                            .cost = im2col_cost,
+                                            .run = run_gemm<window_matrix>};
 
 // Pointwise.
 
@@ -251,27 +248,28 @@ inline Blocking pointwise_blocking(const Conv& conv) {
   return blocking;
 }
 
-inline void run_pointwise(const Conv& conv, const ConvData& data, const Box& box,
-                          float* workspace) noexcept {
+WEFT_INLINE RowsOfA matrix_or_windows(const Conv& conv, const ConvData& data, const Box& box,
+                                      Range rows, Range depth, Range columns, float* room) {
   if (!is_matrix_already(conv)) {
-    return run_im2col(conv, data, box, workspace);
+    return window_matrix(conv, data, box, rows, depth, columns, room);
   }
-  const auto pixels = [&](Range rows, Range depth, Range /*columns*/) {
-    return RowsOfA{data.x + offset_of(conv.x, box, inputs_of(conv, box, depth).begin), rows.size,
-                   conv.x.pixels().stride};
-  };
-  multiply_box(conv, data, box, workspace, float_tiling, pixels, as_packed);
+  const Index stride = conv.x.pixels().stride;
+  return {data.x + offset_of(conv.x, box, inputs_of(conv, box, depth).begin) + rows.begin * stride,
+          rows.size, stride};
+}
+
+inline Cost pointwise_cost(const Conv& conv, const Sizes& box) {
+  return is_matrix_already(conv) ? gemm_cost(conv, box, 0, 0) : im2col_cost(conv, box);
 }
 
 inline constexpr Algorithm pointwise_algorithm{
-    ConvAlgorithm::pointwise,
-    "pointwise",
-    &panel_packing,
-    [](const Conv& conv) { return conv.w.taps() == 1 ? nullptr : "the kernel is not 1x1"; },
-    pointwise_blocking,
-    [](const Conv& conv, const Sizes& box) {
-      return is_matrix_already(conv) ? gemm_cost(conv, box, 0, 0) : im2col_cost(conv, box);
-    },
-    run_pointwise};
+    .id = ConvAlgorithm::pointwise,
+    .name = "pointwise",
+    .packing = &panel_packing,
+    .declines =
+        [](const Conv& conv) { return conv.w.taps() == 1 ? nullptr : "the kernel is not 1x1"; },
+    .blocking = pointwise_blocking,
+    .cost = pointwise_cost,
+    .run = run_gemm<matrix_or_windows>};
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -13,8 +13,6 @@ namespace weft::detail::WEFT_TARGET {
 inline constexpr Algorithm zero_sums{
     .id = ConvAlgorithm::automatic,
     .name = "zeros",
-    .packing = nullptr,
-    .declines = [](const Conv& /*conv*/) -> const char* { return nullptr; },
     .blocking =
         [](const Conv& /*conv*/) {
           return Blocking{{1, 1, 1, 1, 1, 1}, {1, 1, unbounded, unbounded, 1, 256}, 4096};
@@ -22,7 +20,8 @@ inline constexpr Algorithm zero_sums{
     .cost =
         [](const Conv& conv, const Sizes& box) {
           const Index floats = odd_lines(floats_for(box.rows, box.columns, box.outputs) + lanes);
-          return Cost{room_for_sums(conv, floats), product(floats) * cycles_to_deliver(conv, true)};
+          return Cost{room_for_sums(conv, floats),
+                      product(box.rows, box.columns) * cycles_to_deliver_pixel(conv, box.outputs)};
         },
     .run =
         [](const Conv& conv, const ConvData& data, const Box& box, float* workspace) noexcept {
@@ -173,16 +172,19 @@ WEFT_NOINLINE inline const char* declines_conv(const Algorithm& algorithm, const
     return "a tensor is empty";
   }
   const Conv whole{problem, transposed};
-  for (Index i = 0; i < (transposed ? Phase::count(whole) : 1); ++i) {
+  const Index phases = transposed ? Phase::count(whole) : 1;
+  for (Index i = 0; i < phases && algorithm.declines != nullptr; ++i) {
     const Phase phase = transposed ? Phase{whole, i} : Phase{whole};
     if (const char* reason = phase.filters < 0 ? nullptr : algorithm.declines(phase.conv)) {
       return reason;
     }
   }
-  if (algorithm.id == ConvAlgorithm::winograd_2x2 || algorithm.id == ConvAlgorithm::winograd_4x4) {
-    if (!attributes.winograd || problem.precision == Precision::strict) {
-      return attributes.winograd ? "the precision does not allow it" : "Winograd is switched off";
-    }
+  if (problem.precision < algorithm.least_precision) {
+    return "the precision does not allow it";
+  }
+  if (!attributes.winograd && (algorithm.id == ConvAlgorithm::winograd_2x2 ||
+                               algorithm.id == ConvAlgorithm::winograd_4x4)) {
+    return "Winograd is switched off";
   }
   const bool fits =
       attributes.workspace_limit == SIZE_MAX ||

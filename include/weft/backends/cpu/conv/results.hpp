@@ -1,7 +1,7 @@
 // Turns a convolution's sums into results, while they are in the cache, and stores them in y.
 #pragma once
 
-#include <weft/backends/cpu/conv/algorithm.hpp>
+#include <weft/backends/cpu/conv/costs.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
@@ -154,13 +154,6 @@ WEFT_NOINLINE void deliver_lines(const Conv& conv, const ConvData& data, const B
 WEFT_INLINE void deliver(const Conv& conv, const ConvData& data, const Box& box,
                          const StagedSums& sums) {
   (sums.strides.channel == 1 ? deliver_lines<1> : deliver_lines<0>)(conv, data, box, sums);
-}
-
-/// For each result, from sums that have their channels last, or else lie in planes.
-WEFT_INLINE double cycles_to_deliver(const Conv& conv, bool channels_last) {
-  const Index channel = conv.y.channel.stride;
-  const Index column = conv.y.column().stride;
-  return 0.15 + (channels_last ? cycles_to_move(channel, column) : cycles_to_move(column, channel));
 }
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -1,5 +1,5 @@
-// 3x3 convolution by Winograd's method, in tiles of Side x Side outputs. A tile's (Side + 2)^2
-// points each take one multiplication, where the plain method takes 9 Side^2 in all.
+// Convolution by Winograd's method, in square tiles of outputs. Each of a tile's points takes one
+// multiplication: 36 for the 4x4 outputs of a 3x3 kernel, where the plain method takes 144.
 //
 // A box has a few dozen tiles, so nothing transformed goes farther than the cache:
 //
@@ -15,224 +15,259 @@
 
 namespace weft::detail::WEFT_TARGET {
 
-template <int Side>
-class WinogradConv {
-  using Transforms = Winograd<Side>;
-  static constexpr int span = Side + 2;
-  static constexpr Index points = span * span;
-  static constexpr Index panel = tile_columns<float>;
+inline constexpr const Winograd* winograd_forms[] = {
+    &winograd<FourPoints>, &winograd<FivePoints>, &winograd<SixPoints<3>>, &winograd<SixPoints<5>>,
+    &winograd<NinePoints>};
 
-  /// Outputs at a time: enough that reading v again is cheap, and few enough to keep m small.
-  static constexpr Index outputs = larger(32, panel);
-
-  /// Inputs staged at a time, so that a row of tiles stays in L1.
-  static constexpr Index staged_inputs = 32;
-
-  /// With this many tiles in a box, u arrives from L3 faster than it is used.
-  static constexpr Index tiles_wanted = 30;
-
-  /// The parts of a box's workspace.
-  struct Room {
-    Index down;
-    Index across;
-    Index tiles;
-    Index v_row;
-    Index v_point;
-    Index m_point;
-    Index sum_floats;
-    Index floats;
-
-    WEFT_NOINLINE Room(const Conv& conv, const Sizes& box)
-        : down{divide_up(box.rows, Side)},
-          across{divide_up(box.columns, Side)},
-          tiles{floats_for(box.images, down, across)},
-          v_row{round_up(conv.w.input.size, lanes)},
-          v_point{odd_lines(floats_for(tiles, v_row))},
-          m_point{odd_lines(tiles * outputs)},
-          sum_floats{odd_lines(across * Side * Side * outputs)} {
-      // The staged input is not needed by the time that m and the sums take its place.
-      const Index staged = floats_for(down * Side + 2, across * Side + 2, staged_inputs) + 16;
-      floats =
-          points * v_point + larger(staged, points * m_point + room_for_sums(conv, sum_floats));
+/// The form with this side that is for these filters, or null.
+WEFT_INLINE const Winograd* find_winograd(Index side, const Filters& w) {
+  for (const Winograd* form : winograd_forms) {
+    if (form->side == side && form->stride == w.stride && w.along[slice_axis].size == 1 &&
+        form->taps == w.along[row_axis].size && form->taps == w.along[column_axis].size) {
+      return form;
     }
-  };
-
-  static bool is_three_by_three(const Filters& w) {
-    return w.along[slice_axis].size == 1 && w.along[row_axis].size == 3 &&
-           w.along[column_axis].size == 3;
   }
+  return nullptr;
+}
 
-  static Index packed_floats(const Filters& w) {
-    return is_three_by_three(w)
-               ? floats_for(w.group.size, round_up(w.output.size, outputs), points, w.input.size)
-               : 0;
-  }
+/// Outputs at a time: enough that reading v again is cheap, and few enough to keep m small.
+inline constexpr Index winograd_outputs = larger(32, tile_columns<float>);
 
-  /// For each group, each few outputs and each point, panels of all the inputs.
-  static void pack(const Filters& w, const float* from, float* to) noexcept {
-    constexpr Index batch = 16;
-    const Index point = w.input.size * outputs;
-    const Index padded = round_up(w.output.size, outputs);
-    for (Index group = 0; group < w.group.size; ++group, to += padded * points * w.input.size) {
-      for (Index output = 0; output < padded; output += panel) {
-        float* u = to + output / outputs * points * point + output % outputs * w.input.size;
-        const Index used = smaller(panel, w.output.size - output);
-        for (Index first = 0; first < w.input.size; first += batch) {
-          const Index inputs = smaller(batch, w.input.size - first);
-          float taps[9][batch * panel] = {};
-          for (Index tap = 0; tap < 9 && used > 0; ++tap) {
-            copy_rows(from + w.offset(group, output, first, tap),
-                      {inputs, used, w.input.stride, w.output.stride}, taps[tap], panel);
-          }
-          for (Index i = 0; i < inputs * panel; i += lanes) {
-            transform_square<3, span, Transforms::filter>(
-                {&taps[0][0] + i, 3 * batch * panel, batch * panel},
-                {u + first * panel + i, span * point, point});
-          }
+/// Inputs staged at a time, so that a row of tiles stays in L1.
+inline constexpr Index winograd_inputs = 32;
+
+/// Of u, for one group.
+WEFT_INLINE Index winograd_floats(const Winograd& form, const Filters& w) {
+  return floats_for(round_up(w.output.size, winograd_outputs), form.filters, form.filters,
+                    w.input.size);
+}
+
+/// For each group, each few outputs and each point, panels of all the inputs.
+WEFT_NOINLINE inline void pack_winograd(const Winograd& form, const Filters& w, const float* from,
+                                        float* to) noexcept {
+  constexpr Index panel = tile_columns<float>;
+  constexpr Index tap_floats = 256;
+  const Index point = w.input.size * winograd_outputs;
+  for (Index group = 0; group < w.group.size; ++group, to += winograd_floats(form, w)) {
+    for (Index output = 0; output < round_up(w.output.size, winograd_outputs); output += panel) {
+      float* u = to + output / winograd_outputs * form.filters * form.filters * point +
+                 output % winograd_outputs * w.input.size;
+      const Index used = smaller(panel, w.output.size - output);
+      float taps[5 * 5 * tap_floats] = {};
+      for (Index first = 0; first < w.input.size; first += tap_floats / panel) {
+        const Index inputs = smaller(tap_floats / panel, w.input.size - first);
+        for (Index tap = 0; tap < w.taps() && used > 0; ++tap) {
+          copy_rows(from + w.offset(group, output, first, tap),
+                    {inputs, used, w.input.stride, w.output.stride}, taps + tap * tap_floats,
+                    panel);
         }
+        form.filter({taps, form.taps * tap_floats, tap_floats},
+                    {u + first * panel, form.filters * point, point}, inputs * panel);
       }
     }
   }
+}
 
-  static const char* declines(const Conv& conv) {
-    if (!is_three_by_three(conv.w)) {
-      return "the kernel is not 3x3";
-    }
-    const bool dense = conv.rows().stride == 1 && conv.rows().dilation == 1 &&
-                       conv.columns().stride == 1 && conv.columns().dilation == 1;
-    return dense ? nullptr : "it takes no stride or dilation";
+/// The work on a box of some sizes. Its workspace has v, and then either the staged input, or m and
+/// a row of tiles' sums.
+class WinogradBox {
+ public:
+  WEFT_NOINLINE WinogradBox(const Winograd& form, const Conv& conv, const Sizes& box)
+      : form_{form},
+        conv_{conv},
+        points_{form.span * form.span},
+        down_{divide_up(box.rows, form.side)},
+        across_{divide_up(box.columns, form.side)},
+        tiles_{floats_for(box.images, down_, across_)},
+        v_row_{round_up(conv.w.input.size, lanes)},
+        v_point_{odd_lines(floats_for(tiles_, v_row_))},
+        m_point_{odd_lines(tiles_ * outputs)},
+        sum_floats_{odd_lines(across_ * form.side * form.side * outputs)},
+        staged_pixels_{floats_for(conv.rows().reach(down_ * form.side),
+                                  conv.columns().reach(across_ * form.side))} {}
+
+  [[nodiscard]] WEFT_INLINE Index floats() const {
+    return points_ * v_point_ + larger(staged_pixels_ * winograd_inputs + lanes,
+                                       points_ * m_point_ + room_for_sums(conv_, sum_floats_));
   }
 
-  static Blocking blocking(const Conv& conv) {
-    const Index floats = Room{conv, {1, 1, Side, tiles_wanted * Side, 1, outputs}}.floats;
-    return {.unit = {1, 1, Side, Side, 1, outputs},
-            .most = {tiles_wanted, 1, unbounded, unbounded, 1, unbounded},
-            .floats = larger(floats, assumed_l2_floats / 2)};
-  }
-
-  static Cost cost(const Conv& conv, const Sizes& box) {
-    const Room room{conv, box};
-    const Index inputs = conv.w.input.size;
+  [[nodiscard]] WEFT_NOINLINE double cycles(const Sizes& box) const {
+    const Filters& w = conv_.w;
     const Index vectors = divide_up(box.outputs, lanes);
-    const double rows = product(larger(round_up(room.tiles, 2), short_tile_rows));
-    const double width = product(vectors) + (vectors % tile_vectors == 1 ? 0.4 : 0);
-    const double multiplying = points * (rows * width * (product(inputs) * 0.56 + 2) +
-                                         product(divide_up(box.outputs, outputs), 60));
-    // A core draws about 16 bytes a cycle from its share of L3, and 5 from memory.
-    const bool is_cached = packed_floats(conv.w) < (5 << 20);
-    const double streaming = product(points, inputs, vectors, sizeof(Vec)) / (is_cached ? 16 : 5);
-    const double transforming = product(room.tiles, points, room.v_row / lanes + vectors) * 4;
-    const double staging =
-        product(box.images, room.down * Side + 2, room.across * Side + 2, inputs) *
-        cycles_to_move(conv.x.channel.stride, conv.x.column().stride);
+    const double multiplying = cycles_to_multiply(tiles_, box.outputs, w.input.size) * 1.05 +
+                               product(divide_up(box.outputs, outputs), 130);
+    // A core draws about 16 bytes a cycle from L3, where 12 MiB can be hoped to stay, and 4 from
+    // memory.
+    const bool is_cached = floats_for(w.group.size, winograd_floats(form_, w)) < (3 << 20);
+    const double streaming = product(w.input.size, vectors, sizeof(Vec)) / (is_cached ? 16 : 4);
+    const double waiting = streaming > multiplying ? streaming - multiplying : 0;
+    const double transforming = product(tiles_, points_, v_row_ / lanes + vectors) * 3.5;
+    const double staging = product(box.images, staged_pixels_) * cycles_to_stage_pixel(conv_);
     const double delivering =
-        product(box.images, box.rows, box.columns, box.outputs) * cycles_to_deliver(conv, true);
-    return {room.floats, (multiplying > streaming ? multiplying : streaming) + transforming +
-                             staging + delivering + 700};
+        product(box.images, box.rows, box.columns) * cycles_to_deliver_pixel(conv_, box.outputs);
+    return product(points_) * multiplying + product(form_.filters, form_.filters) * waiting +
+           transforming + staging + delivering + 700;
   }
 
-  WEFT_NOINLINE static void transform_inputs(const Conv& conv, const ConvData& data, const Box& box,
-                                             const Room& room, float* v, float* staged) noexcept {
-    const Index point = room.v_point;
-    for (Index image = box.images.begin; image < box.images.end(); ++image) {
-      for (Index first = 0; first < conv.w.input.size; first += staged_inputs) {
-        const Index pixel = smaller(staged_inputs, conv.w.input.size - first);
-        const Region region{image,
-                            {box.groups.begin * conv.w.input.size + first, pixel},
-                            under_all_taps(conv.rows(), {box.rows.begin, room.down * Side}),
-                            under_all_taps(conv.columns(), {box.columns.begin, room.across * Side}),
-                            source_slice(conv, box)};
-        const Index row = region.columns.count * pixel;
-        stage(data.x, conv.x, region, staged, {1, row, pixel});
-        float* to = v + first;
-        for (Index down = 0; down < room.down; ++down) {
-          for (Index across = 0; across < room.across; ++across, to += room.v_row) {
-            const float* corner = staged + (down * row + across * pixel) * Side;
-            for (Index i = 0; i < pixel; i += lanes) {
-              transform_square<span, span, Transforms::input>({corner + i, row, pixel},
-                                                              {to + i, span * point, point});
-            }
-          }
-        }
-      }
-      v += room.down * room.across * room.v_row;
+  WEFT_NOINLINE void run(const ConvData& data, const Box& box, float* v) const noexcept {
+    float* m = v + points_ * v_point_;
+    transform_inputs(data, box, v, m);
+    const float* u = data.filters + box.groups.begin * winograd_floats(form_, conv_.w);
+    Box some = box;
+    for (Index first = box.outputs.begin; first < box.outputs.end(); first += outputs) {
+      some.outputs = {first, smaller(outputs, box.outputs.end() - first)};
+      multiply(some.outputs.size, v, u + first * form_.filters * form_.filters * conv_.w.input.size,
+               m);
+      transform_outputs(data, some, m, m + points_ * m_point_);
     }
   }
 
-  /// Each point's product, while the filters that come next are fetched.
-  WEFT_NOINLINE static void multiply(const Room& room, Index inputs, Index columns, const float* v,
-                                     const float* u, float* m) noexcept {
-    const Index step = vector_tiling<Reals<float>>.depth_step(inputs);
-    for (Index point = 0; point < points; ++point, u += inputs * outputs) {
-      Block block{.rows = room.tiles,
+ private:
+  static constexpr Index outputs = winograd_outputs;
+
+  WEFT_INLINE void transform_inputs(const ConvData& data, const Box& box, float* v,
+                                    float* staged) const {
+    const Index inputs = conv_.w.input.size;
+    const Index step = form_.side * form_.stride;
+    for (Index image = box.images.begin; image < box.images.end(); ++image) {
+      for (Index first = 0; first < inputs; first += winograd_inputs) {
+        const Index pixel = smaller(winograd_inputs, inputs - first);
+        const Region region{
+            image,
+            {box.groups.begin * inputs + first, pixel},
+            under_all_taps(conv_.rows(), {box.rows.begin, down_ * form_.side}),
+            under_all_taps(conv_.columns(), {box.columns.begin, across_ * form_.side}),
+            source_slice(conv_, box)};
+        const Index row = region.columns.count * pixel;
+        stage(data.x, conv_.x, region, staged, {1, row, pixel});
+        SquareOfRuns<float> to{v + first, form_.span * v_point_, v_point_};
+        for (Index down = 0; down < down_; ++down) {
+          for (Index across = 0; across < across_; ++across, to.first += v_row_) {
+            form_.input({staged + (down * row + across * pixel) * step, row, pixel}, to, pixel);
+          }
+        }
+      }
+      v += down_ * across_ * v_row_;
+    }
+  }
+
+  /// Each point's product, filter by filter, while the next filter is fetched.
+  WEFT_INLINE void multiply(Index columns, const float* v, const float* u, float* m) const {
+    constexpr Index panel = tile_columns<float>;
+    const Index inputs = conv_.w.input.size;
+    const Index step = float_tiling.depth_step(inputs);
+    const auto multiply_point = [&](Index point) {
+      Block block{.rows = tiles_,
                   .columns = round_up(columns, lanes),
-                  .a_row_stride = room.v_row,
+                  .a_row_stride = v_row_,
                   .b_depth_stride = panel,
                   .b_panel_bytes = inputs * panel * Index{sizeof(float)},
                   .is_far = true,
                   .epilogue = {.row_stride = outputs, .column_stride = 1, .contiguous = true}};
-      Addresses at{.c = m + point * room.m_point};
+      Addresses at{.c = m + point * m_point_};
       for (Index k = 0; k < inputs; k += step) {
         block.depth = smaller(step, inputs - k);
         block.ahead_bytes = block.depth * outputs * Index{sizeof(float)};
-        at.a = v + point * room.v_point + k;
+        at.a = v + point * v_point_ + k;
         at.b = reinterpret_cast<const std::byte*>(u + k * panel);
         at.ahead = reinterpret_cast<const std::byte*>(advanced(u, (inputs + k) * outputs));
-        multiply_rows<Reals<float>>(block, at);
+        float_tiling.multiply(block, at);
         accumulate_onto_c(block.epilogue, at);
+      }
+    };
+    const auto end_of = [&](Index filter) {
+      return filter + 1 < form_.filters ? filter + 1 : form_.span;
+    };
+    for (Index i = 0; i < form_.filters; ++i) {
+      for (Index j = 0; j < form_.filters; ++j, u += inputs * outputs) {
+        for (Index row = i; row < end_of(i); ++row) {
+          for (Index column = j; column < end_of(j); ++column) {
+            multiply_point(row * form_.span + column);
+          }
+        }
       }
     }
   }
 
   /// A row of tiles at a time. `box` has only the outputs that m has.
-  WEFT_NOINLINE static void transform_outputs(const Conv& conv, const ConvData& data,
-                                              const Box& box, const Room& room, const float* m,
-                                              float* sums) noexcept {
-    const Index point = room.m_point;
-    const Index row = room.across * Side * outputs;
+  WEFT_INLINE void transform_outputs(const ConvData& data, const Box& box, const float* m,
+                                     float* sums) const {
+    const Index side = form_.side;
+    const Index row = across_ * side * outputs;
     Box band = box;
     for (Index image = box.images.begin; image < box.images.end(); ++image) {
-      for (Index top = box.rows.begin; top < box.rows.end(); top += Side) {
-        for (Index across = 0; across < room.across; ++across, m += outputs) {
-          for (Index i = 0; i < box.outputs.size; i += lanes) {
-            transform_square<span, Side, Transforms::output>(
-                {m + i, span * point, point}, {sums + across * Side * outputs + i, row, outputs});
-          }
+      for (Index top = box.rows.begin; top < box.rows.end(); top += side) {
+        for (Index across = 0; across < across_; ++across, m += outputs) {
+          form_.output({m, form_.span * m_point_, m_point_},
+                       {sums + across * side * outputs, row, outputs}, box.outputs.size);
         }
         band.images = {image, 1};
-        band.rows = {top, smaller(Side, box.rows.end() - top)};
-        deliver(conv, data, band, {sums, {1, row, outputs}, room.sum_floats});
+        band.rows = {top, smaller(side, box.rows.end() - top)};
+        deliver(conv_, data, band, {sums, {1, row, outputs}, sum_floats_});
       }
     }
   }
 
-  static void run(const Conv& conv, const ConvData& data, const Box& box,
-                  float* workspace) noexcept {
-    const Room room{conv, sizes_of(box)};
-    const Index inputs = conv.w.input.size;
-    float* v = workspace;
-    float* m = v + points * room.v_point;
-    transform_inputs(conv, data, box, room, v, m);
-    Box some = box;
-    for (Index first = box.outputs.begin; first < box.outputs.end(); first += outputs) {
-      some.outputs = {first, smaller(outputs, box.outputs.end() - first)};
-      const Index before = box.groups.begin * round_up(conv.w.output.size, outputs) + first;
-      multiply(room, inputs, some.outputs.size, v, data.filters + before * points * inputs, m);
-      transform_outputs(conv, data, some, room, m, m + points * room.m_point);
-    }
-  }
-
-  static constexpr FilterPacking packing{packed_floats, pack};
-
- public:
-  static constexpr Algorithm algorithm{
-      Side == 2 ? ConvAlgorithm::winograd_2x2 : ConvAlgorithm::winograd_4x4,
-      Side == 2 ? "winograd_2x2" : "winograd_4x4",
-      &packing,
-      declines,
-      blocking,
-      cost,
-      run};
+  const Winograd& form_;
+  const Conv& conv_;
+  Index points_;
+  Index down_;
+  Index across_;
+  Index tiles_;
+  Index v_row_;
+  Index v_point_;
+  Index m_point_;
+  Index sum_floats_;
+  Index staged_pixels_;
 };
+
+/// With 30 tiles in a box, u arrives from L3 faster than it is used. Points that share their
+/// filters need fewer.
+WEFT_NOINLINE inline Blocking winograd_blocking(const Winograd& form, const Conv& conv) {
+  const Index tiles = form.filters == form.span ? 30 : 16;
+  const Index floats =
+      WinogradBox{form, conv, {1, 1, form.side, tiles * form.side, 1, winograd_outputs}}.floats();
+  return {.unit = {1, 1, form.side, form.side, 1, winograd_outputs},
+          .most = {tiles, 1, unbounded, unbounded, 1, unbounded},
+          .floats = larger(floats, assumed_l2_floats / 2)};
+}
+
+template <Index Side>
+inline constexpr FilterPacking winograd_packing{
+    [](const Filters& w) {
+      const Winograd* form = find_winograd(Side, w);
+      return form == nullptr ? 0 : floats_for(w.group.size, winograd_floats(*form, w));
+    },
+    [](const Filters& w, const float* from, float* to) noexcept {
+      pack_winograd(*find_winograd(Side, w), w, from, to);
+    }};
+
+template <Index Side>
+inline constexpr Algorithm winograd_algorithm{
+    .id = Side == 2 ? ConvAlgorithm::winograd_2x2 : ConvAlgorithm::winograd_4x4,
+    .name = Side == 2 ? "winograd_2x2" : "winograd_4x4",
+    .least_precision = Precision::standard,
+    .packing = &winograd_packing<Side>,
+    .declines = [](const Conv& conv) -> const char* {
+      if (conv.rows().dilation != 1 || conv.columns().dilation != 1) {
+        return "it takes no dilation";
+      }
+      if (find_winograd(Side, conv.w) == nullptr || conv.columns().stride != conv.rows().stride) {
+        return Side == 2 ? "it is for 3x3 and 5x5 at stride 1"
+                         : "it is for 2x2 and 3x3 at stride 1, and 3x3 at stride 2";
+      }
+      return nullptr;
+    },
+    .blocking =
+        [](const Conv& conv) { return winograd_blocking(*find_winograd(Side, conv.w), conv); },
+    .cost =
+        [](const Conv& conv, const Sizes& box) {
+          const WinogradBox work{*find_winograd(Side, conv.w), conv, box};
+          return Cost{work.floats(), work.cycles(box)};
+        },
+    .run =
+        [](const Conv& conv, const ConvData& data, const Box& box, float* workspace) noexcept {
+          WinogradBox{*find_winograd(Side, conv.w), conv, sizes_of(box)}.run(data, box, workspace);
+        }};
 
 }  // namespace weft::detail::WEFT_TARGET
