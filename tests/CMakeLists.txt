@@ -10,7 +10,9 @@ target_compile_options(test-support PUBLIC $<$<NOT:$<CONFIG:Debug>>:-O1>)
 
 weft_program(
   weft-tests
-  SOURCES backends/differential.cpp
+  SOURCES backends/convolution.cpp
+          backends/differential.cpp
+          backends/images.cpp
           backends/numbers.cpp
           backends/products.cpp
           core/half.cpp

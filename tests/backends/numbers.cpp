@@ -49,37 +49,6 @@ TEST_CASE("An empty sum gives the bias, and a bias scaled by 0 is not read", "[b
   });
 }
 
-TEST_CASE("Convolution by hand", "[backends][emulated]") {
-  for_each_kernel(weft::conv_operator(), [](Context& context) {
-    const Floats x({1, 1, 3, 3}, {1, 2, 3, 4, 5, 6, 7, 8, 9});
-    const Floats w({1, 1, 2, 2}, {1, 10, 100, 1000});
-    Floats y({1, 1, 2, 2});
-    weft::conv(context, x, w, y);
-    CHECK(values(y) == Values{5421, 6532, 8754, 9865});
-    weft::conv(context, x, w, y,
-               {.bias = Floats({1}, {0.5F}), .strides = {2, 2}, .pads = {1, 0, 0, 1}});
-    CHECK(values(y) == Values{2100.5, 300.5, 8754.5, 906.5});
-    weft::conv(context, x, w, y, {.strides = {2, 2}, .padding = weft::Padding::same_upper});
-    CHECK(values(y) == Values{5421, 603, 87, 9});
-    weft::conv(context, x, w, y, {.strides = {2, 2}, .padding = weft::Padding::same_lower});
-    CHECK(values(y) == Values{1000, 3200, 7040, 9865});
-    weft::conv(context, x, w, y, {.pads = {0, 0, 1, 1}, .dilations = {2, 2}});
-    CHECK(values(y) == Values{9731, 802, 64, 5});
-  });
-}
-
-TEST_CASE("NCHW agrees with NHWC", "[backends]") {
-  Random random{1};
-  const Floats x = random.tensor({2, 6, 9, 7});
-  const Floats w = random.tensor({20, 3, 3, 3});
-  const weft::ConvOptions options{.pads = {1, 1, 1, 1}, .groups = 2};
-  Floats first({2, 20, 9, 7}, weft::Layout::nchw);
-  Floats last({2, 9, 7, 20}, weft::Layout::nhwc);
-  weft::conv(x, w, first, options);
-  weft::conv(Floats{x.view().permute({0, 2, 3, 1}, weft::Layout::nhwc)}, w, last, options);
-  check_close(last.view().permute({0, 3, 1, 2}), first, {.atol = 2 * 27 * 0x1p-23});
-}
-
 TEST_CASE("NaN passes through ReLU and fused epilogues in every lane", "[backends]") {
   constexpr Index width = 83;
   for (Index place = 0; place < width; ++place) {

@@ -32,9 +32,14 @@ def is_supported(model):
     return operators <= set(OPERATORS) and types <= allowed and not trains
 
 
+# It divides by taps past the padding too. ONNX Runtime and "avgpool-ceil-divisor" do not.
+DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+
+
 def node_tests():
     with warnings.catch_warnings(action="ignore"):
-        return {case.name: case for case in collect_testcases() if is_supported(case.model)}
+        cases = collect_testcases()
+    return {case.name: case for case in cases if is_supported(case.model) and case.name != DISPUTED}
 
 
 EDGE_CASES = {name: case for name, case in edge_cases.CASES.items() if is_supported(case.model)}

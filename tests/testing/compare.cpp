@@ -20,6 +20,7 @@ TEST_CASE("A match is within atol + rtol * |want|, and NaN matches only NaN", "[
 TEST_CASE("The report has the errors and the mismatches", "[testing]") {
   const auto report =
       compare(Floats({4}, {1, 2.5F, 11, NAN}), Floats({4}, {1, 2, 10, NAN}), {.rtol = 0.2});
+  CHECK(report.error_by_norm == std::sqrt(1.25 / 105));
   CHECK_FALSE(report.ok());
   CHECK(to_string(report) == "1 of 4 mismatched (first at 1), max abs error 1, max rel error 0.25");
   CHECK(compare(Floats({1}, {NAN}), Floats({1})).max_absolute_error == INFINITY);

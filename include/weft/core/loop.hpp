@@ -68,13 +68,22 @@ class Loop {
   /// Covers steps [begin, end) by calls of `visit(offsets, length)`, each along the inner() axis.
   template <class Visit>
   WEFT_INLINE void for_each_run(Index begin, Index end, const Visit& visit) const {
-    const Index size = inner().size;
-    Index skipped = begin == 0 || size == 0 ? 0 : begin % size;
-    while (begin < end) {
-      const Index length = smaller(size - skipped, end - begin);
-      visit(at(begin), length);
+    const Axis run = inner();
+    const Axis next = rank_ < 2 ? Axis{} : axes_[rank_ - 2];
+    Index skipped = begin == 0 || run.size == 0 ? 0 : begin % run.size;
+    Index left = 0;  // Runs to go along the next axis, which need no division to find.
+    Offsets<N> offsets;
+    for (; begin < end; --left, skipped = 0) {
+      if (left == 0) {
+        offsets = at(begin);
+        left = begin == 0 ? next.size : next.size - begin / run.size % next.size;
+      }
+      const Index length = smaller(run.size - skipped, end - begin);
+      visit(offsets, length);
       begin += length;
-      skipped = 0;
+      for (int i = 0; i < N; ++i) {
+        offsets.of[i] += next.strides[i] - skipped * run.strides[i];
+      }
     }
   }
 

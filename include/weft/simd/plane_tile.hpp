@@ -12,6 +12,7 @@ namespace weft::detail::WEFT_TARGET {
 struct VectorPlace {
   Index from;
   Index to;
+  int repeated = 0;  ///< How many of its first lanes an earlier place has too.
 };
 
 struct PlaneBlock {
@@ -28,8 +29,9 @@ struct PlaneBlock {
   bool is_first;
   bool is_last;
 
-  const float* bias;
-  Index bias_stride;
+  const float* bias;      ///< Or null.
+  const float* residual;  ///< Or null. Its places are those of `to`, which it may be.
+  Index residual_stride;
   float low;
   float high;
   float* to;
@@ -62,6 +64,27 @@ WEFT_INLINE void plane_step(const float* weights, const float* const (&pixels)[V
   }
 }
 
+/// The last step of finish_planes() with a residual, for sums that lie in memory.
+WEFT_NOINLINE inline void finish_with_residual(const PlaneBlock& block, const VectorPlace* places,
+                                               Range outputs, int vectors,
+                                               const Vec* sums) noexcept {
+  const Vec low = splat(block.low);
+  const Vec high = splat(block.high);
+  for (int v = 0; v < vectors; ++v) {
+    const VectorPlace place = places[v];
+    const float* residual = block.residual + place.to;
+    float* to = block.to + place.to;
+    for (Index row = outputs.begin; row < outputs.end(); ++row) {
+      const Vec sum = sums[(row - outputs.begin) * vectors + v] +
+                      splat(block.bias == nullptr ? 0 : block.bias[row]);
+      const Vec value =
+          clamp_between(sum + load(residual + row * block.residual_stride), low, high);
+      float* result = to + row * block.to_stride;
+      store(result, place.repeated == 0 ? value : keep_first(load(result), place.repeated, value));
+    }
+  }
+}
+
 /// Keeps a tile's sums for the next block of the depth, or stores them as results.
 template <int Rows, int Vectors>
 WEFT_INLINE void finish_planes(const PlaneBlock& block, const VectorPlace* places, Index output,
@@ -79,12 +102,21 @@ WEFT_INLINE void finish_planes(const PlaneBlock& block, const VectorPlace* place
     }
     return;
   }
+  if (block.residual != nullptr) {
+    Vec stored[Rows * Vectors];
+    WEFT_UNROLL
+    for (int i = 0; i < Rows * Vectors; ++i) {
+      stored[i] = sums[i];
+    }
+    return finish_with_residual(block, places, {output, smaller(Rows, block.outputs - output)},
+                                Vectors, stored);
+  }
   const Vec low = splat(block.low);
   const Vec high = splat(block.high);
   WEFT_UNROLL
   for (int row = 0; row < Rows; ++row) {
     if (row == 0 || output + row < block.outputs) {
-      const Vec bias = splat(block.bias[(output + row) * block.bias_stride]);
+      const Vec bias = splat(block.bias == nullptr ? 0 : block.bias[output + row]);
       float* to = block.to + (output + row) * block.to_stride;
       WEFT_UNROLL
       for (int v = 0; v < Vectors; ++v) {
@@ -120,9 +152,13 @@ WEFT_NOINLINE void multiply_planes(const PlaneBlock& shared) noexcept {
       WEFT_UNROLL
       for (int i = 0; i < Rows * Vectors; ++i) {
         sums[i] = splat(0.0F);
-        if (block.is_last && i % Vectors * lanes % 16 == 0) {
-          prefetch(block.to, (output + i / Vectors) * block.to_stride + places[i % Vectors].to +
-                                 (Rows == 1 ? 256 : 15));
+        if (Rows > 1 && block.is_last && i % Vectors * lanes % 16 == 0) {
+          const Index row = output + i / Vectors;
+          const Index column = places[i % Vectors].to + 15 + Vectors * lanes;
+          prefetch(block.to, row * block.to_stride + column);
+          if (block.residual != nullptr) {
+            prefetch(block.residual, row * block.residual_stride + column);
+          }
         }
       }
       const Index* offset = block.offsets;

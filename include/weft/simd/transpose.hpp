@@ -1,6 +1,8 @@
 // Moves floats between lanes.
 #pragma once
 
+#include <utility>
+
 #include <weft/simd/vec.hpp>
 
 namespace weft::detail::WEFT_TARGET {
@@ -59,6 +61,26 @@ WEFT_INLINE Vec load_alternate(const float* from) {
 #else
   return mixed;
 #endif
+}
+
+/// Lane i is element `source(i)` of the three vectors, read as one row.
+template <auto source, int... Lane>
+WEFT_INLINE Vec pick_from_three(const Vec (&v)[3], std::integer_sequence<int, Lane...> /*lanes*/) {
+  const auto two = __builtin_shufflevector(v[0].data, v[1].data,
+                                           (source(Lane) < 2 * lanes ? source(Lane) : -1)...);
+  return __builtin_shufflevector(two, v[2].data,
+                                 (source(Lane) < 2 * lanes ? Lane : source(Lane) - lanes)...);
+}
+
+/// Three vectors of planes become `lanes` pixels of three channels, or with `to_planes` the
+/// reverse.
+template <bool to_planes, int Which>
+WEFT_INLINE Vec transpose_three(const Vec (&v)[3]) {
+  constexpr auto source = [](int lane) {
+    const int place = Which * lanes + lane;
+    return to_planes ? 3 * lane + Which : place % 3 * lanes + place / 3;
+  };
+  return pick_from_three<source>(v, std::make_integer_sequence<int, lanes>{});
 }
 
 }  // namespace weft::detail::WEFT_TARGET

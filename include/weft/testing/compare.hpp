@@ -33,6 +33,7 @@ struct Report {
   Index first_mismatch = -1;      ///< Its position in row-major order.
   double max_absolute_error = 0;  ///< Infinite if a NaN or an infinity did not match.
   double max_relative_error = 0;  ///< Over the elements that should not be 0.
+  double error_by_norm = 0;       ///< |got - want| / |want|, as vectors of their finite elements.
 
   // From compare_classifier() only.
   Index rows = 0;
@@ -50,6 +51,8 @@ inline Report compare(const InputView& got, const InputView& want, Tolerance tol
   const std::vector<double> gots = detail::values_of(got);
   const std::vector<double> wants = detail::values_of(want);
   Report report{.tolerance = tolerance, .count = got.count()};
+  double error_squares = 0;
+  double want_squares = 0;
   for (std::size_t i = 0; i < gots.size(); ++i) {
     const bool matches = tolerance.matches(gots[i], wants[i]);
     if (!matches && report.mismatches++ == 0) {
@@ -63,7 +66,10 @@ inline Report compare(const InputView& got, const InputView& want, Tolerance tol
     if (wants[i] != 0) {
       report.max_relative_error = std::fmax(report.max_relative_error, error / std::abs(wants[i]));
     }
+    error_squares += error * error;
+    want_squares += std::isfinite(wants[i]) ? wants[i] * wants[i] : 0;
   }
+  report.error_by_norm = error_squares == 0 ? 0 : std::sqrt(error_squares / want_squares);
   return report;
 }
 

@@ -72,7 +72,7 @@ inline RunStatus run_batch_norm(const Call& call) noexcept {
     }
   };
   parallel_for(call.executor, plan.parts, plan.loop.count(),
-               [&](Index begin, Index end, int /*part*/) {
+               [&](Index begin, Index end, int /*part*/) WEFT_FLATTEN {
                  constexpr Index in_l1 = 4096;
                  const Index step = activation.has_function() ? in_l1 : end - begin;
                  for (; begin < end; begin += step) {

@@ -38,6 +38,21 @@ WEFT_INLINE Loop<2> loop_over(const Axes& counts, const Axes& from, const Axes& 
   return loop;
 }
 
+/// Between three planes, `stride` apart, and contiguous pixels of three channels.
+template <bool to_planes>
+WEFT_INLINE void copy_three_channels(const float* from, float* to, Index stride, Index pixels) {
+  const Index from_step = to_planes ? lanes : stride;
+  const Index to_step = to_planes ? stride : lanes;
+  cover<lanes>(pixels, [&](Index i) WEFT_INLINE_LAMBDA {
+    const float* in = from + (to_planes ? 3 * i : i);
+    float* out = to + (to_planes ? i : 3 * i);
+    const Vec v[] = {load(in), load(in + from_step), load(in + 2 * from_step)};
+    store(out, transpose_three<to_planes, 0>(v));
+    store(out + to_step, transpose_three<to_planes, 1>(v));
+    store(out + 2 * to_step, transpose_three<to_planes, 2>(v));
+  });
+}
+
 /// copy_rows(), with the cases that only images make common.
 WEFT_INLINE void copy_lines(const float* from, const Matrix& matrix, float* to, Index to_stride) {
   const auto [rows, columns, row_stride, column_stride] = matrix;
@@ -54,6 +69,10 @@ WEFT_INLINE void copy_lines(const float* from, const Matrix& matrix, float* to, 
                 static_cast<int>(smaller(lanes, columns - column)));
       }
     }
+  } else if (row_stride == 1 && rows == 3 && column_stride == 3 && columns >= lanes) {
+    copy_three_channels<true>(from, to, to_stride, columns);
+  } else if (row_stride == 1 && columns == 3 && to_stride == 3 && rows >= lanes) {
+    copy_three_channels<false>(from, to, column_stride, rows);
   } else if (column_stride == 2 && columns >= lanes) {
     for (Index row = 0; row < rows; ++row) {
       const float* in = from + row * row_stride;

@@ -67,44 +67,71 @@ WEFT_INLINE void combine_grid(const float* first, const Extent (&grid)[3], Vec (
   }
 }
 
-/// What an average is divided by: `all` times, if there are any, each result's own factor.
-struct Divisors {
-  float all = 1;
-  const float* each = nullptr;
+/// Lines of results. Result i of a line combines, over the places of the grid, the element that
+/// is i * step after each.
+struct PoolLines {
+  const float* first;
+  Extent grid[3];
+  Index step = 1;
+  Index length;
+  Extent lines;  ///< The stride is that of `first`.
+  float* to;
+  Index to_stride;
+  float divisor = 1;               ///< Of an average.
+  const float* factors = nullptr;  ///< If set, each result of a line has the divisor times its own.
 };
 
-/// to[i] = the combination of first[place + i * step] over a grid's places. `Step` is 0 for any.
+/// Four vectors at a time, along a line and on into the next. A line's last vector overlaps the
+/// one before it. `Step` is 0 for any, and for lines shorter than a vector.
 template <class Combine, int Step>
-WEFT_NOINLINE void combine_lines(const float* first, const Extent (&grid)[3], Index step,
-                                 Index length, Divisors divisors, float* to) noexcept {
-  const auto combine = [&]<int N>(Index at, int count, Vec(&totals)[N]) WEFT_INLINE_LAMBDA {
-    const Index stride = Step == 0 ? step : Step;
+WEFT_NOINLINE void combine_lines_by(const PoolLines& shared) noexcept {
+  const PoolLines job = shared;
+  const Index step = Step == 0 ? job.step : Step;
+  const int count = Step == 0 ? static_cast<int>(smaller(job.length, lanes)) : lanes;
+  const Index last = job.length - count;
+  Index line = 0;
+  Index next = 0;
+  for (bool done = false; !done;) {
+    Index from[4];
+    Index column[4];
+    float* to[4];
+    WEFT_UNROLL
+    for (int n = 0; n < 4; ++n) {
+      from[n] = line * job.lines.stride + next * step;
+      to[n] = job.to + line * job.to_stride + next;
+      column[n] = next;
+      if (next < last) {
+        next = smaller(next + lanes, last);
+      } else if (line + 1 < job.lines.size) {
+        ++line;
+        next = 0;
+      } else {
+        done = true;
+      }
+    }
+    Vec totals[4];
     combine_grid<Combine>(
-        first + at * stride, grid, totals, [&](const float* place, int n) WEFT_INLINE_LAMBDA {
-          const float* from = place + n * lanes * stride;
-          return Step == 2 && count == lanes ? load_alternate(from) : gather(from, stride, count);
+        job.first, job.grid, totals, [&](const float* place, int n) WEFT_INLINE_LAMBDA {
+          return Step == 2 ? load_alternate(place + from[n]) : gather(place + from[n], step, count);
         });
     WEFT_UNROLL
-    for (int n = 0; n < N; ++n, at += lanes) {
-      if (Combine::divides && divisors.each != nullptr) {
-        totals[n] /= splat(divisors.all) * load(divisors.each + at);
-      } else if (Combine::divides && divisors.all != 1) {
-        totals[n] /= splat(divisors.all);
+    for (int n = 0; n < 4; ++n) {
+      if (Combine::divides && job.factors != nullptr) {
+        totals[n] /= splat(job.divisor) * load(job.factors + column[n]);
+      } else if (Combine::divides && job.divisor != 1) {
+        totals[n] /= splat(job.divisor);
       }
-      scatter(to + at, 1, totals[n], count);
+      scatter(to[n], 1, totals[n], count);
     }
-  };
-  Vec one[1];
-  if (length < lanes) {
-    return combine(0, static_cast<int>(length), one);
   }
-  Index at = 0;
-  for (Vec four[4]; at + 4 * lanes <= length; at += 4 * lanes) {
-    combine(at, lanes, four);
+}
+
+template <class Combine>
+WEFT_INLINE void combine_lines(const PoolLines& job) {
+  if (job.length < lanes || job.step > 2) {
+    return combine_lines_by<Combine, 0>(job);
   }
-  for (; at < length; at += lanes) {
-    combine(smaller(at, length - lanes), lanes, one);
-  }
+  return job.step == 1 ? combine_lines_by<Combine, 1>(job) : combine_lines_by<Combine, 2>(job);
 }
 
 struct PoolPlan {
@@ -123,6 +150,15 @@ struct PoolPlan {
     return {taps.size, taps.size <= 1 ? 0 : window.dilation * stride};
   }
 
+  /// The outputs from this one on that have all their taps, or else it alone. The stride is x's.
+  [[nodiscard]] WEFT_INLINE Extent alike(int axis, Index output, Index most) const {
+    const Window& window = shape.windows[axis];
+    const Index first = window.source(output, 0);
+    const Index spare = shape.x.along[axis].size - first - window.span();
+    const Index count = first < 0 || spare < 0 ? 1 : smaller(most, spare / window.stride + 1);
+    return {count, count == 1 ? 0 : window.stride * shape.x.along[axis].stride};
+  }
+
   [[nodiscard]] WEFT_INLINE float divisor(int axis, Index output) const {
     return static_cast<float>(shape.divisor(axis, output));
   }
@@ -139,22 +175,36 @@ void pool_channels(const Call& call, const PoolPlan& plan, Range items, float* /
     const Index slice = item / y.row().size % y.slice().size;
     const Index image = item / y.row().size / y.slice().size;
     const float* corner = call.input_data<float>(0) + image * plan.shape.x.batch.stride;
-    Extent grid[] = {plan.taps(0, slice, corner), plan.taps(1, row, corner), {}};
-    const float divisor = plan.divisor(0, slice) * plan.divisor(1, row);
-    for (Index column = 0; column < y.column().size; ++column) {
+    const Extent slices = plan.taps(0, slice, corner);
+    const Extent rows = plan.taps(1, row, corner);
+    for (Index column = 0; column < y.column().size;) {
       const float* first = corner;
-      grid[2] = plan.taps(2, column, first);
-      combine_lines<Combine, 1>(
-          first, grid, 1, y.channel.size, {divisor * plan.divisor(2, column)},
-          call.output_data<float>(0) + y.offset(image, 0, slice, row, column));
+      const Extent columns = plan.taps(2, column, first);
+      const Extent pixels = plan.alike(2, column, y.column().size - column);
+      combine_lines<Combine>(
+          {.first = first,
+           .grid = {slices, rows, columns},
+           .length = y.channel.size,
+           .lines = pixels,
+           .to = call.output_data<float>(0) + y.offset(image, 0, slice, row, column),
+           .to_stride = y.column().stride,
+           .divisor = plan.divisor(0, slice) * plan.divisor(1, row) * plan.divisor(2, column)});
+      column += pixels.size;
     }
   }
 }
 
-WEFT_INLINE Index padded_row_floats(const PoolShape& shape) {
-  const Window& across = shape.windows[column_axis];
-  return round_up(larger(across.padded_size, across.reach(shape.outputs[column_axis])), 16);
-}
+/// The workspace has some padded rows, as many as stay in L1, and then each column's divisor.
+struct PaddedRows {
+  Index floats;
+  Index count;
+
+  WEFT_INLINE explicit PaddedRows(const PoolShape& shape) {
+    const Window& across = shape.windows[column_axis];
+    floats = round_up(larger(across.padded_size, across.reach(shape.outputs[column_axis])), 16);
+    count = smaller(shape.outputs[row_axis], divide_up(2048, floats));
+  }
+};
 
 /// An item is one channel of an image.
 template <class Combine>
@@ -162,30 +212,40 @@ void pool_rows(const Call& call, const PoolPlan& plan, Range items, float* works
   const Image& x = plan.shape.x;
   const Image& y = plan.y;
   const Window& across = plan.shape.windows[column_axis];
-  const Index padded = padded_row_floats(plan.shape);
-  float* divisors = workspace + padded;
-  for (Index i = 0; i < padded; ++i) {
-    workspace[i] = Combine::identity;
+  const PaddedRows padded{plan.shape};
+  float* factors = workspace + padded.count * padded.floats;
+  for (Index i = 0; i < padded.count * padded.floats; i += lanes) {
+    store(workspace + i, splat(Combine::identity));
   }
   for (Index column = 0; column < round_up(y.column().size, lanes); ++column) {
-    divisors[column] = plan.divisor(2, smaller(column, y.column().size - 1));
+    factors[column] = plan.divisor(2, smaller(column, y.column().size - 1));
   }
-  const auto combine_across = across.stride == 1   ? combine_lines<Combine, 1>
-                              : across.stride == 2 ? combine_lines<Combine, 2>
-                                                   : combine_lines<Combine, 0>;
-  const Extent shifts[] = {{1, 0}, {1, 0}, {across.taps, across.dilation}};
   for (Index item = items.begin; item < items.end(); ++item) {
     const Index image = item / y.channel.size;
     const Index channel = item % y.channel.size;
     for (Index slice = 0; slice < y.slice().size; ++slice) {
-      for (Index row = 0; row < y.row().size; ++row) {
+      for (Index row = 0; row < y.row().size;) {
         const float* first = call.input_data<float>(0) + x.offset(image, channel, 0, 0, 0);
-        const Extent grid[] = {{1, 0}, plan.taps(0, slice, first), plan.taps(1, row, first)};
-        combine_lines<Combine, 1>(first, grid, 1, x.column().size, {},
-                                  workspace + across.pad_before);
-        combine_across(workspace, shifts, across.stride, y.column().size,
-                       {plan.divisor(0, slice) * plan.divisor(1, row), divisors},
-                       call.output_data<float>(0) + y.offset(image, channel, slice, row, 0));
+        const Extent slices = plan.taps(0, slice, first);
+        const Extent taps = plan.taps(1, row, first);
+        const Extent rows = plan.alike(1, row, smaller(padded.count, y.row().size - row));
+        combine_lines<Combine>({.first = first,
+                                .grid = {{1, 0}, slices, taps},
+                                .length = x.column().size,
+                                .lines = rows,
+                                .to = workspace + across.pad_before,
+                                .to_stride = padded.floats});
+        combine_lines<Combine>(
+            {.first = workspace,
+             .grid = {{1, 0}, {1, 0}, {across.taps, across.dilation}},
+             .step = across.stride,
+             .length = y.column().size,
+             .lines = {rows.size, padded.floats},
+             .to = call.output_data<float>(0) + y.offset(image, channel, slice, row, 0),
+             .to_stride = y.row().stride,
+             .divisor = plan.divisor(0, slice) * plan.divisor(1, row),
+             .factors = factors});
+        row += rows.size;
       }
     }
   }
@@ -262,8 +322,9 @@ void plan_pool(const Problem& problem, KernelPlan& plan) {
     cycles *= static_cast<double>(window.taps);
   }
   const int parts = parts_for(plan.threads, items, cycles);
+  const PaddedRows padded{shape};
   const Index floats =
-      walk == PoolWalk::rows ? padded_row_floats(shape) + round_up(y.column().size, 16) : 0;
+      walk == PoolWalk::rows ? padded.count * padded.floats + round_up(y.column().size, 16) : 0;
   plan.emplace<PoolPlan>(shape, y, items, parts, floats);
   plan.workspace_bytes = parts * floats * sizeof(float);
 }

@@ -23,7 +23,8 @@ inline RunStatus run_reorder(const Call& call) noexcept {
   const Axes from{channels.strides[0], 0, steps[0]};
   const Axes to{channels.strides[1], 0, steps[1]};
   const auto copy_run = [&](Offsets<2> at, Index length) {
-    const Index some_pixels = divide_up(length, divide_up(length, reorder_pixels));
+    const Index some_pixels = divide_up(
+        length, divide_up(length, reorder_pixels * divide_up(reorder_channels, channels.size)));
     const Index some_channels =
         round_up(divide_up(channels.size, larger(1, channels.size / reorder_channels)), lanes);
     for (Index pixel = 0; pixel < length; pixel += some_pixels) {

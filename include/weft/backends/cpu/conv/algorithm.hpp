@@ -13,9 +13,6 @@ struct Conv : ConvShape {
   bool has_bias;
   bool has_residual;
   bool has_scale;
-  Index bias_stride;
-  Index scale_stride;
-  Index shift_stride;
   Index y_origin = 0;
   Index residual_origin = 0;
 
@@ -24,16 +21,13 @@ struct Conv : ConvShape {
         activation{problem.attributes<ConvAttributes>().activation},
         has_bias{problem.input(ConvInput::bias).present()},
         has_residual{problem.input(ConvInput::residual).present()},
-        has_scale{problem.input(ConvInput::scale).present()},
-        bias_stride{problem.input(ConvInput::bias).stride(0)},
-        scale_stride{problem.input(ConvInput::scale).stride(0)},
-        shift_stride{problem.input(ConvInput::shift).stride(0)} {}
+        has_scale{problem.input(ConvInput::scale).present()} {}
 };
 
 struct ConvData {
   const float* x;
   const float* filters;  ///< Packed.
-  const float* bias;     ///< A zero if there is none.
+  const float* bias;     ///< It, the scale and the shift are contiguous.
   const float* residual;
   const float* scale;
   const float* shift;

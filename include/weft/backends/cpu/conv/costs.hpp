@@ -17,7 +17,7 @@ WEFT_INLINE double cycles_to_move(Index stride, Index across) {
 WEFT_INLINE double cycles_to_stage_pixel(const Conv& conv) {
   const Index inputs = conv.w.input.size;
   return 2 +
-         product(inputs) * (inputs < 4 && conv.x.channel.stride != 1
+         product(inputs) * (inputs < 3 && conv.x.channel.stride != 1
                                 ? 2
                                 : cycles_to_move(conv.x.channel.stride, conv.x.column().stride));
 }

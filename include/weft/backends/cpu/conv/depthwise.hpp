@@ -64,9 +64,11 @@ inline Blocking depthwise_blocking(const Conv& conv) {
   const Index groups = conv.w.group.size;
   // A box may not end with less than a tile of channels, whose filters overlap those before them.
   const Index unit = groups % depthwise_channels == 0 ? 32 : groups;
-  return {.unit = {1, 1, 1, depthwise_pixels, unit, 1},
-          .most = {1, 1, unbounded, unbounded, channels_last ? 512 : 32, 1},
-          .floats = assumed_l2_floats / 4};
+  Blocking blocking{.unit = {1, 1, 1, depthwise_pixels, unit, 1},
+                    .most = {1, 1, unbounded, unbounded, channels_last ? 512 : 32, 1},
+                    .floats = assumed_l2_floats / 4};
+  keep_results_in_cache(conv, blocking);
+  return blocking;
 }
 
 inline Cost depthwise_cost(const Conv& conv, const Sizes& box) {
@@ -192,7 +194,9 @@ inline void run_depthwise(const Conv& conv, const ConvData& data, const Box& box
       multiply(tile);
     }
   }
-  if (!room.in_tile) {
+  if (room.in_tile) {
+    apply_and_scale(conv, data, box, in_y(conv, data, box), true);
+  } else {
     deliver(conv, data, box, sums);
   }
 }

@@ -58,8 +58,10 @@ struct Direct {
         // Planes that are a multiple of 1 KiB apart would share too few of L1's sets.
         reads_in_place{is_pixel_for_pixel(conv) && conv.x.column().stride == 1 &&
                        columns >= lanes && conv.x.channel.stride % 256 != 0},
-        writes_in_place{conv.y.column().stride == 1 && columns >= lanes && !conv.has_residual &&
-                        !conv.has_scale && !conv.activation.has_function()} {
+        writes_in_place{
+            conv.y.column().stride == 1 && columns >= lanes &&
+            (!conv.has_residual || (conv.residual.column().stride == 1 &&
+                                    conv.residual.row().stride == conv.y.row().stride))} {
     if (inputs == conv.w.input.size && conv.w.output.size <= 16) {
       // With channels last, several groups share each cache line. Otherwise they stay in L1.
       const bool interleaved = conv.x.channel.stride == 1 || conv.y.channel.stride == 1;
@@ -93,7 +95,7 @@ struct Planes : Direct {
         sum_plane_floats{odd_lines(floats_for(box.rows, sum_pitch) + lanes)} {
     const Index pixels = floats_for(box.rows, round_up(box.columns, lanes)) + tile.columns;
     offset_floats = odd_lines(floats_for(inputs, conv.w.taps(), 2));
-    place_floats = odd_lines(pixels / lanes * 4);
+    place_floats = odd_lines(pixels / lanes * Index{sizeof(VectorPlace) / sizeof(float)});
     staged_floats = reads_in_place ? 0 : floats_for(groups, inputs, phases, plane_floats);
     partial_floats = inputs == conv.w.input.size
                          ? 0
@@ -117,10 +119,14 @@ inline Blocking direct_blocking(const Conv& conv) {
   const Filters& w = conv.w;
   const bool is_small = direct.inputs == w.input.size && w.output.size <= 16;
   const bool fits_l1 = is_small && conv.x.channel.stride != 1 && conv.y.channel.stride != 1;
-  return {
+  Blocking blocking{
       .unit = {1, 1, 1, 4 * lanes, direct.groups, is_small ? w.output.size : 4 * direct.tile.rows},
       .most = {1, 1, unbounded, unbounded, is_small ? unbounded : 1, 256},
       .floats = fits_l1 ? 7000 * w.input.size : assumed_l2_floats / 2};
+  if (!is_small) {  // Otherwise a few groups at a time are finished.
+    keep_results_in_cache(conv, blocking);
+  }
+  return blocking;
 }
 
 inline Cost direct_cost(const Conv& conv, const Sizes& box) {
@@ -157,11 +163,12 @@ WEFT_INLINE Index find_places(const Box& box, VectorPlace pitches, const PlaneTi
   Index count = 0;
   for (Index row = 0; row < box.rows.size; row += together) {
     cover<lanes>(larger(together * width, lanes), [&](Index column) {
-      places[count++] = {row * pitches.from + column, row * pitches.to + column};
+      places[count++] = {row * pitches.from + column, row * pitches.to + column,
+                         static_cast<int>(-column & (lanes - 1))};
     });
   }
   for (; count * lanes % tile.columns != 0; ++count) {
-    places[count] = places[count - 1];
+    places[count] = {places[count - 1].from, places[count - 1].to, lanes};
   }
   return count * lanes / tile.columns;
 }
@@ -200,7 +207,6 @@ WEFT_INLINE void stage_planes(const Conv& conv, const float* x, const Box& box, 
 
 inline void run_direct(const Conv& conv, const ConvData& data, const Box& box,
                        float* workspace) noexcept {
-  static constexpr float no_bias = 0;
   const Filters& w = conv.w;
   const Planes planes{conv, sizes_of(box)};
   auto* offsets = reinterpret_cast<Index*>(workspace);
@@ -224,7 +230,7 @@ inline void run_direct(const Conv& conv, const ConvData& data, const Box& box,
   block.tiles = find_places(box, {from.row, to.row}, planes.tile, places);
   block.is_far = planes.reads_in_place;
   block.partial = partial;
-  block.bias_stride = planes.writes_in_place ? conv.bias_stride : 0;
+  block.residual_stride = conv.residual.channel.stride;
   block.low = bounds.low;
   block.high = bounds.high;
   block.to_stride = to.channel;
@@ -250,14 +256,19 @@ inline void run_direct(const Conv& conv, const ConvData& data, const Box& box,
         const Index before = (channels.begin + i * inputs) * padded_outputs;
         block.weights = data.filters + (before + box.outputs.begin * inputs) * w.taps();
         block.planes = x + i * inputs * from.channel;
-        block.bias = planes.writes_in_place
-                         ? data.bias + (channel + i * block.outputs) * conv.bias_stride
-                         : &no_bias;
+        if (planes.writes_in_place) {
+          const Index own = channel + i * block.outputs;
+          block.bias = conv.has_bias ? data.bias + own : nullptr;
+          block.residual =
+              conv.has_residual ? data.residual + offset_of(conv.residual, box, own) : nullptr;
+        }
         block.to = results + i * block.outputs * to.channel;
         planes.tile.multiply(block);
       }
     }
-    if (!planes.writes_in_place) {
+    if (planes.writes_in_place) {
+      apply_and_scale(conv, data, some, {results, to}, false);
+    } else {
       deliver(conv, data, some, sums);
     }
   }

@@ -109,7 +109,9 @@ WEFT_INLINE void multiply_box(const Conv& conv, const ConvData& data, const Box&
     return packed.panels(filters, piece, depth, columns, packed.panel.width);
   };
   multiply_piece(whole, piece, epilogue, origin, a_source, b_source, [](const Strip& /*strip*/) {});
-  if (!in_tile) {
+  if (in_tile) {
+    apply_and_scale(conv, data, box, in_y(conv, data, box), true);
+  } else {
     deliver(conv, data, box,
             {workspace,
              {1, box.columns.size * c.row_stride, c.row_stride},
@@ -118,10 +120,12 @@ WEFT_INLINE void multiply_box(const Conv& conv, const ConvData& data, const Box&
 }
 
 /// Staging is repeated for each 256 outputs, which costs little and keeps the sums in L2.
-inline Blocking gemm_blocking(const Conv& /*conv*/) {
-  return {.unit = {1, 1, 1, 2 * tile_rows, 1, float_tiling.b.width},
-          .most = {1, 1, unbounded, unbounded, 1, 256},
-          .floats = assumed_l2_floats / 2};
+inline Blocking gemm_blocking(const Conv& conv) {
+  Blocking blocking{.unit = {1, 1, 1, 2 * tile_rows, 1, float_tiling.b.width},
+                    .most = {1, 1, unbounded, unbounded, 1, 256},
+                    .floats = assumed_l2_floats / 2};
+  keep_results_in_cache(conv, blocking);
+  return blocking;
 }
 
 /// `staged` pixels are moved from x, and take `floats` of the workspace.
@@ -242,8 +246,9 @@ WEFT_INLINE bool is_matrix_already(const Conv& conv) {
 inline Blocking pointwise_blocking(const Conv& conv) {
   Blocking blocking = gemm_blocking(conv);
   if (is_matrix_already(conv)) {
-    blocking.most.rows = larger(1, float_tiling.piece_rows / conv.y.column().size);
-    blocking.most.columns = float_tiling.piece_rows;
+    blocking.most.rows =
+        smaller(blocking.most.rows, float_tiling.piece_rows / conv.y.column().size);
+    blocking.most.columns = smaller(blocking.most.columns, float_tiling.piece_rows);
   }
   return blocking;
 }

@@ -65,7 +65,8 @@ inline constexpr Packing filter_packing{
                void* to) { pack_phases(*packing, problem, transposed, to); },
     .for_any_precision = true};
 
-/// The workspace has the filters, unless they come packed, and then a part for each thread.
+/// The workspace has the filters unless they come packed, copies of any strided bias, scale and
+/// shift, and then a part for each thread.
 class ConvPlan {
  public:
   WEFT_NOINLINE ConvPlan(const Algorithm* algorithm, const Problem& problem, bool transposed,
@@ -77,8 +78,12 @@ class ConvPlan {
     const FilterPhases phases{problem, transposed};
     phase_floats_ = floats_per_phase(*algorithm->packing, phases);
     filter_floats_ = packed ? 0 : floats_for(phases.count(), phase_floats_);
+    shared_floats_ = filter_floats_;
+    for (const std::size_t input : per_channel) {
+      shared_floats_ += floats_to_copy(problem.input(input));
+    }
     const auto limit = static_cast<Index>(problem.attributes<ConvAttributes>().workspace_limit / 4);
-    const Index room = larger(0, limit - filter_floats_);
+    const Index room = larger(0, limit - shared_floats_);
     allowance_ = room / threads;
 
     // A session serves every batch up to its own, and cannot follow a choice that goes to and fro.
@@ -97,17 +102,27 @@ class ConvPlan {
   }
 
   [[nodiscard]] WEFT_INLINE Estimate estimate() const {
-    return {cycles_, (filter_floats_ + threads_ * part_floats_) * sizeof(float)};
+    return {cycles_, (shared_floats_ + threads_ * part_floats_) * sizeof(float)};
   }
 
   WEFT_NOINLINE void run(const Call& call) const noexcept {
-    static constexpr float zero = 0;
     auto* workspace = reinterpret_cast<float*>(call.workspace);
     if (call.packed == nullptr) {
       pack_phases(*algorithm_->packing, call, transposed_, workspace);
     }
     const auto* filters =
         static_cast<const float*>(call.packed != nullptr ? call.packed : workspace);
+    const float* vectors[3];
+    float* spare = workspace + filter_floats_;
+    for (int i = 0; i < 3; ++i) {
+      const TensorDesc& desc = call.input(per_channel[i]);
+      vectors[i] = call.input_data<float>(per_channel[i]);
+      if (const Index floats = floats_to_copy(desc); floats > 0) {
+        copy_rows(vectors[i], {1, desc.count(), 0, desc.stride(0)}, spare, 0);
+        vectors[i] = spare;
+        spare += floats;
+      }
+    }
     for_each_phase([&](const Algorithm& method, const Conv& conv, Index phase) {
       Boxes boxes = transposed_ ? Boxes{method, conv, allowance_} : only_boxes_;
       if (transposed_) {
@@ -115,14 +130,14 @@ class ConvPlan {
       }
       const ConvData data{call.input_data<float>(ConvInput::x),
                           filters + larger(phase, 0) * phase_floats_,
-                          conv.has_bias ? call.input_data<float>(ConvInput::bias) : &zero,
+                          vectors[0],
                           call.input_data<float>(ConvInput::residual) + conv.residual_origin,
-                          call.input_data<float>(ConvInput::scale),
-                          call.input_data<float>(ConvInput::shift),
+                          vectors[1],
+                          vectors[2],
                           call.output_data<float>(0) + conv.y_origin};
       parallel_for(
           call.executor, boxes.parts(), boxes.parts(), [&](Index begin, Index end, int worker) {
-            float* own = workspace + filter_floats_ + worker * part_floats_;
+            float* own = workspace + shared_floats_ + worker * part_floats_;
             for (Index part = begin; part < end; ++part) {
               boxes.for_each_box(part, [&](const Box& box) { method.run(conv, data, box, own); });
             }
@@ -133,6 +148,13 @@ class ConvPlan {
  private:
   /// For each packed float. Filters are stored with their taps innermost, and so are read singly.
   static constexpr double cycles_to_pack = 1.5;
+
+  static constexpr std::size_t per_channel[] = {ConvInput::bias, ConvInput::scale,
+                                                ConvInput::shift};
+
+  WEFT_INLINE static Index floats_to_copy(const TensorDesc& vector) {
+    return vector.count() > 1 && vector.stride(0) != 1 ? round_up(vector.count(), 16) : 0;
+  }
 
   template <class Visit>
   WEFT_INLINE void for_each_phase(const Visit& visit) const {
@@ -149,6 +171,7 @@ class ConvPlan {
   Boxes only_boxes_;  // A transposed convolution has too many to keep, and cuts them as it runs.
   Index phase_floats_ = 0;
   Index filter_floats_ = 0;
+  Index shared_floats_ = 0;
   Index allowance_ = 0;
   Index part_floats_ = 0;
   double cycles_ = 0;
