@@ -296,7 +296,16 @@ def infer_types(source: onnx.ModelProto) -> onnx.GraphProto:
         for dimension in value.type.tensor_type.shape.dim:
             if dimension.dim_value < 0:
                 dimension.Clear()
-    return onnx.shape_inference.infer_shapes(light).graph
+    inferred = onnx.shape_inference.infer_shapes(light).graph
+    if any(is_same_transpose(node) for node in graph.node):
+        for value in inferred.output:
+            value.type.tensor_type.ClearField("shape")
+    return inferred
+
+
+def is_same_transpose(node: onnx.NodeProto) -> bool:
+    """ONNX's inference can give these another size than its specification does."""
+    return node.op_type == "ConvTranspose" and any(a.s.startswith(b"SAME") for a in node.attribute)
 
 
 def move_non_finite_attributes(node: Json, prefix: str, weights: dict[str, np.ndarray]) -> None:

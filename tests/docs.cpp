@@ -100,6 +100,26 @@ TEST_CASE("docs/operators.md", "[docs]") {
   CHECK(to_string(y.desc()) == "f32[1, 28, 28, 8] nhwc");
 }
 
+TEST_CASE("docs/convolution.md", "[docs]") {
+  const weft::Context context;
+  const Floats scale = filled({64}, 1);
+  const Floats bias = filled({64}, 3);
+  const Floats mean = filled({64}, 0);
+  const Floats variance = filled({64}, 1);
+
+  const weft::Tensor<float> x({1, 28, 28, 64}, weft::Layout::nhwc);
+  const weft::Tensor<float> w({64, 64, 3, 3});
+  auto block = weft::plan_conv(context, x.desc(), w,
+                               {.pads = {1, 1, 1, 1},
+                                .batch_norm = {scale, bias, mean, variance},
+                                .residual = x,
+                                .activation = weft::Relu{}});
+  weft::Tensor<float> y{block.output()};
+  block.run({x, x}, y);  // The input, and then the residual.
+
+  check_close(y, filled({1, 28, 28, 64}, 3));
+}
+
 TEST_CASE("docs/extending.md and docs/models.md", "[docs]") {
   const TemporaryFolder temporary;
   const std::filesystem::path folder = temporary.path;

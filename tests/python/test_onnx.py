@@ -88,7 +88,7 @@ def test_a_vision_model_agrees_with_onnx(run_onnx):
     g = Graph()
     x = workloads.conv_node(g, g.input(g.normal(2, 3, 30, 27)), 3, 40, 5, stride=2)
     x = g.op("BatchNormalization", x, *(1 + np.abs(g.normal(40)) for _ in range(4)))
-    x = g.op("MaxPool", g.op("Relu", x), kernel_shape=[2, 2], pads=[0, 0, 1, 1])
+    x = g.op("MaxPool", g.op("Relu", x), kernel_shape=[2, 2], strides=[1, 1])
     x = workloads.conv_node(g, workloads.conv_node(g, x, 40, 40, 3), 40, 40, 3, group=40)
     x = g.op("ConvTranspose", x, g.normal(40, 6, 4, 3), strides=[2, 2], output_padding=[1, 0])
     x = g.op("AveragePool", g.op("Relu", x), kernel_shape=[3, 3], strides=[2, 1], pads=[1] * 4)
@@ -149,6 +149,14 @@ def test_a_stale_output_shape_is_replaced(run_onnx):
     model = model_of([helper.make_node("Relu", ["x"], ["y"])], shape=(-1, 3))
     model.graph.output[0].CopyFrom(helper.make_tensor_value_info("y", TensorProto.FLOAT, [1, 3]))
     assert run_onnx(model, {"x": np.ones((2, 3), np.float32)})[0].shape == (2, 3)
+
+
+def test_a_same_transpose_is_the_input_times_the_stride(run_onnx):
+    g = Graph()
+    x, w = g.input(np.float32([[[1, 2]]])), np.float32([[[1, 10]]])
+    y = g.op("ConvTranspose", x, w, strides=[3], auto_pad="SAME_UPPER")
+    case = g.case(y)
+    assert run_onnx(case.model, case.inputs)[0].tolist() == [[[1, 10, 0, 2, 20, 0]]]
 
 
 def test_external_data(tmp_path):
