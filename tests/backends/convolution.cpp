@@ -304,3 +304,20 @@ TEST_CASE("Long signals and wide images are cut into boxes without seams", "[bac
     check_close(got, want, {.atol = 5e-5});
   });
 }
+
+TEST_CASE("Depthwise layers of many channels are divided at whole tiles", "[backends]") {
+  const Layout layout = GENERATE(Layout::nchw, Layout::nhwc);
+  const Index channels = GENERATE(67, 515, 1043);
+  Random random{7};
+  const Floats x = image(random, layout, 1, channels, 3);
+  const Floats w = random.tensor({channels, 1, 3, 3});
+  weft::ConvOptions options{.pads = {1, 1, 1, 1}, .groups = channels};
+  Context reference;
+  reference.registry().set_priority("reference", 1);
+  Floats want{x.desc()};
+  weft::conv(reference, x, w, want, options);
+  options.algorithm = ConvAlgorithm::depthwise;
+  Floats got{x.desc()};
+  weft::conv(x, w, got, options);
+  check_close(got, want, {.atol = 13 * 0x1p-23});
+}

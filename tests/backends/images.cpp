@@ -24,6 +24,12 @@ TEST_CASE("Pooling by hand", "[backends][emulated]") {
     check_close(y, Floats(y.shape(), {16 / 6.0F, 40 / 6.0F, 4.25F}));
   });
 
+  for_each_kernel(weft::average_pool_operator(), [&](Context& context) {
+    Floats y({1, 1, 1, 2});  // Rounding up admits a kernel that is taller than the image.
+    weft::average_pool(context, x, y, {.kernel = {3, 3}, .strides = {2, 2}, .ceil_mode = true});
+    check_close(y, Floats(y.shape(), {25 / 6.0F, 6.5F}));
+  });
+
   Floats y({1, 1, 1, 2});
   weft::Tensor<std::int64_t> places{y.shape()};
   weft::max_pool(x, y, {.kernel = {2, 2}, .strides = {2, 2}}, places);

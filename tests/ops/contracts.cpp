@@ -56,8 +56,10 @@ TEST_CASE("The other operators on images refuse what does not fit", "[ops]") {
   const Floats w({4, 3, 3, 3});
   const Floats four({4});
   Floats y({1, 4, 3, 3});
-  CHECK_REFUSED("conv_transpose: 3 groups do not divide the channels: x is f32[1, 4, 5, 5], w is",
-                weft::conv_transpose(x, w, y, {.groups = 3}));
+  CHECK_REFUSED(
+      "conv_transpose: 3 groups do not divide both the input and output channels: x is f32[1, 4, "
+      "5, 5], w is",
+      weft::conv_transpose(x, w, y, {.groups = 3}));
   CHECK_REFUSED("output_padding must be less than",
                 weft::conv_transpose(x, w, y, {.strides = {2, 2}, .output_padding = {0, 2}}));
   CHECK_REFUSED("pads [4, 0, 3, 0] leave no output",
@@ -65,6 +67,7 @@ TEST_CASE("The other operators on images refuse what does not fit", "[ops]") {
   CHECK_REFUSED("max_pool: the kernel spans [6, 3], more than the padded input, [5, 5]: x is",
                 weft::max_pool(x, y, {.kernel = {6, 3}}));
   CHECK_REFUSED("kernel is [3], expected 2 values", weft::max_pool(x, y, {.kernel = {3}}));
+  CHECK_REFUSED("need a kernel", weft::max_pool(x, y, {.strides = {2, 2}}));
   CHECK_REFUSED("only padding", weft::average_pool(x, y, {.kernel = {2, 2}, .pads = {2, 0, 0, 0}}));
   CHECK_REFUSED("sides of x must be from 1", weft::global_average_pool(Floats({1, 4, 0, 5}), y));
   CHECK_REFUSED("must be floating-point, i8 or u8",
@@ -88,8 +91,10 @@ TEST_CASE("Convolution refuses what does not fit", "[ops]") {
   const Floats x({1, 4, 5, 5});
   const Floats w({6, 4, 3, 3});
   Floats y({1, 6, 3, 3});
-  CHECK_REFUSED("3 groups do not divide the channels: x is f32[1, 4, 5, 5], w is f32[6, 4, 3, 3]",
-                weft::conv(x, w, y, {.groups = 3}));
+  CHECK_REFUSED(
+      "3 groups do not divide both the input and output channels: x is f32[1, 4, 5, 5], w is "
+      "f32[6, 4, 3, 3]",
+      weft::conv(x, w, y, {.groups = 3}));
   CHECK_REFUSED("0 groups", weft::conv(x, w, y, {.groups = 0}));
   CHECK_REFUSED("x has 2 channels in each group and w expects 4",
                 weft::conv(x, w, y, {.groups = 2}));

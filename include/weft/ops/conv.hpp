@@ -148,7 +148,8 @@ inline Filters checked_filters(const char* op, const Problem& problem, bool tran
     refuse_conv(op, problem, "x and w differ in rank");
   }
   if (groups < 1 || channels % groups != 0 || problem.input(1).size(0) % groups != 0) {
-    refuse_conv(op, problem, join({groups, " groups do not divide the channels"}));
+    refuse_conv(op, problem,
+                join({groups, " groups do not divide both the input and output channels"}));
   }
   const Filters w{problem, transposed};
   if (channels / groups != w.input.size) {

@@ -60,7 +60,7 @@ TensorDesc infer_pool(const Problem& problem, int output) {
   const char* op = is_max ? "max_pool" : "average_pool";
   const TensorDesc& x = problem.input(0);
   const auto& attributes = problem.attributes<PoolAttributes>();
-  check_sliding(op, attributes, x);
+  check_sliding(op, attributes, x, attributes.ceil_mode);
   if (!is_floating(x.dtype()) &&
       !(is_max && x.dtype() != DType::boolean && size_of(x.dtype()) == 1)) {
     fail({op, ": x is ", x, ", but must be floating-point", is_max ? ", i8 or u8" : ""});
@@ -69,7 +69,7 @@ TensorDesc infer_pool(const Problem& problem, int output) {
   for (const SpatialAxis axis : spatial_axes) {
     if (shape.taps(axis, 0).size == 0 || shape.taps(axis, shape.outputs[axis] - 1).size == 0) {
       fail({op, ": a window would hold only padding: pads is ", attributes.pads, ", kernel is ",
-            attributes.kernel, ", x is ", x});
+            attributes.kernel, ", dilations is ", attributes.dilations, ", x is ", x});
     }
   }
   const TensorDesc y = image_like(x, shape.x.channel.size, shape.outputs);

@@ -192,15 +192,18 @@ void check_window_attributes(const char* op, const Attributes& attributes, const
   }
 }
 
-/// Why these windows do not fit x, or nothing.
-WEFT_NOINLINE inline std::string misfit(const Window (&windows)[3], const TensorDesc& x) {
+/// Why these windows do not fit x, or nothing. With `rounds_up`, they may be up to a stride too
+/// long.
+WEFT_NOINLINE inline std::string misfit(const Window (&windows)[3], const TensorDesc& x,
+                                        bool rounds_up = false) {
   Shape spans;
   Shape sizes;
   bool fits = true;
   for (int axis = 5 - x.rank(); axis < 3; ++axis) {
     spans.push_back(windows[axis].span());
     sizes.push_back(windows[axis].padded_size);
-    fits = fits && windows[axis].span() <= windows[axis].padded_size;
+    fits = fits && windows[axis].span() - windows[axis].padded_size <
+                       (rounds_up ? windows[axis].stride : 1);
   }
   return fits ? "" : join({"the kernel spans ", spans, ", more than the padded input, ", sizes});
 }
@@ -222,15 +225,21 @@ struct Sliding {
 };
 
 template <class Attributes>
-void check_sliding(const char* op, const Attributes& attributes, const TensorDesc& x) {
+void check_sliding(const char* op, const Attributes& attributes, const TensorDesc& x,
+                   bool rounds_up = false) {
   check_window_attributes(op, attributes, x);
+  if (attributes.kernel.rank() == 0 &&
+      attributes.strides.rank() + attributes.pads.rank() + attributes.dilations.rank() > 0) {
+    fail({op, ": strides, pads and dilations need a kernel"});
+  }
   check_list(op, "kernel", attributes.kernel, x.rank() - 2, 1);
   for (const Extent side : Image{x}.along) {
     if (attributes.kernel.rank() == 0 && (side.size < 1 || side.size > largest_window_value)) {
       fail({op, ": as one window, the sides of x must be from 1 to 2^30, but x is ", x});
     }
   }
-  if (const std::string rule = misfit(Sliding{attributes, x}.windows, x); !rule.empty()) {
+  if (const std::string rule = misfit(Sliding{attributes, x}.windows, x, rounds_up);
+      !rule.empty()) {
     fail({op, ": ", rule, ": x is ", x});
   }
 }

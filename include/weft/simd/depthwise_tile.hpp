@@ -49,9 +49,8 @@ WEFT_INLINE void add_depthwise_run(const float* const* pixels, Index channel, co
 
 template <int Taps>
 WEFT_NOINLINE void multiply_depthwise(const DepthwiseTile& tile) noexcept {
-  const Index last = tile.channels - depthwise_channels;
   const float* filters = tile.filters;
-  for (Index channel = 0;; channel = smaller(channel + depthwise_channels, last)) {
+  cover<depthwise_channels>(tile.channels, [&](Index channel) WEFT_INLINE_LAMBDA {
     Vec sums[depthwise_vectors][depthwise_pixels];
     WEFT_UNROLL
     for (int v = 0; v < depthwise_vectors; ++v) {
@@ -96,10 +95,7 @@ WEFT_NOINLINE void multiply_depthwise(const DepthwiseTile& tile) noexcept {
         prefetch<2>(tile.ahead, channel * depthwise_pixels + i * depthwise_channels);
       }
     }
-    if (channel == last) {
-      return;
-    }
-  }
+  });
 }
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -13,7 +13,7 @@
 #pragma pop_macro("min")
 #pragma pop_macro("max")
 
-#include <weft/core/config.hpp>
+#include <weft/core/integer.hpp>
 #include <weft/simd/target.hpp>
 
 namespace weft::detail::WEFT_TARGET {
@@ -119,6 +119,18 @@ WEFT_INLINE void for_each_vector(Index length, const Visit& visit) {
   }
   if (i < length) {
     visit(i, static_cast<int>(length - i));
+  }
+}
+
+/// Calls `visit(i)` for steps that cover a size of at least `Step`. The last may overlap another.
+template <int Step, class Visit>
+WEFT_INLINE void cover(Index size, const Visit& visit) {
+  const Index last = size - Step;
+  for (Index i = 0;; i = smaller(i + Step, last)) {
+    visit(i);
+    if (i == last) {
+      return;
+    }
   }
 }
 

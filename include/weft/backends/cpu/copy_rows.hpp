@@ -7,18 +7,6 @@
 
 namespace weft::detail::WEFT_TARGET {
 
-/// Calls `visit(i)` for steps that cover a size of at least `Step`. The last may overlap another.
-template <int Step, class Visit>
-WEFT_INLINE void cover(Index size, const Visit& visit) {
-  const Index last = size - Step;
-  for (Index i = 0;; i = smaller(i + Step, last)) {
-    visit(i);
-    if (i == last) {
-      return;
-    }
-  }
-}
-
 /// For contiguous columns. The inner loop follows the lines that are farther apart, which are
 /// likely to be those of the larger tensor, so that the processor can foresee them.
 template <int Width, auto transpose>

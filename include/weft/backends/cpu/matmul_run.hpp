@@ -24,6 +24,17 @@ WEFT_NOINLINE inline Addresses results_of(const Call& call, const Offsets<5>& st
   return moved(at, plan.whole.epilogue, size_of(call.output(0).dtype()), row, column);
 }
 
+/// Runs an activation's function on a strip of floats.
+WEFT_NOINLINE inline void call_activation(const Activation& activation, const Strip& strip) {
+  const Epilogue& epilogue = strip.block.epilogue;
+  const Index run = epilogue.column_stride == 1 ? strip.block.columns : 1;
+  for (Index row = 0; row < strip.block.rows; ++row) {
+    for (Index column = 0; column < strip.block.columns; column += run) {
+      activation.call_function(result_at<float>(epilogue, strip.at, row, column), run);
+    }
+  }
+}
+
 WEFT_NOINLINE inline void run_matmul_piece(const Call& call, const Piece& piece) noexcept {
   const auto& plan = call.plan.state<MatmulPlan>();
   const Method& method = *plan.method;

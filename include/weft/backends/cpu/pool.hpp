@@ -201,7 +201,9 @@ struct PaddedRows {
 
   WEFT_INLINE explicit PaddedRows(const PoolShape& shape) {
     const Window& across = shape.windows[column_axis];
-    floats = round_up(larger(across.padded_size, across.reach(shape.outputs[column_axis])), 16);
+    floats = round_up(
+        larger(across.pad_before + shape.x.column().size, across.reach(shape.outputs[column_axis])),
+        16);
     count = smaller(shape.outputs[row_axis], divide_up(2048, floats));
   }
 };
@@ -217,7 +219,7 @@ void pool_rows(const Call& call, const PoolPlan& plan, Range items, float* works
   for (Index i = 0; i < padded.count * padded.floats; i += lanes) {
     store(workspace + i, splat(Combine::identity));
   }
-  for (Index column = 0; column < round_up(y.column().size, lanes); ++column) {
+  for (Index column = 0; Combine::divides && column < round_up(y.column().size, lanes); ++column) {
     factors[column] = plan.divisor(2, smaller(column, y.column().size - 1));
   }
   for (Index item = items.begin; item < items.end(); ++item) {
@@ -297,6 +299,9 @@ const char* declines_pool(const Problem& problem) {
                                                           : "the channels are not contiguous";
   }
   if (walk == PoolWalk::rows) {
+    if (shape.windows[column_axis].reach(y.column().size) > 4 * x.column().size + 1024) {
+      return "a padded row would be mostly padding";
+    }
     return is_contiguous(x.column()) && is_contiguous(y.column()) ? unless_f32(problem)
                                                                   : "the rows are not contiguous";
   }

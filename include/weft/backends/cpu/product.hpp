@@ -218,17 +218,6 @@ struct Strip {
   bool complete;  ///< Whether that was the last block of the depth.
 };
 
-/// Runs an activation's function on a strip of floats.
-WEFT_NOINLINE inline void call_activation(const Activation& activation, const Strip& strip) {
-  const Epilogue& epilogue = strip.block.epilogue;
-  const Index run = epilogue.column_stride == 1 ? strip.block.columns : 1;
-  for (Index row = 0; row < strip.block.rows; ++row) {
-    for (Index column = 0; column < strip.block.columns; column += run) {
-      activation.call_function(result_at<float>(epilogue, strip.at, row, column), run);
-    }
-  }
-}
-
 /// Computes a piece whose first elements are at `origin`. `a_source(rows, depth, columns)` gives
 /// RowsOfA and `b_source(depth, columns)` gives PanelsOfB; `after(strip)` follows each
 /// multiplication. The first block of the depth takes the addends, the later ones add c, and the

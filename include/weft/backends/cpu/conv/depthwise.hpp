@@ -14,9 +14,9 @@ inline constexpr FilterPacking vector_packing{
       return floats_for(round_up(w.group.size, depthwise_channels), w.taps());
     },
     [](const Filters& w, const float* from, float* to) noexcept {
+      const Index count = smaller(depthwise_channels, w.group.size);
+      __builtin_memset(to, 0, w.taps() * depthwise_channels * sizeof(float));
       cover<depthwise_channels>(larger(w.group.size, depthwise_channels), [&](Index first) {
-        const Index count = smaller(depthwise_channels, w.group.size);
-        __builtin_memset(to, 0, w.taps() * depthwise_channels * sizeof(float));
         for (Index tap = 0; tap < w.taps(); ++tap, to += depthwise_channels) {
           copy_rows(from + w.offset(first, 0, 0, tap), {1, count, 0, w.group.stride}, to, 0);
         }
@@ -61,9 +61,12 @@ struct DepthwiseRoom {
 
 inline Blocking depthwise_blocking(const Conv& conv) {
   const bool channels_last = conv.x.channel.stride == 1;
-  const Index groups = conv.w.group.size;
-  // A box may not end with less than a tile of channels, whose filters overlap those before them.
-  const Index unit = groups % depthwise_channels == 0 ? 32 : groups;
+  // The last tile of channels overlaps the one before it, so the last box needs a whole one.
+  Index unit = 32;
+  while (unit < conv.w.group.size && conv.w.group.size % unit != 0 &&
+         conv.w.group.size % unit < depthwise_channels) {
+    unit += depthwise_channels;
+  }
   Blocking blocking{.unit = {1, 1, 1, depthwise_pixels, unit, 1},
                     .most = {1, 1, unbounded, unbounded, channels_last ? 512 : 32, 1},
                     .floats = assumed_l2_floats / 4};

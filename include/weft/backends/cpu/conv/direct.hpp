@@ -47,7 +47,9 @@ struct Direct {
   const PlaneTile& tile;
   Index inputs;  ///< Of one group, in a turn.
   Index phases;
-  Index groups = 1;  ///< Staged together.
+  bool is_small;     ///< Whether a group is so small that a box should have several.
+  bool interleaved;  ///< Whether groups share cache lines, in x or in y.
+  Index groups = 1;  ///< Staged together: those of two cache lines, or those that stay in L1.
   bool reads_in_place;
   bool writes_in_place;
 
@@ -55,6 +57,8 @@ struct Direct {
       : tile{plane_tile_for(conv.w.output.size)},
         inputs{direct_inputs(conv.w)},
         phases{conv.rows().phases() * conv.columns().phases()},
+        is_small{inputs == conv.w.input.size && conv.w.output.size <= 16},
+        interleaved{conv.x.channel.stride == 1 || conv.y.channel.stride == 1},
         // Planes that are a multiple of 1 KiB apart would share too few of L1's sets.
         reads_in_place{is_pixel_for_pixel(conv) && conv.x.column().stride == 1 &&
                        columns >= lanes && conv.x.channel.stride % 256 != 0},
@@ -62,9 +66,7 @@ struct Direct {
             conv.y.column().stride == 1 && columns >= lanes &&
             (!conv.has_residual || (conv.residual.column().stride == 1 &&
                                     conv.residual.row().stride == conv.y.row().stride))} {
-    if (inputs == conv.w.input.size && conv.w.output.size <= 16) {
-      // With channels last, several groups share each cache line. Otherwise they stay in L1.
-      const bool interleaved = conv.x.channel.stride == 1 || conv.y.channel.stride == 1;
+    if (is_small) {
       const Index floats = floats_for(inputs, conv.x.row().size, conv.x.column().size);
       groups = smaller(conv.w.group.size,
                        interleaved ? divide_up(32, conv.w.output.size) : larger(1, 2048 / floats));
@@ -117,12 +119,13 @@ struct Planes : Direct {
 inline Blocking direct_blocking(const Conv& conv) {
   const Direct direct{conv, conv.y.column().size};
   const Filters& w = conv.w;
-  const bool is_small = direct.inputs == w.input.size && w.output.size <= 16;
-  const bool fits_l1 = is_small && conv.x.channel.stride != 1 && conv.y.channel.stride != 1;
+  const bool is_small = direct.is_small;
+  constexpr Index most_of_l1 = 7000;
   Blocking blocking{
       .unit = {1, 1, 1, 4 * lanes, direct.groups, is_small ? w.output.size : 4 * direct.tile.rows},
       .most = {1, 1, unbounded, unbounded, is_small ? unbounded : 1, 256},
-      .floats = fits_l1 ? 7000 * w.input.size : assumed_l2_floats / 2};
+      .floats =
+          is_small && !direct.interleaved ? most_of_l1 * w.input.size : assumed_l2_floats / 2};
   if (!is_small) {  // Otherwise a few groups at a time are finished.
     keep_results_in_cache(conv, blocking);
   }

@@ -57,8 +57,6 @@ struct Phase {
     return count;
   }
 
-  WEFT_INLINE explicit Phase(const Conv& plain) : conv{plain} {}
-
   WEFT_NOINLINE Phase(const Conv& whole, Index number) : conv{whole} {
     Index place = 1;
     for (int axis = 2; axis >= 0; number /= count_along(whole, axis--)) {
@@ -97,5 +95,17 @@ struct Phase {
     return -1;
   }
 };
+
+/// Calls `visit(conv, filters)` as for each Phase. A plain convolution is its own only one.
+template <class Visit>
+WEFT_INLINE void for_each_phase(const Conv& whole, bool transposed, const Visit& visit) {
+  if (!transposed) {
+    return visit(whole, 0);
+  }
+  for (Index i = 0; i < Phase::count(whole); ++i) {
+    const Phase phase{whole, i};
+    visit(phase.conv, phase.filters);
+  }
+}
 
 }  // namespace weft::detail::WEFT_TARGET

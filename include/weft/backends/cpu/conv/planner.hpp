@@ -88,8 +88,8 @@ class ConvPlan {
 
     // A session serves every batch up to its own, and cannot follow a choice that goes to and fro.
     const Index images = conv_.y.batch.size == 1 ? 1 : 4;
-    for_each_phase([&](const Algorithm& method, const Conv& conv, Index /*filters*/) {
-      Boxes boxes{method, conv, allowance_};
+    for_each_phase(conv_, transposed, [&](const Conv& conv, Index phase) {
+      const Boxes boxes{method_for(phase), conv, allowance_};
       part_floats_ = larger(part_floats_, boxes.floats());
       cycles_ += boxes.cycles(conv, images) * product(conv.y.batch.size) / product(images);
       only_boxes_ = boxes;
@@ -123,7 +123,8 @@ class ConvPlan {
         spare += floats;
       }
     }
-    for_each_phase([&](const Algorithm& method, const Conv& conv, Index phase) {
+    for_each_phase(conv_, transposed_, [&](const Conv& conv, Index phase) {
+      const Algorithm& method = method_for(phase);
       Boxes boxes = transposed_ ? Boxes{method, conv, allowance_} : only_boxes_;
       if (transposed_) {
         boxes.divide(conv, threads_);
@@ -156,12 +157,8 @@ class ConvPlan {
     return vector.count() > 1 && vector.stride(0) != 1 ? round_up(vector.count(), 16) : 0;
   }
 
-  template <class Visit>
-  WEFT_INLINE void for_each_phase(const Visit& visit) const {
-    for (Index i = 0; i < (transposed_ ? Phase::count(conv_) : 1); ++i) {
-      const Phase phase = transposed_ ? Phase{conv_, i} : Phase{conv_};
-      visit(phase.filters < 0 ? zero_sums : *algorithm_, phase.conv, phase.filters);
-    }
+  [[nodiscard]] WEFT_INLINE const Algorithm& method_for(Index filters) const {
+    return filters < 0 ? zero_sums : *algorithm_;
   }
 
   const Algorithm* algorithm_;
@@ -194,13 +191,14 @@ WEFT_NOINLINE inline const char* declines_conv(const Algorithm& algorithm, const
   if (problem.input(0).count() == 0 || problem.output(0).count() == 0) {
     return "a tensor is empty";
   }
-  const Conv whole{problem, transposed};
-  const Index phases = transposed ? Phase::count(whole) : 1;
-  for (Index i = 0; i < phases && algorithm.declines != nullptr; ++i) {
-    const Phase phase = transposed ? Phase{whole, i} : Phase{whole};
-    if (const char* reason = phase.filters < 0 ? nullptr : algorithm.declines(phase.conv)) {
-      return reason;
+  const char* against = nullptr;
+  for_each_phase(Conv{problem, transposed}, transposed, [&](const Conv& conv, Index filters) {
+    if (against == nullptr && filters >= 0 && algorithm.declines != nullptr) {
+      against = algorithm.declines(conv);
     }
+  });
+  if (against != nullptr) {
+    return against;
   }
   if (problem.precision < algorithm.least_precision) {
     return "the precision does not allow it";

@@ -253,8 +253,9 @@ inline constexpr Algorithm winograd_algorithm{
         return "it takes no dilation";
       }
       if (find_winograd(Side, conv.w) == nullptr || conv.columns().stride != conv.rows().stride) {
-        return Side == 2 ? "it is for 3x3 and 5x5 at stride 1"
-                         : "it is for 2x2 and 3x3 at stride 1, and 3x3 at stride 2";
+        return Side == 2 ? "the kernel, or each transposed phase, is not 3x3 or 5x5 at stride 1"
+                         : "the kernel, or each transposed phase, is not 2x2 at stride 1 or 3x3 at "
+                           "1 or 2";
       }
       return nullptr;
     },
