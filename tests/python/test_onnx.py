@@ -50,7 +50,9 @@ def test_every_operator_has_node_tests():
     tested = {node.op_type for case in NODE_TESTS.values() for node in case.model.graph.node}
     assert tested == set(OPERATORS)
     assert len(EDGE_CASES) >= 15
-    assert {"maxpool-keeps-nan", "avgpool-ceil-divisor", "conv-groups-stay-apart"} <= set(EDGE_CASES)
+    assert {"maxpool-keeps-nan", "avgpool-ceil-divisor", "conv-groups-stay-apart"} <= set(
+        EDGE_CASES
+    )
     assert {"int8-does-not-saturate", "quantize-clamps-then-rounds-to-even"} <= set(EDGE_CASES)
 
 

@@ -99,7 +99,8 @@ TEST_CASE("A convolution plan keeps its own weights and tells its output", "[reg
   const Context context;
   const Floats x = random.tensor({2, 8, 8, 5}, weft::Layout::nhwc);
   const Floats w = random.tensor({18, 5, 3, 3});
-  const weft::ConvOptions options{.strides = {2, 1}, .algorithm = weft::ConvAlgorithm::implicit_gemm};
+  const weft::ConvOptions options{.strides = {2, 1},
+                                  .algorithm = weft::ConvAlgorithm::implicit_gemm};
   weft::Plan plan = weft::plan_conv(context, x.desc(), Floats{w}, options);
   CHECK(to_string(plan.output()) == "f32[2, 3, 6, 18] nhwc");
   Floats got{plan.output()};

@@ -1,5 +1,5 @@
-// Moves a bias into the matmul before it, and a ReLU into the matmul, convolution or batch norm before it, so
-// that both happen while the result is still in registers.
+// Moves a bias into the matmul before it, and a ReLU into the matmul, convolution or batch norm
+// before it, so that both happen while the result is still in registers.
 #pragma once
 
 #include <span>
