@@ -45,7 +45,10 @@ WEFT_INLINE void plane_step(const float* weights, const float* const (&pixels)[V
   constexpr bool holds_weights = Rows < Vectors;
   constexpr int held_count = holds_weights ? Rows : Vectors;
   const auto fetch = [&](bool is_weight, int i) WEFT_INLINE_LAMBDA {
-    return is_weight ? splat(weights[i]) : load(pixels[i] + offset);
+    if (is_weight) {
+      return splat(weights[i]);
+    }
+    return Rows == 1 ? load(pixels[i] + offset) : in_register(load(pixels[i] + offset));
   };
   Vec held[held_count];
   WEFT_UNROLL

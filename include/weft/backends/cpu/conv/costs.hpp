@@ -7,6 +7,13 @@
 
 namespace weft::detail::WEFT_TARGET {
 
+/// The estimates' cycle is the time of two vector multiply-adds. Zen 4 takes two of its own cycles
+/// for that at 512 bits, in which twice as much arrives from memory.
+WEFT_INLINE double bytes_per_cycle(bool from_l3) {
+  const bool is_half_rate = isa == Isa::avx512 && __builtin_cpu_is("amdfam19h") != 0;
+  return (from_l3 ? 16 : 4) * (is_half_rate ? 2 : 1);
+}
+
 /// For one element of an image whose elements are `stride` apart in the order that is wanted, and
 /// `across` apart in the other: a copy, a transpose or a copy of every second, or one by one.
 WEFT_INLINE double cycles_to_move(Index stride, Index across) {

@@ -96,10 +96,10 @@ class WinogradBox {
     const Index vectors = divide_up(box.outputs, lanes);
     const double multiplying = cycles_to_multiply(tiles_, box.outputs, w.input.size) * 1.05 +
                                product(divide_up(box.outputs, outputs), 130);
-    // A core draws about 16 bytes a cycle from L3, where 12 MiB can be hoped to stay, and 4 from
-    // memory.
+    // 12 MiB can be hoped to stay in L3.
     const bool is_cached = floats_for(w.group.size, winograd_floats(form_, w)) < (3 << 20);
-    const double streaming = product(w.input.size, vectors, sizeof(Vec)) / (is_cached ? 16 : 4);
+    const double streaming =
+        product(w.input.size, vectors, sizeof(Vec)) / bytes_per_cycle(is_cached);
     const double waiting = streaming > multiplying ? streaming - multiplying : 0;
     const double transforming = product(tiles_, points_, v_row_ / lanes + vectors) * 3.5;
     const double staging = product(box.images, staged_pixels_) * cycles_to_stage_pixel(conv_);
