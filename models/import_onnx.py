@@ -33,27 +33,48 @@ DTYPES: dict[int, str] = {
 }
 
 WINDOW = {"auto_pad", "dilations", "kernel_shape", "pads", "strides"}
+REDUCTIONS = ["ReduceL2", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum"]
+WITHOUT_ATTRIBUTES = """
+    Abs Add And Ceil Clip Cos Div DynamicQuantizeLinear Equal Erf Exp Floor GlobalAveragePool
+    GlobalMaxPool Greater GreaterOrEqual HardSwish Identity IsNaN Less LessOrEqual Log MatMul
+    MatMulInteger Max Min Mul Neg Not Or Pow PRelu Reciprocal Relu Sigmoid Sin Slice Softplus Sqrt
+    Sub Tanh Where Xor
+"""
 
 # The operators that weft runs, with their attributes.
 OPERATORS: dict[str, set[str]] = {
-    "Add": set(),
+    **{name: set() for name in WITHOUT_ATTRIBUTES.split()},
+    **{name: {"keepdims", "noop_with_empty_axes"} for name in REDUCTIONS},
+    **{name: {"axis", "keepdims", "select_last_index"} for name in ("ArgMax", "ArgMin")},
+    **{name: {"axis"} for name in ("Concat", "Gather", "LogSoftmax", "Softmax")},
+    **{name: {"alpha"} for name in ("Elu", "LeakyRelu", "Swish")},
     "AveragePool": WINDOW | {"ceil_mode", "count_include_pad"},
     "BatchNormalization": {"epsilon", "momentum", "training_mode"},
+    "Cast": {"round_mode", "saturate", "to"},
     "Conv": WINDOW | {"group"},
     "ConvTranspose": WINDOW | {"group", "output_padding", "output_shape"},
     "DequantizeLinear": {"axis", "block_size", "output_dtype"},
-    "DynamicQuantizeLinear": set(),
+    "Gelu": {"approximate"},
     "Gemm": {"alpha", "beta", "transA", "transB"},
-    "GlobalAveragePool": set(),
-    "GlobalMaxPool": set(),
+    "HardSigmoid": {"alpha", "beta"},
     "LayerNormalization": {"axis", "epsilon", "stash_type"},
-    "MatMul": set(),
-    "MatMulInteger": set(),
     "MaxPool": WINDOW | {"ceil_mode", "storage_order"},
+    "Pad": {"mode"},
     "QuantizeLinear": {"axis", "block_size", "output_dtype", "precision", "saturate"},
-    "Relu": set(),
-    "Softmax": {"axis"},
+    "Split": {"axis", "num_outputs"},
+    "Transpose": {"perm"},
 }
+
+# The inputs after the first that older opsets have as attributes, by those names.
+LATER_INPUTS: dict[str, list[str]] = {
+    **{name: ["axes"] for name in REDUCTIONS},
+    "Clip": ["min", "max"],
+    "Pad": ["pads", "value", "axes"],
+    "Slice": ["starts", "ends", "axes", "steps"],
+    "Split": ["split"],
+}
+# Those that are elements. The others decide a shape.
+ELEMENT_INPUTS = {"min", "max", "value"}
 
 FLOAT: list[int] = [TensorProto.FLOAT]
 REALS: list[int] = [
@@ -64,9 +85,12 @@ REALS: list[int] = [
 ]
 BYTES: list[int] = [TensorProto.UINT8, TensorProto.INT8]
 
-# The element types of each input and then of the first output, unless all are FLOAT.
+# The element types of each input and then of the first output, unless any of weft's will do.
 ELEMENT_TYPES: dict[str, list[list[int]]] = {
     "AveragePool": [REALS] * 2,
+    "BatchNormalization": [FLOAT] * 6,
+    "Conv": [FLOAT] * 4,
+    "ConvTranspose": [FLOAT] * 4,
     "DequantizeLinear": [[*BYTES, TensorProto.INT32], FLOAT, [*BYTES, TensorProto.INT32], FLOAT],
     "DynamicQuantizeLinear": [FLOAT, BYTES],
     "Gemm": [REALS] * 4,
@@ -164,6 +188,9 @@ class Translator:
         self.inferred = infer_types(source)
         values = [*self.inferred.input, *self.inferred.value_info, *self.inferred.output]
         self.types = {value.name: value.type.tensor_type for value in values}
+        self.computed = {
+            n for node in self.graph.node if node.op_type != "Constant" for n in node.output if n
+        }
         self.problems: list[str] = []
 
     def translate(self) -> Model:
@@ -185,13 +212,10 @@ class Translator:
         return model
 
     def ports(self, values: list[onnx.ValueInfoProto], *, is_input: bool) -> list[Json]:
-        computed = {
-            n for node in self.graph.node if node.op_type != "Constant" for n in node.output
-        }
         ports = []
         for value in values:
             try:
-                if not is_input and value.name not in computed:
+                if not is_input and value.name not in self.computed:
                     raise UnsupportedError("no node computes it")
                 ports.append(convert_port(value, is_input=is_input))
             except UnsupportedError as problem:
@@ -223,7 +247,7 @@ class Translator:
             domain = f" of domain {node.domain}" if node.domain else ""
             raise UnsupportedError(f"weft does not have this operator{domain}")
         self.check_element_types(node)
-        attributes = self.attributes(node)
+        inputs, attributes = self.operands(node)
         is_sliding = node.op_type.startswith("Conv") or node.op_type.endswith("Pool")
         if is_sliding and self.rank(node.input[0]) not in (None, 3, 4, 5):
             raise UnsupportedError("its input must have one to three spatial axes")
@@ -231,9 +255,11 @@ class Translator:
             attributes.get("training_mode") or any(node.output[1:])
         ):
             raise UnsupportedError("it was exported for training")
+        if node.op_type == "PRelu" and self.opset < 7:
+            raise UnsupportedError("before opset 7, its slope has another meaning")
         if attributes.get("stash_type", 1) != 1:
             raise UnsupportedError("stash_type must be 1")
-        if node.op_type == "Softmax" and self.opset < 13:
+        if node.op_type.endswith("Softmax") and self.opset < 13:
             # Until opset 13, Softmax joined its axis and all later ones into one.
             axis, rank = attributes.get("axis", 1), self.rank(node.input[0])
             if axis != -1 and rank != axis + 1:
@@ -243,29 +269,42 @@ class Translator:
         entry: Json = {"name": node.name} if node.name else {}
         return entry | {
             "op": node.op_type,
-            "inputs": list(node.input),
+            "inputs": inputs,
             "outputs": list(node.output),
             "attributes": attributes,
         }
 
     def check_element_types(self, node: onnx.NodeProto) -> None:
-        types = ELEMENT_TYPES.get(node.op_type, [FLOAT] * (len(node.input) + 1))
+        types = ELEMENT_TYPES.get(node.op_type, [list(DTYPES)] * (len(node.input) + 1))
         operands: list[tuple[str, list[int]]] = list(zip(node.input, types, strict=False))
         operands += [(name, types[-1]) for name in node.output[:1]]
         for name, allowed in operands:
             if self.element_type(name) not in (TensorProto.UNDEFINED, *allowed):
+                dtype_name(self.element_type(name))
                 found = TensorProto.DataType.Name(self.element_type(name))
                 wanted = " or ".join(map(TensorProto.DataType.Name, allowed))
                 raise UnsupportedError(f'"{name}" is {found}, but the operator takes {wanted} only')
 
-    @staticmethod
-    def attributes(node: onnx.NodeProto) -> Json:
+    def operands(self, node: onnx.NodeProto) -> tuple[list[str], Json]:
+        """A node's inputs and attributes, as opset 23 has them."""
         values = {a.name: helper.get_attribute_value(a) for a in node.attribute}
         values = {name: v for name, v in values.items() if name not in OBSOLETE_ATTRIBUTES}
         values = {name: v for name, v in values.items() if (name, v) not in OBSOLETE_VALUES}
+        inputs = list(node.input)
+        for place, name in enumerate(LATER_INPUTS.get(node.op_type, []), 1):
+            if name in values:
+                element_type = self.element_type(inputs[0]) or TensorProto.FLOAT
+                dtype = helper.tensor_dtype_to_np_dtype(
+                    element_type if name in ELEMENT_INPUTS else TensorProto.INT64
+                )
+                inputs += [""] * (place + 1 - len(inputs))
+                inputs[place] = f"weft.{node.output[0]}.{name}"
+                self.weights[inputs[place]] = np.array(values.pop(name), dtype)
+            elif name not in ELEMENT_INPUTS and self.computed.intersection(inputs[place : place + 1]):
+                raise UnsupportedError(f"its {name} must be a constant or an input of the model")
         if unknown := sorted(values.keys() - OPERATORS[node.op_type]):
             raise UnsupportedError(f"unsupported attributes: {', '.join(unknown)}")
-        return {name: v.decode() if isinstance(v, bytes) else v for name, v in values.items()}
+        return inputs, {name: v.decode() if isinstance(v, bytes) else v for name, v in values.items()}
 
     def element_type(self, name: str) -> int:
         if name in self.weights:

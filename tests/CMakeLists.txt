@@ -56,7 +56,7 @@ foreach(isa IN LISTS weft_isas)
   target_link_libraries(weft-tests PRIVATE probe-${isa})
 endforeach()
 if(weft_isas)
-  target_sources(weft-tests PRIVATE simd/exp.cpp)
+  target_sources(weft-tests PRIVATE simd/exp.cpp simd/maths.cpp)
   add_test(NAME simd COMMAND weft-tests "[simd]")
 endif()
 

@@ -1,5 +1,9 @@
-// Addition, ReLU, and bias with ReLU. ops/elementwise.hpp has the exact meaning.
+// Maths, activations, arithmetic, comparisons and casts, element by element and with broadcasting.
+// ops/elementwise.hpp has the exact meaning. A program compiles only the functions that it calls.
 #pragma once
+
+#include <concepts>
+#include <type_traits>
 
 #include <weft/backends/builtin.hpp>
 #include <weft/backends/reference/elementwise.hpp>
@@ -11,52 +15,180 @@
 #endif
 
 namespace weft {
+namespace detail {
+
+/// The operands of a call, which are tensors and numbers, and then its output.
+class FunctionCall {
+ public:
+  template <class... Arguments>
+  WEFT_INLINE static void run(const Operator& op, const Context& context, Arguments&... arguments) {
+    FunctionCall call;
+    (call.take(arguments, call.count_ + 1 == sizeof...(Arguments)), ...);
+    call_once(context, op, &call.attributes_, {call.inputs_, parameter_count(op.contract->inputs)},
+              call.output_);
+  }
+
+ private:
+  template <class Argument>
+  void take(Argument& argument, bool is_output) {
+    if constexpr (std::is_arithmetic_v<Argument>) {
+      attributes_.numbers[count_++] = static_cast<double>(argument);
+    } else {
+      (is_output ? output_[0] : inputs_[count_++]) = InputView{argument};
+    }
+  }
+
+  FunctionAttributes attributes_;
+  Operand inputs_[3];
+  Operand output_[1];
+  std::size_t count_ = 0;
+};
+
+/// Keeps these calls apart from <cmath>'s functions of the same names.
+template <class... Arguments>
+concept HasTensor = (TensorLike<Arguments> || ...);
+
+template <Function function, class First, class... Rest>
+void call_function(const Operator& op, First& first, Rest&... rest) {
+  if constexpr (std::is_convertible_v<First&, const Context&>) {
+    constexpr int operands = static_cast<int>(sizeof...(Rest)) - 1;
+    constexpr FunctionInfo info = info_of(function);
+    static_assert(operands == info.arity() ||
+                      (operands > 0 && operands < info.arity() && info.has_default(operands)),
+                  "pass this function's operands, and then its output");
+    using Last = decltype((std::type_identity<Rest>{}, ...));
+    static_assert(std::is_convertible_v<typename Last::type&, OutputView>,
+                  "the output must be a tensor that can be written");
+    FunctionCall::run(op, first, rest...);
+  } else {
+    const Context context;
+    call_function<function>(op, context, first, rest...);
+  }
+}
+
+}  // namespace detail
 
 inline namespace WEFT_FRONT {
 
-inline Operator add_operator() {
-  return WEFT_BUILTIN_OPERATOR(add);
+template <Function member>
+Operator function_operator() {
+  return WEFT_FAMILY_OPERATOR(function, member);
 }
 
-inline Operator relu_operator() {
-  return WEFT_BUILTIN_OPERATOR(relu);
+// NAME([context,] operands..., output) and NAME_operator(). An operand is a tensor or a number.
+#define WEFT_FUNCTION(name)                                                       \
+  template <Function function = Function::name>                                   \
+  Operator name##_operator() {                                                    \
+    return function_operator<function>();                                         \
+  }                                                                               \
+  template <Function function = Function::name, class... Arguments>               \
+    requires detail::HasTensor<Arguments...>                                      \
+  void name(Arguments&&... arguments) {                                           \
+    detail::call_function<function>(function_operator<function>(), arguments...); \
+  }
+
+WEFT_FUNCTION(abs)
+WEFT_FUNCTION(neg)
+WEFT_FUNCTION(floor)
+WEFT_FUNCTION(ceil)
+WEFT_FUNCTION(sqrt)
+WEFT_FUNCTION(reciprocal)
+WEFT_FUNCTION(exp)
+WEFT_FUNCTION(log)
+WEFT_FUNCTION(log2)
+WEFT_FUNCTION(sin)
+WEFT_FUNCTION(cos)
+WEFT_FUNCTION(tanh)
+WEFT_FUNCTION(erf)
+WEFT_FUNCTION(relu)
+WEFT_FUNCTION(leaky_relu)
+WEFT_FUNCTION(prelu)
+WEFT_FUNCTION(elu)
+WEFT_FUNCTION(gelu)
+WEFT_FUNCTION(gelu_tanh)
+WEFT_FUNCTION(swish)
+WEFT_FUNCTION(sigmoid)
+WEFT_FUNCTION(softplus)
+WEFT_FUNCTION(clamp)
+WEFT_FUNCTION(hard_sigmoid)
+WEFT_FUNCTION(hard_swish)
+WEFT_FUNCTION(hard_tanh)
+WEFT_FUNCTION(add)
+WEFT_FUNCTION(sub)
+WEFT_FUNCTION(mul)
+WEFT_FUNCTION(div)
+WEFT_FUNCTION(pow)
+WEFT_FUNCTION(minimum)
+WEFT_FUNCTION(maximum)
+WEFT_FUNCTION(add_relu)
+WEFT_FUNCTION(equal)
+WEFT_FUNCTION(not_equal)
+WEFT_FUNCTION(less)
+WEFT_FUNCTION(less_equal)
+WEFT_FUNCTION(greater)
+WEFT_FUNCTION(greater_equal)
+WEFT_FUNCTION(is_nan)
+WEFT_FUNCTION(logical_and)
+WEFT_FUNCTION(logical_or)
+WEFT_FUNCTION(logical_xor)
+WEFT_FUNCTION(logical_not)
+WEFT_FUNCTION(where)
+
+#undef WEFT_FUNCTION
+
+template <Function function = Function::add>
+Operator bias_add_operator() {
+  return WEFT_FAMILY_OPERATOR(biased, function);
 }
 
-inline Operator bias_relu_operator() {
-  return WEFT_BUILTIN_OPERATOR(bias_relu);
+template <Function function = Function::add_relu>
+Operator bias_relu_operator() {
+  return bias_add_operator<function>();
 }
 
-inline void add(const Context& context, const InputView& a, const InputView& b,
-                const OutputView& y) {
-  detail::Operand inputs[] = {a, b};
-  detail::Operand outputs[] = {y};
-  detail::call_once(context, add_operator(), nullptr, inputs, outputs);
-}
-
-inline void add(const InputView& a, const InputView& b, const OutputView& y) {
-  add(Context{}, a, b, y);
-}
-
-inline void relu(const Context& context, const InputView& x, const OutputView& y) {
-  detail::Operand inputs[] = {x};
-  detail::Operand outputs[] = {y};
-  detail::call_once(context, relu_operator(), nullptr, inputs, outputs);
-}
-
-inline void relu(const InputView& x, const OutputView& y) {
-  relu(Context{}, x, y);
-}
-
-inline void bias_relu(const Context& context, const InputView& x, const InputView& bias,
-                      const OutputView& y, const BiasReluAttributes& attributes = {}) {
+template <Function function = Function::add>
+void bias_add(const Context& context, const InputView& x, const InputView& bias,
+              const OutputView& y, const BiasAttributes& attributes = {}) {
   detail::Operand inputs[] = {x, bias};
   detail::Operand outputs[] = {y};
-  detail::call_once(context, bias_relu_operator(), &attributes, inputs, outputs);
+  detail::call_once(context, bias_add_operator<function>(), &attributes, inputs, outputs);
 }
 
-inline void bias_relu(const InputView& x, const InputView& bias, const OutputView& y,
-                      const BiasReluAttributes& attributes = {}) {
-  bias_relu(Context{}, x, bias, y, attributes);
+template <Function function = Function::add>
+void bias_add(const InputView& x, const InputView& bias, const OutputView& y,
+              const BiasAttributes& attributes = {}) {
+  bias_add<function>(Context{}, x, bias, y, attributes);
+}
+
+template <Function function = Function::add_relu>
+void bias_relu(const Context& context, const InputView& x, const InputView& bias,
+               const OutputView& y, const BiasAttributes& attributes = {}) {
+  bias_add<function>(context, x, bias, y, attributes);
+}
+
+template <Function function = Function::add_relu>
+void bias_relu(const InputView& x, const InputView& bias, const OutputView& y,
+               const BiasAttributes& attributes = {}) {
+  bias_add<function>(Context{}, x, bias, y, attributes);
+}
+
+template <class Float = float>
+Operator cast_operator() {
+  return WEFT_BUILTIN_OPERATOR(cast, <Float>);
+}
+
+/// To y's element type.
+template <class Float = float>
+void cast(const Context& context, const InputView& x, const OutputView& y) {
+  const CastAttributes attributes{y.desc().dtype()};
+  detail::Operand inputs[] = {x};
+  detail::Operand outputs[] = {y};
+  detail::call_once(context, cast_operator<Float>(), &attributes, inputs, outputs);
+}
+
+template <class Float = float>
+void cast(const InputView& x, const OutputView& y) {
+  cast<Float>(Context{}, x, y);
 }
 
 }  // namespace WEFT_FRONT

@@ -1,4 +1,4 @@
-// Softmax along any axis. ops/softmax.hpp has the exact meaning.
+// Softmax and log-softmax along any axis. ops/softmax.hpp has the exact meaning.
 #pragma once
 
 #include <weft/backends/builtin.hpp>
@@ -14,20 +14,39 @@ namespace weft {
 
 inline namespace WEFT_FRONT {
 
-inline Operator softmax_operator() {
-  return WEFT_BUILTIN_OPERATOR(softmax);
+template <bool is_log = false>
+Operator softmax_operator() {
+  return WEFT_FAMILY_OPERATOR(softmax, is_log);
 }
 
-inline void softmax(const Context& context, const InputView& x, const OutputView& y,
-                    const SoftmaxAttributes& attributes = {}) {
+template <bool is_log = true>
+Operator log_softmax_operator() {
+  return softmax_operator<is_log>();
+}
+
+template <bool is_log = false>
+void softmax(const Context& context, const InputView& x, const OutputView& y,
+             const SoftmaxAttributes& attributes = {}) {
   detail::Operand inputs[] = {x};
   detail::Operand outputs[] = {y};
-  detail::call_once(context, softmax_operator(), &attributes, inputs, outputs);
+  detail::call_once(context, softmax_operator<is_log>(), &attributes, inputs, outputs);
 }
 
-inline void softmax(const InputView& x, const OutputView& y,
-                    const SoftmaxAttributes& attributes = {}) {
-  softmax(Context{}, x, y, attributes);
+template <bool is_log = false>
+void softmax(const InputView& x, const OutputView& y, const SoftmaxAttributes& attributes = {}) {
+  softmax<is_log>(Context{}, x, y, attributes);
+}
+
+template <bool is_log = true>
+void log_softmax(const Context& context, const InputView& x, const OutputView& y,
+                 const SoftmaxAttributes& attributes = {}) {
+  softmax<is_log>(context, x, y, attributes);
+}
+
+template <bool is_log = true>
+void log_softmax(const InputView& x, const OutputView& y,
+                 const SoftmaxAttributes& attributes = {}) {
+  softmax<is_log>(Context{}, x, y, attributes);
 }
 
 }  // namespace WEFT_FRONT

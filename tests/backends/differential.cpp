@@ -10,6 +10,6 @@ TEST_CASE("Every kernel agrees with its reference, in the same bits on any threa
   // An emulator is too slow for the large samples.
   const bool small_only =
       std::getenv("WEFT_TEST_SMALL") != nullptr;  // NOLINT(concurrency-mt-unsafe)
-  const unsigned types = op.contract == weft::matmul_operator().contract ? 2 : 1;
-  check_operator(op, types * (small_only ? 150 : 500), small_only ? 0 : 24);
+  const SampleMaker maker = sample_maker(op);
+  check_operator(op, small_only ? maker.small * 3 / 10 : maker.small, small_only ? 0 : maker.large);
 }

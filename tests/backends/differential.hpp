@@ -105,6 +105,8 @@ inline void check_kernel(const weft::Operator& op, const weft::Kernel& kernel, c
     const weft::testing::Report report = weft::testing::compare(got[i], want[i], tolerance);
     INFO("output " << i << ": " << to_string(report));
     CHECK(report.ok());
+    // The report compares doubles, which do not hold every i64.
+    CHECK((got[i].desc().dtype() != weft::DType::i64 || same_bits(got[i], want[i])));
     tally.max_absolute_error = std::max(tally.max_absolute_error, report.max_absolute_error);
   }
   if (sample.large) {
@@ -138,11 +140,11 @@ inline void check_sample(const weft::Operator& op, const Sample& sample,
 inline void check_operator(const weft::Operator& op, unsigned small_samples,
                            unsigned large_samples) {
   CAPTURE(op.contract->name);
-  REQUIRE(sample_makers().contains(op.contract->name));
+  const SampleMaker maker = sample_maker(op);
   std::map<std::string, Tally> tallies;
   for (unsigned seed = 0; seed < small_samples + large_samples; ++seed) {
     Sample sample{seed, seed >= small_samples};
-    sample_makers().at(op.contract->name)(sample);
+    maker.make(sample);
     std::string operands;
     for (const weft::InputView& input : sample.inputs) {
       operands += to_string(input.desc()) + "; ";

@@ -113,9 +113,10 @@ struct ScalarQuads : cpu::Quads {
 
 using cpu::operator+;  // NOLINT(misc-unused-using-decls): the lists below use it
 
-constexpr auto real_kernels =
-    cpu::split_kernels<ScalarUnit, float>() + cpu::split_kernels<ScalarUnit, weft::Float16>() +
-    cpu::split_kernels<ScalarUnit, weft::BFloat16>() + std::array{weft::detail::reference::matmul};
+constexpr auto real_kernels = cpu::bf16_split_kernels<ScalarUnit, float>() +
+                              cpu::bf16_split_kernels<ScalarUnit, weft::Float16>() +
+                              cpu::bf16_split_kernels<ScalarUnit, weft::BFloat16>() +
+                              std::array{weft::detail::reference::matmul};
 constexpr auto integer_kernels =
     cpu::byte_square_kernels<ScalarUnit>() +
     cpu::byte_kernels<cpu::multiply_streams<ScalarQuads>, cpu::multiply_rows<ScalarQuads>,

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <map>
 #include <string>
 
 #include "image_samples.hpp"
+#include "tensor_samples.hpp"
 
 /// Adds a and b, and gives the result's shape. Eight samples in a row have the same number of rows
 /// if they are large, so that each pair of types gets each.
@@ -119,38 +121,21 @@ inline weft::Shape elementwise_shape(Sample& s, int& axis) {
   return shape;
 }
 
-inline void add_sample(Sample& s) {
-  int axis = 0;
-  const weft::Shape shape = elementwise_shape(s, axis);
-  const bool first_is_whole = s.random.one_in(2);
-  s.add_input(first_is_whole ? shape : s.shrunk(shape));
-  s.add_input(first_is_whole ? s.shrunk(shape) : shape);
-  s.add_output(shape);
-}
-
-inline void relu_sample(Sample& s) {
-  int axis = 0;
-  s.add_input(elementwise_shape(s, axis));
-  s.add_output(s.inputs[0].shape());
-}
-
-inline void bias_relu_sample(Sample& s) {
-  int axis = 0;
-  const weft::Shape shape = elementwise_shape(s, axis);
-  s.add_input(shape);
-  s.add_input({shape[axis]});
-  s.add_output(shape);
-  s.attributes = weft::BiasReluAttributes{.axis = s.random.one_in(2) ? axis : axis - shape.rank()};
-}
-
-inline void softmax_sample(Sample& s) {
+template <bool is_log>
+void softmax_sample(Sample& s) {
   int axis = 0;
   const weft::Shape shape = shape_around(s, axis);
-  s.add_input(shape, weft::Layout::plain, 8);
-  s.add_output(shape);
+  const weft::DType type = some_type(s, Domain::reals);
+  add_some_input(s, type, shape, false);
+  s.add_output(shape, weft::Layout::plain, type);
   s.attributes = weft::SoftmaxAttributes{.axis = s.random.one_in(2) ? axis : axis - shape.rank()};
   // 4 for rounding x - max, which is up to 16; 3 for exp; as much again for the sum; 2 to divide.
-  s.tolerance.rtol = 16 * 0x1p-23;
+  // In f64, the reference's own sum is off by as much again.
+  const double places = type == weft::DType::f64 ? 32 : 16;
+  s.tolerance.rtol = error_of(type, places);
+  s.tolerance.atol = is_log                     ? places * std::min(last_place(type), 0x1p-23)
+                     : type == weft::DType::f16 ? 0x1p-24
+                                                : 0;
 }
 
 inline void layer_norm_sample(Sample& s) {
@@ -165,13 +150,14 @@ inline void layer_norm_sample(Sample& s) {
     normalised.push_back(shape[axis]);
     statistics[axis] = 1;
   }
-  s.add_input(shape);
-  s.add_output(shape);
+  const weft::DType type = some_type(s, Domain::reals);
+  s.add_input(type, shape);
+  s.add_output(shape, weft::Layout::plain, type);
   for (int i = 0; i < 2; ++i) {
     if (random.one_in(4)) {
       s.inputs.emplace_back();
     } else {
-      s.add_input(random.one_in(8) ? s.shrunk(normalised) : normalised);
+      s.add_input(type, random.one_in(8) ? s.shrunk(normalised) : normalised);
     }
     if (random.one_in(2)) {
       s.outputs.emplace_back();
@@ -182,7 +168,9 @@ inline void layer_norm_sample(Sample& s) {
   s.attributes =
       weft::LayerNormAttributes{first, last - shape.rank(), random.one_in(2) ? 1e-5F : 0.25F};
   // A few roundings of terms as large as 3 x 3 + 3, which may cancel.
-  s.tolerance = {.atol = 32 * 0x1p-23, .rtol = 8 * 0x1p-23};
+  const bool is_all_f64 = type == weft::DType::f64 && s.output_memory.size() == 1;
+  const double unit = is_all_f64 ? 0x1p-50 : 0x1p-23;
+  s.tolerance = {.atol = 32 * unit, .rtol = 8 * unit + (size_of(type) == 2 ? last_place(type) : 0)};
 }
 
 /// The scale and the zero point for an x of this shape.
@@ -224,24 +212,54 @@ inline void dynamic_quantize_sample(Sample& s) {
   s.add_output({}, weft::Layout::plain, weft::DType::u8);
 }
 
-inline const std::map<std::string, void (*)(Sample&)>& sample_makers() {
-  static const std::map<std::string, void (*)(Sample&)> makers{
-      {"matmul", matmul_sample},
-      {"matmul_integer", matmul_integer_sample},
-      {"quantize", quantize_sample},
-      {"dequantize", dequantize_sample},
-      {"dynamic_quantize", dynamic_quantize_sample},
-      {"conv", conv_sample<false>},
-      {"conv_transpose", conv_sample<true>},
-      {"im2col", im2col_sample},
-      {"max_pool", pool_sample<true>},
-      {"average_pool", pool_sample<false>},
-      {"batch_norm", batch_norm_sample},
-      {"reorder", reorder_sample},
-      {"add", add_sample},
-      {"relu", relu_sample},
-      {"softmax", softmax_sample},
-      {"bias_relu", bias_relu_sample},
-      {"layer_norm", layer_norm_sample}};
-  return makers;
+struct SampleMaker {
+  std::function<void(Sample&)> make;
+  unsigned small = 500;
+  unsigned large = 24;
+};
+
+/// An operator without samples is a failure.
+inline SampleMaker sample_maker(const weft::Operator& op) {
+  const std::string name = op.contract->name;
+  // The members of a family share their loops, and so need fewer samples each.
+  const auto member = [&](void (*make)(Sample&, const weft::Operator&), unsigned small = 150) {
+    return SampleMaker{[=](Sample& s) { make(s, op); }, small, 3};
+  };
+  for (int i = 0; i < weft::detail::function_count; ++i) {
+    if (name == weft::detail::function_table[i].name) {
+      return {[=](Sample& s) { function_sample(s, op, static_cast<weft::Function>(i)); },
+              name == "add" ? 400U : 60U, name == "add" ? 6U : 0U};
+    }
+  }
+  if (op.contract->attributes == &weft::attribute_type<weft::ReduceAttributes>) {
+    return member(reduce_sample, 300);
+  }
+  const std::map<std::string, SampleMaker> makers{{"matmul", {matmul_sample, 1000}},
+                                                  {"matmul_integer", {matmul_integer_sample}},
+                                                  {"quantize", {quantize_sample}},
+                                                  {"dequantize", {dequantize_sample}},
+                                                  {"dynamic_quantize", {dynamic_quantize_sample}},
+                                                  {"conv", {conv_sample<false>}},
+                                                  {"conv_transpose", {conv_sample<true>}},
+                                                  {"im2col", {im2col_sample}},
+                                                  {"max_pool", {pool_sample<true>}},
+                                                  {"average_pool", {pool_sample<false>}},
+                                                  {"batch_norm", {batch_norm_sample}},
+                                                  {"reorder", {reorder_sample}},
+                                                  {"layer_norm", {layer_norm_sample}},
+                                                  {"softmax", {softmax_sample<false>}},
+                                                  {"log_softmax", {softmax_sample<true>, 200, 12}},
+                                                  {"bias_add", member(bias_sample)},
+                                                  {"bias_relu", member(bias_sample)},
+                                                  {"cast", member(cast_sample, 324)},
+                                                  {"evaluate", member(evaluate_sample, 400)},
+                                                  {"copy", member(copy_sample)},
+                                                  {"permute", member(copy_sample, 300)},
+                                                  {"slice", member(slice_sample)},
+                                                  {"concat", member(concat_sample)},
+                                                  {"split", member(split_sample)},
+                                                  {"gather", member(gather_sample)},
+                                                  {"pad", member(pad_sample)}};
+  REQUIRE(makers.contains(name));
+  return makers.at(name);
 }

@@ -29,7 +29,7 @@ TEST_CASE("Matmul names the rule and the shapes, and writes nothing", "[ops]") {
   CHECK(same_bits(c, filled({4, 8}, 7)));
 
   weft::Tensor<std::int32_t> whole({2, 2});
-  CHECK_REFUSED("it takes f32 only", weft::relu(whole, whole));
+  CHECK_REFUSED("exp: it takes f32, f64, f16 or bf16, but got i32", weft::exp(whole, whole));
 }
 
 TEST_CASE("An output may not overlap an input or itself", "[ops]") {

@@ -8,6 +8,8 @@ endif()
 # The two exceptions are the compiler's own, for noexcept, and hold no vector instruction.
 string(REGEX REPLACE "[^\n]*(for_${ISA}|DW.ref.__gxx_personality_v0|__clang_call_terminate)[^\n]*\n" ""
                      shared "${listing}")
+# Constant data is the same in every object.
+string(REGEX REPLACE "[0-9a-f]+ [uV] [^\n]*\n" "" shared "${shared}")
 if(shared)
   message(FATAL_ERROR "Outside namespace for_${ISA}; make these WEFT_INLINE:\n${shared}")
 endif()

@@ -68,7 +68,7 @@ TEST_CASE("A user's kernel goes first, for the problems that it accepts", "[regi
   const std::string reasons = plan_relu(context, 4).explain();
   check_contains(reasons, "relu(x: f32[4]) -> f32[4]\n  mine: it wants three elements\n");
   check_contains(reasons, builtin + ": chosen\n");
-  check_contains(reasons, "relu.f32.reference: accepts, but comes later\n");
+  check_contains(reasons, "relu.any.reference: accepts, but comes later\n");
 
   CHECK_REFUSED(
       "already has a kernel named mine",
@@ -111,31 +111,31 @@ TEST_CASE("Built-in kernels can be removed, copied, reordered and forced", "[reg
     for (const weft::Kernel& kernel : registry.kernels(relu, "cpu")) {
       registry.remove(relu, kernel.name);
     }
-    CHECK(chosen(context) == "relu.f32.reference");
-    registry.remove(relu, "relu.f32.reference");
+    CHECK(chosen(context) == "relu.any.reference");
+    registry.remove(relu, "relu.any.reference");
     CHECK_REFUSED("no kernel accepts relu(x: f32[3])", chosen(context));
     CHECK_REFUSED("no kernel named typo", registry.remove(relu, "typo"));
   }
   SECTION("priority") {
     registry.set_priority("reference", 1);
-    CHECK(chosen(context) == "relu.f32.reference");
+    CHECK(chosen(context) == "relu.any.reference");
     registry.set_priority("cpu", 2);
     CHECK(chosen(context) == fastest);
     registry.set_priority("cpu", -1);
-    CHECK(chosen(context) == "relu.f32.reference");
+    CHECK(chosen(context) == "relu.any.reference");
   }
   SECTION("copying") {
     registry.copy_backend(relu, "reference", "trial");
     CHECK(chosen(context) == fastest);
     registry.set_priority("trial", 1);
-    CHECK(chosen(context) == "relu.f32.reference@trial");
+    CHECK(chosen(context) == "relu.any.reference@trial");
     CHECK_REFUSED("already has", registry.copy_backend(relu, "reference", "trial"));
     CHECK_REFUSED("no kernel in back end gpu", registry.copy_backend(relu, "gpu", "trial"));
   }
   SECTION("forcing") {
     registry.add(relu, {.name = "picky", .declines = unless_three, .run = fill_with_data});
-    registry.force(relu, "relu.f32.reference");
-    CHECK(chosen(context) == "relu.f32.reference");
+    registry.force(relu, "relu.any.reference");
+    CHECK(chosen(context) == "relu.any.reference");
     check_contains(plan_relu(context).explain(), "picky: another kernel is forced");
     registry.force(relu, "picky");
     CHECK_REFUSED("picky: it wants three elements", chosen(context, 4));
@@ -183,6 +183,6 @@ TEST_CASE("The NaN check names the kernel", "[registry]") {
   context.registry().set_priority("reference", 1);
   Floats y({2});
   CHECK_NOTHROW(weft::add(context, Floats({2}, {1, INFINITY}), Floats({2}, {1, 1}), y));
-  CHECK_REFUSED("add.f32.reference: its output holds NaN",
+  CHECK_REFUSED("add.any.reference: its output holds NaN",
                 weft::add(context, y, Floats({2}, {1, -INFINITY}), y));
 }

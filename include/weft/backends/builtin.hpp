@@ -32,6 +32,12 @@
                               WEFT_CPU_KERNELS(name##_kernels __VA_ARGS__), \
                               detail::reference::name>()
 
+/// The same for a family whose contract, list and reference all take one template argument.
+#define WEFT_FAMILY_OPERATOR(family, member)                              \
+  detail::WEFT_FRONT::builtin<detail::family##_contract<member>,          \
+                              WEFT_CPU_KERNELS(family##_kernels<member>), \
+                              detail::reference::family<member>>()
+
 namespace weft::detail {
 
 /// One instruction set's kernels: a list for each operator.
@@ -52,7 +58,7 @@ namespace WEFT_FRONT {
 #if defined(WEFT_DISPATCH)
 
 /// An operator's kernels for every instruction set, best first, and then its reference.
-WEFT_COLD inline std::vector<Kernel> gather_kernels(std::string_view op, const Kernel& reference) {
+WEFT_COLD inline std::vector<Kernel> collect_kernels(std::string_view op, const Kernel& reference) {
   std::vector<Kernel> kernels;
   for (const KernelTable table :
        {for_avx512::kernel_table, for_avx2::kernel_table, for_sse2::kernel_table}) {
@@ -73,7 +79,7 @@ WEFT_COLD inline std::vector<Kernel> gather_kernels(std::string_view op, const K
 template <const Contract& contract, auto cpu_kernels, const Kernel& reference>
 Operator builtin() {
   // Never destroyed, so that a call from a static destructor still finds it.
-  static const auto& kernels = *new std::vector<Kernel>{gather_kernels(contract.name, reference)};
+  static const auto& kernels = *new std::vector<Kernel>{collect_kernels(contract.name, reference)};
   return {&contract, kernels};
 }
 

@@ -190,5 +190,16 @@ inline int checked_axis(const char* who, Index axis, const TensorDesc& desc) {
   return static_cast<int>(axis < 0 ? axis + desc.rank() : axis);
 }
 
+inline void check_distinct_axes(const char* who, const Dims& axes, const TensorDesc& desc) {
+  unsigned seen = 0;
+  for (const Index entry : axes) {
+    const unsigned bit = 1U << checked_axis(who, entry, desc);
+    if ((seen & bit) != 0) {
+      fail({who, ": ", axes, " names an axis of ", desc, " twice"});
+    }
+    seen |= bit;
+  }
+}
+
 }  // namespace detail
 }  // namespace weft

@@ -74,7 +74,7 @@ WEFT_INLINE constexpr Index size_of(DType dtype) {
   }
 }
 
-constexpr bool is_floating(DType dtype) {
+WEFT_INLINE constexpr bool is_floating(DType dtype) {
   return dtype == DType::f32 || dtype == DType::f64 || dtype == DType::f16 || dtype == DType::bf16;
 }
 

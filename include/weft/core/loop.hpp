@@ -92,6 +92,23 @@ class Loop {
   int rank_ = 0;
 };
 
+/// Calls `visit(axis)` for each axis, from the one whose elements lie farthest apart.
+template <class Visit>
+WEFT_INLINE void for_each_axis_by_stride(const TensorDesc& desc, const Visit& visit) {
+  int order[max_rank] = {};
+  for (int axis = 0; axis < desc.rank(); ++axis) {
+    int place = axis;
+    for (; place > 0 && magnitude(desc.stride(order[place - 1])) < magnitude(desc.stride(axis));
+         --place) {
+      order[place] = order[place - 1];
+    }
+    order[place] = axis;
+  }
+  for (int place = 0; place < desc.rank(); ++place) {
+    visit(order[place]);
+  }
+}
+
 /// Every element of one tensor, in row-major order.
 inline Loop<1> elements_of(const TensorDesc& desc) {
   Loop<1> loop;

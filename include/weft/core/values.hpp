@@ -56,6 +56,35 @@ WEFT_NOINLINE inline void set_value_at(DType dtype, void* data, Index offset, do
   }
 }
 
+/// For the integer types and bool. A double cannot hold every i64.
+WEFT_ON_DEMAND
+WEFT_NOINLINE Index integer_at(DType dtype, const void* data, Index offset) {
+  if (dtype == DType::i64) {
+    return static_cast<const std::int64_t*>(data)[offset];
+  }
+  const auto value = static_cast<Index>(value_at(dtype, data, offset));
+  return dtype == DType::boolean && value != 0 ? 1 : value;
+}
+
+/// What is left of an integer in a type that keeps only its low bits.
+constexpr Index wrapped(Index value, DType dtype) {
+  const auto unused_bits = 64 - 8 * size_of(dtype);
+  return dtype == DType::u8 ? value & 255 : value << unused_bits >> unused_bits;
+}
+
+/// An integer type keeps the low bits, and a floating-point type the nearest value.
+WEFT_ON_DEMAND
+WEFT_NOINLINE void set_integer_at(DType dtype, void* data, Index offset, Index value) {
+  if (dtype == DType::i64) {
+    static_cast<std::int64_t*>(data)[offset] = value;
+  } else if (dtype == DType::f32) {
+    static_cast<float*>(data)[offset] = static_cast<float>(value);
+  } else {
+    set_value_at(dtype, data, offset,
+                 static_cast<double>(is_floating(dtype) ? value : wrapped(value, dtype)));
+  }
+}
+
 /// All elements, in row-major order.
 WEFT_ON_DEMAND
 inline std::vector<double> values_of(const InputView& view) {

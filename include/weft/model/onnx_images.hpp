@@ -32,7 +32,7 @@ Sliding read_window(const NamedAttributes& named) {
   return attributes;
 }
 
-inline Attributes read_conv(const NamedAttributes& named, const Node& node) {
+inline Attributes read_conv(const NamedAttributes& named, Node& node) {
   auto attributes = read_window<ConvAttributes>(named);
   attributes.groups = named.integer("group", 1);
   attributes.output_padding = Dims{named.integers("output_padding")};
@@ -48,7 +48,7 @@ inline Attributes read_conv(const NamedAttributes& named, const Node& node) {
   return attributes;
 }
 
-inline Attributes read_pool(const NamedAttributes& named, const Node& /*node*/) {
+inline Attributes read_pool(const NamedAttributes& named, Node& /*node*/) {
   auto attributes = read_window<PoolAttributes>(named);
   attributes.kernel = Dims{named.integers("kernel_shape")};
   if (attributes.kernel.rank() == 0) {
@@ -61,7 +61,7 @@ inline Attributes read_pool(const NamedAttributes& named, const Node& /*node*/) 
 }
 
 /// `momentum` matters only to training.
-inline Attributes read_batch_norm(const NamedAttributes& named, const Node& /*node*/) {
+inline Attributes read_batch_norm(const NamedAttributes& named, Node& /*node*/) {
   if (named.integer("training_mode", 0) != 0) {
     fail({"training_mode must be 0: weft does not train"});
   }

@@ -6,7 +6,7 @@
 #include <weft/core/named_attributes.hpp>
 #include <weft/model/graph.hpp>
 #include <weft/model/onnx_images.hpp>
-#include <weft/ops/elementwise.hpp>
+#include <weft/model/onnx_tensors.hpp>
 #include <weft/ops/layer_norm.hpp>
 #include <weft/ops/matmul.hpp>
 #include <weft/ops/matmul_integer.hpp>
@@ -15,26 +15,18 @@
 
 namespace weft::detail {
 
-inline int read_axis(const NamedAttributes& named, Index fallback = -1) {
-  const Index axis = named.integer("axis", fallback);
-  if (axis < -max_rank || axis >= max_rank) {
-    fail({"axis ", axis, " is out of range"});
-  }
-  return static_cast<int>(axis);
-}
-
-inline Attributes read_gemm(const NamedAttributes& named, const Node& /*node*/) {
+inline Attributes read_gemm(const NamedAttributes& named, Node& /*node*/) {
   return MatmulAttributes{.transpose_a = named.integer("transA", 0) != 0,
                           .transpose_b = named.integer("transB", 0) != 0,
                           .alpha = named.number("alpha", 1),
                           .bias_scale = named.number("beta", 1)};
 }
 
-inline Attributes read_softmax(const NamedAttributes& named, const Node& /*node*/) {
+inline Attributes read_softmax(const NamedAttributes& named, Node& /*node*/) {
   return SoftmaxAttributes{.axis = read_axis(named)};
 }
 
-inline Attributes read_layer_norm(const NamedAttributes& named, const Node& /*node*/) {
+inline Attributes read_layer_norm(const NamedAttributes& named, Node& /*node*/) {
   if (named.integer("stash_type", 1) != 1) {
     fail({"stash_type must be 1: statistics are computed in FP32"});
   }
@@ -42,9 +34,8 @@ inline Attributes read_layer_norm(const NamedAttributes& named, const Node& /*no
                              .epsilon = static_cast<float>(named.number("epsilon", 1e-5))};
 }
 
-/// ONNX numbers its element types; 0 is none. `saturate` matters only to 8-bit floats.
-inline Attributes read_quantization(const NamedAttributes& named, const Node& node) {
-  constexpr DType types[] = {DType::none, DType::f32, DType::u8, DType::i8};
+/// `saturate` matters only to 8-bit floats.
+inline Attributes read_quantization(const NamedAttributes& named, Node& node) {
   const Index type = named.integer("output_dtype", 0);
   const bool to_floats = node.op.contract == &dequantize_contract;
   if (type != 0 && (to_floats ? type != 1 : type != 2 && type != 3)) {
@@ -53,19 +44,36 @@ inline Attributes read_quantization(const NamedAttributes& named, const Node& no
   if (const Index precision = named.integer("precision", 0); precision != 0 && precision != 1) {
     fail({"precision is ", precision, "; it can be 1 (f32)"});
   }
-  return QuantizeAttributes{read_axis(named, 1), named.integer("block_size", 0), types[type]};
+  return QuantizeAttributes{read_axis(named, 1), named.integer("block_size", 0), onnx_type(type)};
 }
+
+inline constexpr std::size_t any_number = SIZE_MAX;
 
 struct OnnxOperator {
   std::string_view name;
   const Contract* contract;
   std::size_t most_inputs;
-  Attributes (*read)(const NamedAttributes& named, const Node& node) = nullptr;
+  /// It may also give the node another contract with the same operands.
+  ReadAttributes read = nullptr;
   std::string_view attributes[8] = {};  ///< Any other is refused.
+  /// Names the inputs that are integers which weft takes as attributes.
+  std::string_view settings[5] = {};
 };
 
 inline constexpr OnnxOperator onnx_operators[] = {
-    {"Add", &add_contract, 2},
+    {"Abs", &function_contract<Function::abs>, 1},
+    {"Add", &function_contract<Function::add>, 2},
+    {"And", &function_contract<Function::logical_and>, 2},
+    {"ArgMax",
+     &reduce_contract<Reduction::argmax>,
+     1,
+     read_arg_reduce,
+     {"axis", "keepdims", "select_last_index"}},
+    {"ArgMin",
+     &reduce_contract<Reduction::argmin>,
+     1,
+     read_arg_reduce,
+     {"axis", "keepdims", "select_last_index"}},
     {"AveragePool",
      &average_pool_contract,
      1,
@@ -77,6 +85,10 @@ inline constexpr OnnxOperator onnx_operators[] = {
      5,
      read_batch_norm,
      {"epsilon", "momentum", "training_mode"}},
+    {"Cast", &cast_contract, 1, read_cast, {"round_mode", "saturate", "to"}},
+    {"Ceil", &function_contract<Function::ceil>, 1},
+    {"Clip", &function_contract<Function::clamp>, 3},
+    {"Concat", &concat_contract, any_number, read_concat, {"axis"}},
     {"Conv",
      &conv_contract,
      3,
@@ -88,34 +100,110 @@ inline constexpr OnnxOperator onnx_operators[] = {
      read_conv,
      {"auto_pad", "dilations", "group", "kernel_shape", "output_padding", "output_shape", "pads",
       "strides"}},
+    {"Cos", &function_contract<Function::cos>, 1},
     {"DequantizeLinear",
      &dequantize_contract,
      3,
      read_quantization,
      {"axis", "block_size", "output_dtype"}},
+    {"Div", &function_contract<Function::div>, 2},
     {"DynamicQuantizeLinear", &dynamic_quantize_contract, 1},
+    {"Elu", &function_contract<Function::elu>, 1, read_alpha_and_beta, {"alpha"}},
+    {"Equal", &function_contract<Function::equal>, 2},
+    {"Erf", &function_contract<Function::erf>, 1},
+    {"Exp", &function_contract<Function::exp>, 1},
+    {"Floor", &function_contract<Function::floor>, 1},
+    {"Gather", &gather_contract, 2, read_gather, {"axis"}},
+    {"Gelu", &function_contract<Function::gelu>, 1, read_gelu, {"approximate"}},
     {"Gemm", &matmul_contract, 3, read_gemm, {"alpha", "beta", "transA", "transB"}},
     {"GlobalAveragePool", &average_pool_contract, 1},
     {"GlobalMaxPool", &max_pool_contract, 1},
+    {"Greater", &function_contract<Function::greater>, 2},
+    {"GreaterOrEqual", &function_contract<Function::greater_equal>, 2},
+    {"HardSigmoid",
+     &function_contract<Function::hard_sigmoid>,
+     1,
+     read_alpha_and_beta,
+     {"alpha", "beta"}},
+    {"HardSwish", &function_contract<Function::hard_swish>, 1},
+    {"Identity", &copy_contract, 1},
+    {"IsNaN", &function_contract<Function::is_nan>, 1},
     {"LayerNormalization",
      &layer_norm_contract,
      3,
      read_layer_norm,
      {"axis", "epsilon", "stash_type"}},
+    {"LeakyRelu", &function_contract<Function::leaky_relu>, 1, read_alpha_and_beta, {"alpha"}},
+    {"Less", &function_contract<Function::less>, 2},
+    {"LessOrEqual", &function_contract<Function::less_equal>, 2},
+    {"Log", &function_contract<Function::log>, 1},
+    {"LogSoftmax", &softmax_contract<true>, 1, read_softmax, {"axis"}},
     {"MatMul", &matmul_contract, 2},
     {"MatMulInteger", &matmul_integer_contract, 4},
+    {"Max", &function_contract<Function::maximum>, any_number},
     {"MaxPool",
      &max_pool_contract,
      1,
      read_pool,
      {"auto_pad", "ceil_mode", "dilations", "kernel_shape", "pads", "storage_order", "strides"}},
+    {"Min", &function_contract<Function::minimum>, any_number},
+    {"Mul", &function_contract<Function::mul>, 2},
+    {"Neg", &function_contract<Function::neg>, 1},
+    {"Not", &function_contract<Function::logical_not>, 1},
+    {"Or", &function_contract<Function::logical_or>, 2},
+    {"Pad", &pad_contract, 4, read_pad, {"mode"}, {"", "pads", "", "axes"}},
+    {"Pow", &function_contract<Function::pow>, 2},
+    {"PRelu", &function_contract<Function::prelu>, 2},
     {"QuantizeLinear",
      &quantize_contract,
      3,
      read_quantization,
      {"axis", "block_size", "output_dtype", "precision", "saturate"}},
-    {"Relu", &relu_contract, 1},
-    {"Softmax", &softmax_contract, 1, read_softmax, {"axis"}},
+    {"Reciprocal", &function_contract<Function::reciprocal>, 1},
+    {"ReduceL2",
+     &reduce_contract<Reduction::l2>,
+     2,
+     read_reduce,
+     {"keepdims", "noop_with_empty_axes"},
+     {"", "axes"}},
+    {"ReduceMax",
+     &reduce_contract<Reduction::largest>,
+     2,
+     read_reduce,
+     {"keepdims", "noop_with_empty_axes"},
+     {"", "axes"}},
+    {"ReduceMean",
+     &reduce_contract<Reduction::mean>,
+     2,
+     read_reduce,
+     {"keepdims", "noop_with_empty_axes"},
+     {"", "axes"}},
+    {"ReduceMin",
+     &reduce_contract<Reduction::smallest>,
+     2,
+     read_reduce,
+     {"keepdims", "noop_with_empty_axes"},
+     {"", "axes"}},
+    {"ReduceSum",
+     &reduce_contract<Reduction::sum>,
+     2,
+     read_reduce,
+     {"keepdims", "noop_with_empty_axes"},
+     {"", "axes"}},
+    {"Relu", &function_contract<Function::relu>, 1},
+    {"Sigmoid", &function_contract<Function::sigmoid>, 1},
+    {"Sin", &function_contract<Function::sin>, 1},
+    {"Slice", &slice_contract, 5, read_slice, {}, {"", "starts", "ends", "axes", "steps"}},
+    {"Softmax", &softmax_contract<false>, 1, read_softmax, {"axis"}},
+    {"Softplus", &function_contract<Function::softplus>, 1},
+    {"Split", &split_contract, 2, read_split, {"axis", "num_outputs"}, {"", "split"}},
+    {"Sqrt", &function_contract<Function::sqrt>, 1},
+    {"Sub", &function_contract<Function::sub>, 2},
+    {"Swish", &function_contract<Function::swish>, 1, read_alpha_and_beta, {"alpha"}},
+    {"Tanh", &function_contract<Function::tanh>, 1},
+    {"Transpose", &permute_contract, 1, read_transpose, {"perm"}},
+    {"Where", &function_contract<Function::where>, 3},
+    {"Xor", &function_contract<Function::logical_xor>, 2},
 };
 
 }  // namespace weft::detail

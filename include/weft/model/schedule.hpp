@@ -137,7 +137,10 @@ class Schedule {
     for (const ValueId input : graph_->inputs) {
       descs_[input] = ports_[port_of_[input]].desc;
     }
-    for (const Node& node : nodes_) {
+    for (Node& node : nodes_) {
+      if (node.late != nullptr) {
+        within({node.label}, [&] { read_late_attributes(node); });
+      }
       infer_node(node, descs_);
       for (const ValueId value : node.outputs) {
         if (port_of_[value] != no_port) {
@@ -145,6 +148,16 @@ class Schedule {
         }
       }
     }
+  }
+
+  void read_late_attributes(Node& node) {
+    NamedAttributes named = node.late->named;
+    for (const auto& [name, value] : node.late->settings) {
+      const Operand& port = ports_[port_of_[value]];
+      named.values[name] = read_setting(name, {port.data, port.desc});
+    }
+    node.attributes = node.late->read(named, node);
+    steps_[static_cast<std::size_t>(&node - nodes_.data())].set_attributes(node.attributes);
   }
 
   /// Checks the caller's tensor for an output, whose strides later nodes then read it with.

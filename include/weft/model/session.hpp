@@ -32,7 +32,9 @@ class Session {
   Session(const Context& context, const std::shared_ptr<const detail::Graph>& graph, Sizes sizes,
           const SessionOptions& options)
       : schedule_{context, graph, nodes_to_run(*graph, sizes, options)}, sizes_{std::move(sizes)} {
-    reserve();
+    if (!graph->is_shaped_by_inputs) {
+      reserve();
+    }
   }
 
   [[nodiscard]] const std::vector<Port>& inputs() const { return manifest().inputs; }
@@ -63,7 +65,8 @@ class Session {
     return bind_and_run(inputs, outputs);
   }
 
-  /// The outputs' types and shapes for these inputs, whose elements are not read.
+  /// The outputs' types and shapes for these inputs, whose elements are read only if they are axes
+  /// or the like.
   template <detail::ListOf<detail::InputRef> Inputs = detail::InputList>
   std::vector<TensorDesc> output_descs(const Inputs& inputs) {
     plan(inputs, std::vector<OutputView>(output_count_), true);
@@ -81,8 +84,8 @@ class Session {
   /// The kernel of each step, for the latest shapes.
   [[nodiscard]] std::vector<std::string_view> kernels() const {
     std::vector<std::string_view> names;
-    for (const detail::Step& step : schedule_.steps()) {
-      names.emplace_back(step.kernel().name);
+    for (std::size_t i = 0; planned_ && i < schedule_.steps().size(); ++i) {
+      names.emplace_back(schedule_.steps()[i].kernel().name);
     }
     return names;
   }
@@ -90,7 +93,7 @@ class Session {
   /// For each step: the nodes that it stands for, the kernel chosen, and why not the others.
   [[nodiscard]] std::string explain() const {
     if (!planned_) {
-      return "the latest tensors were refused, so nothing is planned\n";
+      return "nothing is planned: the latest tensors were refused, or the shapes wait for a run\n";
     }
     std::string text;
     for (std::size_t i = 0; i < schedule_.steps().size(); ++i) {
@@ -104,6 +107,9 @@ class Session {
 
   static std::vector<detail::Node> nodes_to_run(const detail::Graph& graph, const Sizes& sizes,
                                                 const SessionOptions& options) {
+    if (graph.is_shaped_by_inputs) {
+      return graph.nodes;
+    }
     const std::vector<TensorDesc> descs = detail::infer_graph(graph, sizes);
     if (!options.fuse) {
       return graph.nodes;
@@ -162,8 +168,13 @@ class Session {
     for (std::size_t i = 0; i < ports.size(); ++i) {
       ports[i] = i < inputs().size() ? detail::describe_input(inputs()[i], sizes_) : TensorDesc{};
     }
+    plan_schedule();
+  }
+
+  void plan_schedule() {
     schedule_.plan(sizes_);
     planned_ = true;
+    reusable_ = !schedule_.graph().is_shaped_by_inputs;
   }
 
   [[noreturn]] WEFT_COLD void raise(RunStatus status) const {
@@ -174,9 +185,9 @@ class Session {
   template <class Inputs, class Outputs>
   WEFT_INLINE RunStatus bind_and_run(const Inputs& given_inputs, const Outputs& given_outputs) {
     detail::Operand* const ports = schedule_.ports().data();
-    if (!planned_ || given_inputs.size() != input_count_ || given_outputs.size() != output_count_ ||
-        !bind(ports, given_inputs) || !bind(ports + given_inputs.size(), given_outputs))
-        [[unlikely]] {
+    if (!reusable_ || given_inputs.size() != input_count_ ||
+        given_outputs.size() != output_count_ || !bind(ports, given_inputs) ||
+        !bind(ports + given_inputs.size(), given_outputs)) [[unlikely]] {
       plan(given_inputs, given_outputs, false);
     }
     const std::size_t count = given_inputs.size() + given_outputs.size();
@@ -218,7 +229,7 @@ class Session {
                           bool outputs_open) {
     detail::match_inputs(manifest(), given_inputs, sizes_);
     detail::check_port_count("outputs", outputs(), given_outputs.size());
-    planned_ = false;
+    planned_ = reusable_ = false;
     detail::Operand* port = schedule_.ports().data();
     const auto describe = [&](const auto& tensors) {
       for (const auto& tensor : tensors) {
@@ -237,8 +248,7 @@ class Session {
     };
     describe(given_inputs);
     describe(given_outputs);
-    schedule_.plan(sizes_);
-    planned_ = true;
+    plan_schedule();
   }
 
   detail::Schedule schedule_;
@@ -247,6 +257,7 @@ class Session {
   std::size_t output_count_ = outputs().size();
   std::size_t failed_step_ = 0;
   bool planned_ = false;
+  bool reusable_ = false;  // For tensors with the same descriptors.
 };
 
 }  // namespace weft

@@ -126,7 +126,7 @@ inline Sizes batch_symbols(const Manifest& manifest) {
 inline void check_shapes(const Graph& graph) {
   const Manifest& manifest = graph.manifest;
   const Sizes ones = all_symbols(manifest, 1);
-  if (ones.size() > 1 || ones != batch_symbols(manifest)) {
+  if (graph.is_shaped_by_inputs || ones.size() > 1 || ones != batch_symbols(manifest)) {
     return;
   }
   try {

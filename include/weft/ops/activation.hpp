@@ -6,6 +6,7 @@
 
 #include <weft/core/config.hpp>
 #include <weft/core/error.hpp>
+#include <weft/ops/routine.hpp>
 
 namespace weft {
 
@@ -23,12 +24,24 @@ struct Apply {
   const void* argument = nullptr;  ///< It must outlive a plan.
 };
 
-/// One of the structs above, or by default the identity. Relu and Clamp keep NaN.
+namespace detail {
+
+/// One of weft's Functions, with its second and third operands.
+struct BoundFunction {
+  double (*definition)(double x, double alpha, double beta) = nullptr;
+  Routine routine = nullptr;  ///< For FP32. Null if there are no vectorised kernels.
+  double numbers[2] = {};
+};
+
+}  // namespace detail
+
+/// One of the structs above or of those in weft/activation.hpp, or by default the identity.
 class Activation {
  public:
   constexpr Activation() = default;
   constexpr Activation(Relu /*unused*/) : bounds_{.low = 0} {}
   constexpr Activation(Apply apply) : apply_{apply} {}
+  explicit constexpr Activation(const detail::BoundFunction& function) : builtin_{function} {}
   Activation(Clamp bounds) : bounds_{bounds} {
     if (!(bounds.low <= bounds.high)) {
       fail({"Clamp: low must not be above high, and neither may be NaN"});
@@ -40,16 +53,29 @@ class Activation {
   [[nodiscard]] WEFT_INLINE bool clamps() const {
     return bounds_.low != -INFINITY || bounds_.high != INFINITY;
   }
-  [[nodiscard]] WEFT_INLINE bool has_function() const { return apply_.function != nullptr; }
+  [[nodiscard]] WEFT_INLINE bool has_function() const {
+    return is_users() || builtin_.definition != nullptr;
+  }
+  [[nodiscard]] WEFT_INLINE bool is_users() const { return apply_.function != nullptr; }
   [[nodiscard]] WEFT_INLINE bool is_identity() const { return !clamps() && !has_function(); }
 
   WEFT_INLINE void call_function(float* values, Index count) const {
-    apply_.function({values, static_cast<std::size_t>(count)}, apply_.argument);
+    if (builtin_.routine == nullptr) {
+      apply_.function({values, static_cast<std::size_t>(count)}, apply_.argument);
+      return;
+    }
+    const float numbers[] = {static_cast<float>(builtin_.numbers[0]),
+                             static_cast<float>(builtin_.numbers[1])};
+    const detail::Elements in[] = {{values, false}, {&numbers[0], true}, {&numbers[1], true}};
+    builtin_.routine(in, values, count);
   }
 
   /// The definition.
-  double operator()(double x) const {
-    if (has_function()) {
+  WEFT_INLINE double operator()(double x) const {
+    if (builtin_.definition != nullptr) {
+      return builtin_.definition(x, builtin_.numbers[0], builtin_.numbers[1]);
+    }
+    if (is_users()) {
       auto value = static_cast<float>(x);
       call_function(&value, 1);
       return value;
@@ -63,6 +89,7 @@ class Activation {
  private:
   Clamp bounds_;
   Apply apply_;
+  detail::BoundFunction builtin_;
 };
 
 }  // namespace weft

@@ -161,6 +161,12 @@ WEFT_NOINLINE inline void check_addresses(const Contract& contract, const Proble
   }
 }
 
+WEFT_NOINLINE inline void check_floating(const char* op, const TensorDesc& x) {
+  if (!is_floating(x.dtype())) {
+    fail({op, ": it takes f32, f64, f16 or bf16, but got ", x});
+  }
+}
+
 /// For contracts: an operand, if present, has the first input's element type.
 WEFT_NOINLINE inline void check_same_dtype(const char* op, const char* name,
                                            const TensorDesc& operand, const TensorDesc& first) {

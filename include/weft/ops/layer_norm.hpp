@@ -1,7 +1,7 @@
 // y = (x - mean) / sqrt(variance + epsilon) * scale + bias, where the mean and the variance are
 // taken over the axes from `axis` to `last_axis`. It may run in place. Scale and bias broadcast,
 // with their last axis at `last_axis`. With the default `last_axis` this is ONNX's
-// LayerNormalization.
+// LayerNormalization, and as there the mean and the inverse deviation are FP32 for any x.
 #pragma once
 
 #include <weft/core/broadcast.hpp>
@@ -49,6 +49,7 @@ struct LayerNormShape {
 inline TensorDesc infer_layer_norm(const Problem& problem, int output) {
   const TensorDesc& x = problem.input(0);
   const auto& attributes = problem.attributes<LayerNormAttributes>();
+  check_floating("layer_norm", x);
   const int first = checked_axis("layer_norm", attributes.axis, x);
   const int last = checked_axis("layer_norm", attributes.last_axis, x);
   if (first > last) {
@@ -70,7 +71,7 @@ inline TensorDesc infer_layer_norm(const Problem& problem, int output) {
   for (int axis = first; output > 0 && axis <= last; ++axis) {
     shape[axis] = 1;
   }
-  return {x.dtype(), shape, x.layout()};
+  return {output == 0 ? x.dtype() : DType::f32, shape, x.layout()};
 }
 
 WEFT_UNIQUE inline constexpr Contract layer_norm_contract{

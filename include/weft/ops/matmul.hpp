@@ -28,7 +28,7 @@ WEFT_COLD inline void check_matmul_types(const Problem& problem) {
                           (scale.count() != 1 && scale.count() != columns))) {
     fail({"matmul: b_scale is ", scale, ", but must be f32: one value, or a row of ", columns});
   }
-  if (a == DType::f64 && problem.attributes<MatmulAttributes>().activation.has_function()) {
+  if (a == DType::f64 && problem.attributes<MatmulAttributes>().activation.is_users()) {
     refuse_product("matmul", problem, "an Apply activation is FP32, and would round the results");
   }
 }

@@ -1,5 +1,5 @@
-// y = exp(x - max) / sum(exp(x - max)) along one axis. It may run in place.
-// A line that holds NaN or +inf, or only -inf, gives NaN throughout.
+// y = exp(x - max) / sum(exp(x - max)) along one axis, or for log_softmax its logarithm. Both may
+// run in place. A line that holds NaN or +inf, or only -inf, gives NaN throughout.
 #pragma once
 
 #include <weft/core/loop.hpp>
@@ -34,18 +34,25 @@ struct SoftmaxShape {
   }
 };
 
-inline TensorDesc infer_softmax(const Problem& problem, int /*output*/) {
+constexpr const char* softmax_operator_name(bool is_log) {
+  return is_log ? "log_softmax" : "softmax";
+}
+
+template <bool is_log>
+TensorDesc infer_softmax(const Problem& problem, int /*output*/) {
   const TensorDesc& x = problem.input(0);
-  checked_axis("softmax", problem.attributes<SoftmaxAttributes>().axis, x);
+  check_floating(softmax_operator_name(is_log), x);
+  checked_axis(softmax_operator_name(is_log), problem.attributes<SoftmaxAttributes>().axis, x);
   return {x.dtype(), x.shape(), x.layout()};
 }
 
+template <bool is_log>
 WEFT_UNIQUE inline constexpr Contract softmax_contract{
-    .name = "softmax",
+    .name = softmax_operator_name(is_log),
     .inputs = {{.name = "x", .in_place = true}},
     .outputs = {{"y"}},
     .attributes = &attribute_type<SoftmaxAttributes>,
-    .infer = infer_softmax,
+    .infer = infer_softmax<is_log>,
 };
 
 }  // namespace detail

@@ -34,7 +34,7 @@ class KernelPlan {
   }
 
  private:
-  alignas(16) std::byte state_[1536];
+  alignas(16) std::byte state_[2048];
 };
 
 /// What a running kernel is handed.

@@ -48,6 +48,12 @@ class Step {
     }
   }
 
+  /// They must be of the contract's type. Plan again afterwards.
+  void set_attributes(const Attributes& attributes) {
+    attributes_ = attributes;
+    call_.attribute_data = attributes_.data();
+  }
+
   void plan() { plan(select(*contract_, kernels_, call_, tuned())); }
 
   /// With a kernel that accepts the problem.

@@ -1,7 +1,7 @@
 // The exponential, for softmax.
 #pragma once
 
-#include <weft/simd/vec.hpp>
+#include <weft/simd/float_parts.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
@@ -32,6 +32,26 @@ WEFT_INLINE V exp_of_nonpositive(V x) {
   p = multiply_add(p, r, splat(1));
   p = multiply_add(p, r, splat(1));
   return p * low_bits_as_exponent(shifted);
+}
+
+/// The same for doubles, by Taylor's series: its first term left out is below 2^-57. A result
+/// below 2^-1022 may be 0.
+WEFT_INLINE Doubles exp_of_nonpositive_doubles(Doubles x) {
+  const auto all = [](double value) { return splat_as<double>(value); };
+  x = xsimd::select(x < all(-709.2), all(-709.2), x);
+  const Doubles shifted = multiply_add(x, all(1.4426950408889634), all(0x1.8p52 + 1023));
+  const Doubles n = shifted - all(0x1.8p52 + 1023);
+  const Doubles r =
+      multiply_add(n, all(-1.9082149292705877e-10), multiply_add(n, all(-0x1.62e42feep-1), x));
+  double factorial = 6'227'020'800;  // Of 13.
+  Doubles p = all(1 / factorial);
+  WEFT_UNROLL
+  for (int k = 13; k > 0; --k) {
+    factorial /= k;
+    p = multiply_add(p, r, all(1 / factorial));
+  }
+  using Longs [[gnu::vector_size(sizeof(Vec))]] = std::uint64_t;
+  return p * same_bits<Doubles>(same_bits<Longs>(shifted) << 52);
 }
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -201,10 +201,12 @@ WEFT_INLINE void scatter_as(T* to, Index stride, VecOf<Sum> value, int count) {
   if constexpr (std::is_same_v<T, float>) {
     scatter(to, stride, value, count);
   } else {
+    if (stride == 1 && count == lanes_of<Sum>) {
+      return store_as(to, value);
+    }
     T values[lanes_of<Sum>];
-    const bool whole = stride == 1 && count == lanes_of<Sum>;
-    store_as(whole ? to : values, value);
-    for (int lane = 0; !whole && lane < count; ++lane) {
+    store_as(values, value);
+    for (int lane = 0; lane < count && lane < lanes_of<Sum>; ++lane) {
       to[lane * stride] = values[lane];
     }
   }

@@ -2,6 +2,7 @@
 // that is the same in all its versions: tails, NaN-keeping bounds and sums across lanes.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 // It has functions named min and max, which <windows.h> makes macros.
@@ -257,6 +258,11 @@ template <class T>
 WEFT_INLINE const T* advanced(const T* base, Index offset) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   return reinterpret_cast<const T*>(reinterpret_cast<std::uintptr_t>(base) + offset * sizeof(T));
+}
+
+/// The same for an address that will be written, if it is used at all.
+WEFT_INLINE std::byte* advanced_bytes(void* base, Index bytes) {
+  return const_cast<std::byte*>(advanced(static_cast<const std::byte*>(base), bytes));
 }
 
 /// Asks for a line in the cache of this level.

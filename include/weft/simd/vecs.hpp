@@ -3,11 +3,46 @@
 // far ahead.
 #pragma once
 
+#include <concepts>
+#include <type_traits>
 #include <utility>
 
 #include <weft/simd/vec.hpp>
 
 namespace weft::detail::WEFT_TARGET {
+
+/// What comparing two Vecs gives: a truth for each lane.
+template <int N>
+struct Masks {
+  xsimd::batch_bool<float, Arch> of[N];
+
+  template <class Make>
+  WEFT_INLINE static Masks from(const Make& make) {
+    return [&]<int... Slot>(std::integer_sequence<int, Slot...>) WEFT_INLINE_LAMBDA {
+      return Masks{{make(Slot)...}};
+    }(std::make_integer_sequence<int, N>{});
+  }
+
+  WEFT_INLINE friend Masks operator&&(const Masks& a, const Masks& b) {
+    return from([&](int i) { return a.of[i] & b.of[i]; });
+  }
+  WEFT_INLINE friend Masks operator||(const Masks& a, const Masks& b) {
+    return from([&](int i) { return a.of[i] | b.of[i]; });
+  }
+  WEFT_INLINE friend Masks operator!(const Masks& a) {
+    return from([&](int i) { return ~a.of[i]; });
+  }
+
+  /// Whether every lane is true.
+  WEFT_INLINE friend bool all(const Masks& masks) {
+    auto every = masks.of[0];
+    WEFT_UNROLL
+    for (int i = 1; i < N; ++i) {
+      every = every & masks.of[i];
+    }
+    return xsimd::all(every);
+  }
+};
 
 template <int N>
 struct Vecs {
@@ -19,8 +54,11 @@ struct Vecs {
     return Vecs{make, std::make_integer_sequence<int, N>{}};
   }
 
-  /// The same vector in every slot.
-  WEFT_INLINE Vecs(Vec all) : Vecs{from([&](int /*slot*/) { return all; })} {}
+  /// The same vector in every slot, or the same number in every lane.
+  WEFT_INLINE Vecs(Vec every) : Vecs{from([&](int /*slot*/) { return every; })} {}
+  template <class Number>
+    requires std::is_arithmetic_v<Number>
+  WEFT_INLINE Vecs(Number every) : Vecs{splat(static_cast<float>(every))} {}
 
   WEFT_INLINE Vec operator[](int slot) const { return of[slot]; }
 
@@ -36,13 +74,43 @@ struct Vecs {
   WEFT_INLINE friend Vecs operator/(const Vecs& a, const Vecs& b) {
     return from([&](int i) { return a[i] / b[i]; });
   }
+  WEFT_INLINE friend Vecs operator-(const Vecs& x) { return x ^ -0.0F; }
+
+  // These two work on the bits.
+  WEFT_INLINE friend Vecs operator&(const Vecs& a, const Vecs& b) {
+    return from([&](int i) { return a[i] & b[i]; });
+  }
+  WEFT_INLINE friend Vecs operator^(const Vecs& a, const Vecs& b) {
+    return from([&](int i) { return a[i] ^ b[i]; });
+  }
+
+  // Only != is true of NaN.
+  WEFT_INLINE friend Masks<N> operator==(const Vecs& a, const Vecs& b) {
+    return Masks<N>::from([&](int i) { return a[i] == b[i]; });
+  }
+  WEFT_INLINE friend Masks<N> operator<(const Vecs& a, const Vecs& b) {
+    return Masks<N>::from([&](int i) { return a[i] < b[i]; });
+  }
+  WEFT_INLINE friend Masks<N> operator<=(const Vecs& a, const Vecs& b) {
+    return Masks<N>::from([&](int i) { return a[i] <= b[i]; });
+  }
+  WEFT_INLINE friend Masks<N> operator!=(const Vecs& a, const Vecs& b) { return !(a == b); }
+  WEFT_INLINE friend Masks<N> operator>(const Vecs& a, const Vecs& b) { return b < a; }
+  WEFT_INLINE friend Masks<N> operator>=(const Vecs& a, const Vecs& b) { return b <= a; }
+  WEFT_INLINE friend Masks<N> is_nan(const Vecs& x) {
+    return Masks<N>::from([&](int i) { return xsimd::isnan(x[i]); });
+  }
+
   WEFT_INLINE friend Vecs multiply_add(const Vecs& a, const Vecs& b, const Vecs& c) {
     return from([&](int i) { return multiply_add(a[i], b[i], c[i]); });
   }
   WEFT_INLINE friend Vecs at_least(const Vecs& x, const Vecs& low) {
     return from([&](int i) { return at_least(x[i], low[i]); });
   }
-  WEFT_INLINE friend Vecs square_root(const Vecs& x) {
+  WEFT_INLINE friend Vecs at_most(const Vecs& x, const Vecs& high) {
+    return from([&](int i) { return at_most(x[i], high[i]); });
+  }
+  WEFT_INLINE friend Vecs sqrt(const Vecs& x) {
     return from([&](int i) { return square_root(x[i]); });
   }
   WEFT_INLINE friend Vecs low_bits_as_exponent(const Vecs& x) {
@@ -54,5 +122,15 @@ struct Vecs {
   WEFT_INLINE Vecs(const Make& make, std::integer_sequence<int, Slot...> /*slots*/)
       : of{make(Slot)...} {}
 };
+
+/// A parameter that takes its size from another, and so may be given a number.
+template <int N>
+using VecsOrNumber = std::type_identity_t<Vecs<N>>;
+
+template <int N>
+WEFT_INLINE Vecs<N> where(const Masks<N>& mask, const VecsOrNumber<N>& a,
+                          const VecsOrNumber<N>& b) {
+  return Vecs<N>::from([&](int i) { return xsimd::select(mask.of[i], a[i], b[i]); });
+}
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -1,86 +1,120 @@
-// The element-wise operators: one vector loop, and a small function for each.
+// The element-wise kernels: each is a Program for the loop of cpu/tiles.hpp.
 #pragma once
 
+#include <utility>
+
 #include <weft/backends/cpu/entry.hpp>
-#include <weft/ops/elementwise.hpp>
+#include <weft/backends/cpu/tiles.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
-using MakeLoop = Loop<3> (*)(const Problem&);
-using VectorFunction = Vec (*)(Vec, Vec);
-
-struct ElementwisePlan {
-  Loop<3> loop;
-  int parts;
-};
-
-/// `count` results along one axis. Literal strides, passed by the callers below, fold away.
-template <VectorFunction function>
-WEFT_INLINE void map_run(const float* first, const float* second, float* y, Offsets<3> strides,
-                         Index count) {
-  for_each_vector(count, [&](Index i, int used) {
-    const Vec result = function(gather(first + i * strides[0], strides[0], used),
-                                gather(second + i * strides[1], strides[1], used));
-    scatter(y + i * strides[2], strides[2], result, used);
-  });
+/// Roughly, for one vector.
+WEFT_INLINE constexpr double cycles_for(Function function) {
+  const bool is_long = (function >= Function::sqrt && function <= Function::erf) ||
+                       (function >= Function::elu && function <= Function::softplus);
+  return function == Function::pow ? 40 : is_long ? 12 : 2;
 }
 
-template <VectorFunction function>
-WEFT_FLATTEN RunStatus run_elementwise(const Call& call) noexcept {
-  const auto& plan = call.plan.state<ElementwisePlan>();
-  const Offsets<3> strides = plan.loop.inner().strides;
-  const auto map = [&](Offsets<3> at, Index count) {
-    const float* first = call.input_data<float>(0) + at[0];
-    const float* second = static_cast<const float*>(call.inputs.back().data) + at[1];
-    float* y = call.output_data<float>(0) + at[2];
-    if (strides[0] == 1 && strides[1] == 1 && strides[2] == 1) {
-      map_run<function>(first, second, y, {1, 1, 1}, count);
-    } else if (strides[0] == 1 && strides[1] == 0 && strides[2] == 1) {
-      map_run<function>(first, second, y, {1, 0, 1}, count);
-    } else {
-      map_run<function>(first, second, y, strides, count);
-    }
-  };
-  parallel_for(call.executor, plan.parts, plan.loop.count(),
-               [&](Index begin, Index end, int /*part*/)
-                   WEFT_FLATTEN { plan.loop.for_each_run(begin, end, map); });
-  return {};
+WEFT_INLINE void plan_tiles(const Problem& problem, KernelPlan& plan, const ElementwiseLoop& loop,
+                            const Program& program, const Conversions& conversions, double cycles) {
+  plan.emplace<TilePlan>(problem, loop, program, conversions, plan.threads, cycles);
 }
 
-template <MakeLoop make_loop>
-void plan_elementwise(const Problem& problem, KernelPlan& plan) {
-  const Index count = problem.output(0).count();
-  const double cycles = 2.0 * static_cast<double>(count) / lanes;
-  plan.emplace<ElementwisePlan>(make_loop(problem), parts_for(plan.threads, count, cycles));
+WEFT_NOINLINE inline void plan_step(const Problem& problem, KernelPlan& plan,
+                                    const Expression::Step& step, const Routines& all,
+                                    const Conversions& conversions, int second_last_axis = -1) {
+  const DType type = computing_type(problem);
+  const Program program{
+      {&step, 1}, type, [&](Function /*function*/) { return all.of[static_cast<int>(type)]; }};
+  plan_tiles(problem, plan, elementwise_loop(problem, second_last_axis), program, conversions,
+             cycles_for(step.function));
 }
 
-WEFT_INLINE Vec add_vectors(Vec a, Vec b) {
-  return a + b;
+inline const char* declines_mixed_power(const Problem& problem) {
+  const bool are_both_tensors = problem.input(0).present() && problem.input(1).present();
+  return are_both_tensors && problem.input(0).dtype() != problem.input(1).dtype()
+             ? "the base and the exponent differ in type"
+             : nullptr;
 }
 
-WEFT_INLINE Vec relu_vector(Vec x, Vec /*unused*/) {
-  return at_least(x, splat(0.0F));
+template <Function f>
+void plan_function(const Problem& problem, KernelPlan& plan) {
+  Conversions conversions{half_conversion};
+  if constexpr (is_predicate(f) || f == Function::where) {
+    conversions.bools = bool_conversion<>;
+  }
+  plan_step(problem, plan, step_of(f, problem), routines<f>, conversions);
 }
 
-WEFT_INLINE Vec bias_relu_vector(Vec x, Vec bias) {
-  return at_least(x + bias, splat(0.0F));
+template <Function f>
+inline constexpr KernelName function_name = cpu_name(info_of(f).name, ".any.vector");
+
+template <Function f>
+inline constexpr Kernel function_kernels[] = {
+    cpu_kernel(function_name<f>, {.declines = f == Function::pow ? declines_mixed_power : nullptr,
+                                  .plan = plan_function<f>,
+                                  .run = run_tile_plan,
+                                  .data = const_cast<Routines*>(&routines<f>)})};
+
+template <Function f>
+void plan_bias(const Problem& problem, KernelPlan& plan) {
+  plan_step(problem, plan, bias_step(f), routines<f>, {half_conversion},
+            problem.attributes<BiasAttributes>().axis);
 }
 
-template <MakeLoop make_loop, VectorFunction function>
-constexpr Kernel elementwise_kernel(const KernelName& name) {
-  return cpu_kernel(name, {.declines = declines_other_types,
-                           .plan = plan_elementwise<make_loop>,
-                           .run = run_elementwise<function>});
+template <Function f>
+inline constexpr KernelName bias_name = cpu_name(bias_operator_name(f), ".any.vector");
+
+template <Function f>
+inline constexpr Kernel biased_kernels[] = {
+    cpu_kernel(bias_name<f>, {.plan = plan_bias<f>, .run = run_tile_plan})};
+
+template <class... From>
+void plan_cast(const Problem& problem, KernelPlan& plan) {
+  const int to = static_cast<int>(problem.output(0).dtype());
+  Routine routine = nullptr;
+  ((routine = dtype_of<From> == problem.input(0).dtype() ? conversions_from<From>.of[to] : routine),
+   ...);
+  plan_tiles(problem, plan, elementwise_loop(problem), Program{routine}, {}, 2);
 }
 
-inline constexpr KernelName add_name = cpu_name("add.f32.vector");
-inline constexpr KernelName relu_name = cpu_name("relu.f32.vector");
-inline constexpr KernelName bias_relu_name = cpu_name("bias_relu.f32.vector");
+inline constexpr KernelName cast_name = cpu_name("cast.any.vector");
 
-inline constexpr Kernel add_kernels[] = {elementwise_kernel<broadcast_loop, add_vectors>(add_name)};
-inline constexpr Kernel relu_kernels[] = {
-    elementwise_kernel<broadcast_loop, relu_vector>(relu_name)};
-inline constexpr Kernel bias_relu_kernels[] = {
-    elementwise_kernel<bias_loop, bias_relu_vector>(bias_relu_name)};
+template <class Float = float>
+inline constexpr Kernel cast_kernels[] = {
+    cpu_kernel(cast_name, {.plan = plan_cast<Float, double, Float16, BFloat16, std::int8_t,
+                                             std::uint8_t, std::int32_t, std::int64_t, bool>,
+                           .run = run_tile_plan})};
+
+template <int... F>
+WEFT_INLINE Routine routine_for_reals(Function function, DType type,
+                                      std::integer_sequence<int, F...> /*functions*/) {
+  static constexpr Routine floats[] = {float_routine<static_cast<Function>(F)>...};
+  static constexpr Routine doubles[] = {plain_routine<static_cast<Function>(F), double>...};
+  return (type == DType::f32 ? floats : doubles)[static_cast<int>(function)];
+}
+
+template <int Functions>
+void plan_expression(const Problem& problem, KernelPlan& plan) {
+  const std::span<const Expression::Step> steps = problem.attributes<Expression>().steps();
+  const DType type = computing_type(problem);
+  double cycles = 0;
+  Program program{steps, type, [&](Function function) {
+                    cycles += cycles_for(function);
+                    return routine_for_reals(function, type,
+                                             std::make_integer_sequence<int, Functions>{});
+                  }};
+  if (type == DType::f32) {
+    program.chain(steps);
+  }
+  plan_tiles(problem, plan, elementwise_loop(problem), program,
+             {half_conversion, bool_conversion<>}, cycles);
+}
+
+inline constexpr KernelName evaluate_name = cpu_name("evaluate.any.vector");
+
+template <int Functions = function_count>
+inline constexpr Kernel evaluate_kernels[] = {
+    cpu_kernel(evaluate_name, {.plan = plan_expression<Functions>, .run = run_tile_plan})};
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -32,17 +32,37 @@ struct LinesPlan {
         one_line{all.count() == 1} {}
 };
 
-/// Runs `Algorithm::run(call, bundle)` over one run of lines, in as few bundles as it takes.
+/// The address of each operand of a Loop<N> over lines: the inputs, and then the outputs.
+template <int N>
+struct LineData {
+  void* of[N];
+  const void* attributes;
+
+  WEFT_INLINE explicit LineData(const Call& call) : attributes{call.attribute_data} {
+    WEFT_UNROLL
+    for (int i = 0; i < N / 2; ++i) {
+      of[i] = call.inputs[i].data;
+      of[N / 2 + i] = call.outputs[i].data;
+    }
+  }
+
+  template <class T = float>
+  [[nodiscard]] WEFT_INLINE T* get(int operand) const {
+    return static_cast<T*>(of[operand]);
+  }
+};
+
+/// Runs `Algorithm::run(data, bundle)` over one run of lines, in as few bundles as it takes.
 template <class Algorithm, Walk walk, int Slots, int N>
-WEFT_NOINLINE WEFT_FLATTEN void run_bundles(const Call& call, Offsets<N>& start,
+WEFT_NOINLINE WEFT_FLATTEN void run_bundles(const LineData<N>& data, const Offsets<N>& across,
+                                            const typename Loop<N>::Axis& line, Offsets<N>& start,
                                             Index& count) noexcept {
   using Some = Bundle<N, walk, Slots>;
-  const auto& plan = call.plan.state<LinesPlan<N>>();
-  Some bundle{start, plan.lines.inner().strides, plan.line, 0};
+  Some bundle{start, across, line, 0};
   Index left = count;
   for (; left >= (Slots == 1 ? 1 : Some::most_lines); left -= bundle.lines) {
     bundle.lines = static_cast<int>(smaller(Some::most_lines, left));
-    Algorithm::run(call, bundle);
+    Algorithm::run(data, bundle);
     WEFT_UNROLL
     for (int operand = 0; operand < N; ++operand) {
       bundle.start.of[operand] += bundle.lines * bundle.across[operand];
@@ -53,15 +73,22 @@ WEFT_NOINLINE WEFT_FLATTEN void run_bundles(const Call& call, Offsets<N>& start,
 }
 
 template <class Algorithm, Walk walk, int N>
+WEFT_INLINE void run_some_lines(const LineData<N>& data, const Offsets<N>& across,
+                                const typename Loop<N>::Axis& line, Offsets<N> start, Index count) {
+  run_bundles<Algorithm, walk, most_slots>(data, across, line, start, count);
+  if constexpr (walk != Walk::long_rows) {
+    run_bundles<Algorithm, walk, 1>(data, across, line, start, count);
+  }
+}
+
+template <class Algorithm, Walk walk, int N>
 WEFT_NOINLINE void run_many_lines(const Call& call) noexcept {
   const auto& plan = call.plan.state<LinesPlan<N>>();
   parallel_for(call.executor, plan.parts, plan.lines.count(),
                [&](Index begin, Index end, int /*part*/) {
                  plan.lines.for_each_run(begin, end, [&](Offsets<N> start, Index count) {
-                   run_bundles<Algorithm, walk, most_slots>(call, start, count);
-                   if constexpr (walk != Walk::long_rows) {
-                     run_bundles<Algorithm, walk, 1>(call, start, count);
-                   }
+                   run_some_lines<Algorithm, walk>(LineData<N>{call}, plan.lines.inner().strides,
+                                                   plan.line, start, count);
                  });
                });
 }
@@ -73,7 +100,7 @@ WEFT_FLATTEN RunStatus run_lines(const Call& call) noexcept {
   if constexpr (walk == Walk::short_rows) {
     if (plan.one_line && plan.line.size < lanes) {  // A classifier's last step, where the loops
                                                     // would cost more than the work.
-      Algorithm::run(call, Bundle<N, walk, 1>{{}, {}, plan.line, 1});
+      Algorithm::run(LineData<N>{call}, Bundle<N, walk, 1>{{}, {}, plan.line, 1});
       return {};
     }
   }

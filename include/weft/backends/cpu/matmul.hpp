@@ -99,7 +99,7 @@ inline constexpr KernelName dot_name = cpu_name("matmul.f32.dot_", dot_rows, "x"
 template <class T>
 constexpr auto kernels_for_weights() {
 #if WEFT_VECTOR_BITS == 512
-  const auto split = split_kernels<Amx, T>();
+  const auto split = bf16_split_kernels<Amx, T>();
 #else
   const std::array<Kernel, 0> split{};
 #endif

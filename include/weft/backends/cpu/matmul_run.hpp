@@ -24,13 +24,19 @@ WEFT_NOINLINE inline Addresses results_of(const Call& call, const Offsets<5>& st
   return moved(at, plan.whole.epilogue, size_of(call.output(0).dtype()), row, column);
 }
 
-/// Runs an activation's function on a strip of floats.
-WEFT_NOINLINE inline void call_activation(const Activation& activation, const Strip& strip) {
+/// Runs an activation's function on a strip of floats, or its definition on one of doubles.
+WEFT_NOINLINE inline void call_activation(const Activation& activation, const Strip& strip,
+                                          bool doubles) {
   const Epilogue& epilogue = strip.block.epilogue;
-  const Index run = epilogue.column_stride == 1 ? strip.block.columns : 1;
+  const Index run = epilogue.column_stride == 1 && !doubles ? strip.block.columns : 1;
   for (Index row = 0; row < strip.block.rows; ++row) {
     for (Index column = 0; column < strip.block.columns; column += run) {
-      activation.call_function(result_at<float>(epilogue, strip.at, row, column), run);
+      if (doubles) {
+        double& value = *result_at<double>(epilogue, strip.at, row, column);
+        value = activation(value);
+      } else {
+        activation.call_function(result_at<float>(epilogue, strip.at, row, column), run);
+      }
     }
   }
 }
@@ -40,7 +46,7 @@ WEFT_NOINLINE inline void run_matmul_piece(const Call& call, const Piece& piece)
   const Method& method = *plan.method;
   const Tiling& tiling = method.tiling;
   const Offsets<5> start = plan.shape.batch.at(piece.item);
-  const Activation activation = matmul_attributes(call).activation;
+  const Activation& activation = matmul_attributes(call).activation;
   std::byte* const workspace = call.workspace + piece.part * plan.part_bytes;
   const int a_input = plan.swapped ? 1 : 0;
   const int b_input = 1 - a_input;
@@ -84,7 +90,7 @@ WEFT_NOINLINE inline void run_matmul_piece(const Call& call, const Piece& piece)
     if (method.after != nullptr) {
       method.after(call, start, strip);
     } else if (strip.complete && activation.has_function()) {
-      call_activation(activation, strip);
+      call_activation(activation, strip, method.b_type == DType::f64);
     }
   };
 

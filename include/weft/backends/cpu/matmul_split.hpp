@@ -109,15 +109,15 @@ const char* unless_splitting_pays(const Problem& problem) {
 }
 
 template <class Unit, class T, int Parts>
-inline constexpr KernelName split_name{"matmul.", dtype_name<T>, ".bf16x",
-                                       Parts,     "_32x32.",     Unit::name};
+inline constexpr KernelName bf16_split_name{"matmul.", dtype_name<T>, ".bf16x",
+                                            Parts,     "_32x32.",     Unit::name};
 
 template <class Unit, class T, int Parts, int Products, Precision least = Precision::standard>
 constexpr Kernel split_kernel() {
   // f16 weights would double in size, so they are split block by block.
   constexpr bool packs = !std::is_same_v<T, Float16>;
   return method_kernel<split_method<Unit, T, Parts, Products>>(
-      split_name<Unit, T, Parts>,
+      bf16_split_name<Unit, T, Parts>,
       {.declines = declines_split<T, least>,
        .defers = unless_splitting_pays<Parts, Products>,
        .packing = packs ? &packing_of<split_method<Unit, T, Parts, Products>, false> : nullptr,
@@ -126,7 +126,7 @@ constexpr Kernel split_kernel() {
 
 /// The unit's kernels for weights of type T, fastest first.
 template <class Unit, class T>
-constexpr auto split_kernels() {
+constexpr auto bf16_split_kernels() {
   if constexpr (std::is_same_v<T, float>) {
     return std::array{split_kernel<Unit, T, 2, 3, Precision::fast>(),
                       split_kernel<Unit, T, 3, 6>()};

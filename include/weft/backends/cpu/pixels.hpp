@@ -3,7 +3,7 @@
 // all.
 #pragma once
 
-#include <weft/backends/cpu/copy_rows.hpp>
+#include <weft/backends/cpu/copy_block.hpp>
 #include <weft/core/loop.hpp>
 #include <weft/ops/window.hpp>
 
@@ -38,52 +38,6 @@ WEFT_INLINE Loop<2> loop_over(const Axes& counts, const Axes& from, const Axes& 
   return loop;
 }
 
-/// Between three planes, `stride` apart, and contiguous pixels of three channels.
-template <bool to_planes>
-WEFT_INLINE void copy_three_channels(const float* from, float* to, Index stride, Index pixels) {
-  const Index from_step = to_planes ? lanes : stride;
-  const Index to_step = to_planes ? stride : lanes;
-  cover<lanes>(pixels, [&](Index i) WEFT_INLINE_LAMBDA {
-    const float* in = from + (to_planes ? 3 * i : i);
-    float* out = to + (to_planes ? i : 3 * i);
-    const Vec v[] = {load(in), load(in + from_step), load(in + 2 * from_step)};
-    store(out, transpose_three<to_planes, 0>(v));
-    store(out + to_step, transpose_three<to_planes, 1>(v));
-    store(out + 2 * to_step, transpose_three<to_planes, 2>(v));
-  });
-}
-
-/// copy_rows(), with the cases that only images make common.
-WEFT_INLINE void copy_lines(const float* from, const Matrix& matrix, float* to, Index to_stride) {
-  const auto [rows, columns, row_stride, column_stride] = matrix;
-  if (column_stride == 1 && columns < lanes) {
-    for (Index row = 0; row < rows; ++row) {
-      const int count = static_cast<int>(columns);
-      store_first(to + row * to_stride, load_first(from + row * row_stride, count), count);
-    }
-  } else if (column_stride == 0) {
-    for (Index row = 0; row < rows; ++row) {
-      const Vec value = splat(from[row * row_stride]);
-      for (Index column = 0; column < columns; column += lanes) {
-        scatter(to + row * to_stride + column, 1, value,
-                static_cast<int>(smaller(lanes, columns - column)));
-      }
-    }
-  } else if (row_stride == 1 && rows == 3 && column_stride == 3 && columns >= lanes) {
-    copy_three_channels<true>(from, to, to_stride, columns);
-  } else if (row_stride == 1 && columns == 3 && to_stride == 3 && rows >= lanes) {
-    copy_three_channels<false>(from, to, column_stride, rows);
-  } else if (column_stride == 2 && columns >= lanes) {
-    for (Index row = 0; row < rows; ++row) {
-      const float* in = from + row * row_stride;
-      float* out = to + row * to_stride;
-      cover<lanes>(columns, [&](Index i) { store(out + i, load_alternate(in + 2 * i)); });
-    }
-  } else {
-    copy_rows(from, matrix, to, to_stride);
-  }
-}
-
 /// Copies between any strides.
 WEFT_NOINLINE inline void copy_pixels(const Axes& counts, const float* from,
                                       const Axes& from_strides, float* to,
@@ -96,17 +50,8 @@ WEFT_NOINLINE inline void copy_pixels(const Axes& counts, const float* from,
   const auto& outer = third.strides[0] == 1 ? second : third;
   const Matrix matrix{middle.size, inner.size, middle.strides[0], inner.strides[0]};
   for (Index i = 0; i < outer.size && inner.size > 0; ++i) {
-    const float* in = from + i * outer.strides[0];
-    float* out = to + i * outer.strides[1];
-    if (inner.strides[1] == 1) {
-      copy_lines(in, matrix, out, middle.strides[1]);
-      continue;
-    }
-    for (Index row = 0; row < matrix.rows; ++row) {
-      for (Index column = 0; column < matrix.columns; ++column) {
-        out[row * middle.strides[1] + column * inner.strides[1]] = in[matrix.offset(row, column)];
-      }
-    }
+    copy_matrix(from + i * outer.strides[0], matrix, to + i * outer.strides[1], middle.strides[1],
+                inner.strides[1]);
   }
 }
 

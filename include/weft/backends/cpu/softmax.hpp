@@ -1,22 +1,23 @@
-// FP32 softmax in three passes over each line: the maximum, the exponentials and their sum, the
+// Softmax in three passes over each line: the maximum, the exponentials and their sum, the
 // scaling.
 #pragma once
 
 #include <weft/backends/cpu/entry.hpp>
-#include <weft/backends/cpu/lines.hpp>
+#include <weft/backends/cpu/staged_lines.hpp>
 #include <weft/ops/softmax.hpp>
 #include <weft/simd/exp.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
+template <bool is_log>
 struct Softmax {
   enum Role { x, y };
   static constexpr double cycles_per_vector = 8;
 
   template <class Bundle>
-  WEFT_INLINE static void run(const Call& call, const Bundle& bundle) {
-    const auto* in = call.input_data<float>(0);
-    auto* out = call.output_data<float>(0);
+  WEFT_INLINE static void run(const LineData<2>& data, const Bundle& bundle) {
+    const auto* in = data.get(x);
+    auto* out = data.get(y);
 
     using Values = typename Bundle::Values;
 
@@ -32,13 +33,42 @@ struct Softmax {
       step.prefetch_next(in, x);
       step.prefetch_next(out, y);
       const Values power = exp_of_nonpositive(step.or_else(step.read(in, x), -INFINITY) - largest);
-      step.write(out, y, power);
+      if constexpr (!is_log) {
+        step.write(out, y, power);
+      }
       sum.block = sum.block + power;
     };
     bundle.for_each(exponentiate, sum);
 
-    const Values inverse = bundle.spread(splat(1) / bundle.total(sum));
-    bundle.for_each([&](const auto& step) { step.write(out, y, step.read(out, y) * inverse); });
+    if constexpr (is_log) {
+      const Values shift = bundle.spread(log(bundle.total(sum)));
+      bundle.for_each(
+          [&](const auto& step) { step.write(out, y, step.read(in, x) - largest - shift); });
+    } else {
+      const Values inverse = bundle.spread(splat(1) / bundle.total(sum));
+      bundle.for_each([&](const auto& step) { step.write(out, y, step.read(out, y) * inverse); });
+    }
+  }
+
+  WEFT_FLATTEN static void run_on_doubles(const LineData<2>& data, Offsets<2> at,
+                                          Index length) noexcept {
+    double* row = data.get<double>(x) + at[x];
+    double largest = -HUGE_VAL;
+    for (Index i = 0; i < length; ++i) {
+      largest = row[i] > largest ? row[i] : largest;
+    }
+    const double sum = sum_over_doubles(length, [&](Index i, int count) {
+      const Doubles shifted = gather_as<double>(row + i, 1, count) - largest;
+      const Doubles power = exp_of_nonpositive_doubles(shifted);
+      scatter_as<double>(row + i, 1, is_log ? shifted : power, count);
+      return power;
+    });
+    const double last = is_log ? std::log(sum) : 1 / sum;
+    for (Index i = 0; i < length; i += lanes_of<double>) {
+      const int count = static_cast<int>(smaller(lanes_of<double>, length - i));
+      const Doubles value = gather_as<double>(row + i, 1, count);
+      scatter_as<double>(row + i, 1, is_log ? value - last : value * last, count);
+    }
   }
 };
 
@@ -52,21 +82,38 @@ const char* declines_softmax(const Problem& problem) {
   return reason;
 }
 
-inline void plan_softmax(const Problem& problem, KernelPlan& plan) {
+WEFT_INLINE LinesPlan<2> softmax_lines(const Problem& problem, int threads) {
   const SoftmaxShape shape{problem};
-  plan.emplace<LinesPlan<2>>(shape.lines, shape.line, plan.threads, Softmax::cycles_per_vector);
+  return {shape.lines, shape.line, threads, Softmax<false>::cycles_per_vector};
 }
 
-template <Walk walk>
-inline constexpr KernelName softmax_name = cpu_name("softmax.f32.", walk_name(walk));
+inline void plan_softmax(const Problem& problem, KernelPlan& plan) {
+  plan.emplace<LinesPlan<2>>(softmax_lines(problem, plan.threads));
+}
 
-template <Walk walk>
-inline constexpr Kernel softmax_kernel = cpu_kernel(
-    softmax_name<walk>,
-    {.declines = declines_softmax<walk>, .plan = plan_softmax, .run = run_lines<Softmax, walk, 2>});
+inline void plan_staged_softmax(const Problem& problem, KernelPlan& plan) {
+  plan_staged_lines(problem, plan, softmax_lines(problem, plan.threads));
+}
 
-inline constexpr Kernel softmax_kernels[] = {softmax_kernel<Walk::short_rows>,
-                                             softmax_kernel<Walk::long_rows>,
-                                             softmax_kernel<Walk::columns>};
+template <bool is_log, Walk walk>
+inline constexpr KernelName softmax_name =
+    cpu_name(softmax_operator_name(is_log), ".f32.", walk_name(walk));
+
+template <bool is_log>
+inline constexpr KernelName staged_softmax_name =
+    cpu_name(softmax_operator_name(is_log), ".any.staged");
+
+template <bool is_log, Walk walk>
+inline constexpr Kernel softmax_kernel =
+    cpu_kernel(softmax_name<is_log, walk>, {.declines = declines_softmax<walk>,
+                                            .plan = plan_softmax,
+                                            .run = run_lines<Softmax<is_log>, walk, 2>});
+
+template <bool is_log>
+inline constexpr Kernel softmax_kernels[] = {
+    softmax_kernel<is_log, Walk::short_rows>, softmax_kernel<is_log, Walk::long_rows>,
+    softmax_kernel<is_log, Walk::columns>,
+    cpu_kernel(staged_softmax_name<is_log>,
+               {.plan = plan_staged_softmax, .run = run_staged_lines<Softmax<is_log>, 2>})};
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -1,56 +1,157 @@
-// The element-wise operators as one plain loop: the definition of right.
+// The element-wise operators as one plain loop over the definitions.
 #pragma once
 
-#include <weft/ops/activation.hpp>
+#include <array>
+#include <utility>
+
+#include <weft/core/values.hpp>
 #include <weft/ops/elementwise.hpp>
 #include <weft/registry/kernel.hpp>
 
 namespace weft::detail::reference {
 
-template <Loop<3> (*make_loop)(const Problem&), double (*function)(double, double)>
-RunStatus run_elementwise(const Call& call) noexcept {
-  const Loop<3> loop = make_loop(call);
-  const auto* first = call.input_data<float>(0);
-  const auto* second = call.input_data<float>(call.inputs.size() - 1);
-  auto* y = call.output_data<float>(0);
-  for (Index i = 0; i < loop.count(); ++i) {
-    const Offsets<3> at = loop.at(i);
-    y[at[2]] = static_cast<float>(function(first[at[0]], second[at[1]]));
+struct Definition {
+  double (*real)(double, double, double);
+  Index (*integer)(Index, Index, Index);
+};
+
+template <Function function>
+inline constexpr Definition definition_of{define<function, double>, define<function, Index>};
+
+/// Each step's result is rounded to the computing type. `definitions(function)` is a Definition.
+template <class Definitions>
+RunStatus run_steps(const Call& call, const ElementwiseLoop& loop,
+                    std::span<const Expression::Step> steps,
+                    const Definitions& definitions) noexcept {
+  const DType type = computing_type(call);
+  bool all_integers = true;
+  for (const Operand& input : call.inputs) {
+    all_integers = all_integers && !is_floating(input.desc.dtype());
+  }
+  const auto rounded = [&](double x) { return type == DType::f32 ? static_cast<float>(x) : x; };
+  const Operand& y = call.outputs[0];
+
+  for (Index element = 0; element < loop.count(); ++element) {
+    const auto at = loop.at(element);
+    double results[Expression::max_steps];
+    const auto real = [&](const Term& term) {
+      if (term.kind == Term::Kind::input) {
+        return value_at(call.input(term.index).dtype(), call.inputs[term.index].data,
+                        at[term.index]);
+      }
+      return term.kind == Term::Kind::result ? results[term.index] : rounded(term.number);
+    };
+    const auto integer = [&](const Term& term) {
+      return term.kind == Term::Kind::input
+                 ? integer_at(call.input(term.index).dtype(), call.inputs[term.index].data,
+                              at[term.index])
+                 : saturated(term.number, type);
+    };
+
+    if (all_integers) {  // Which have a single step.
+      const auto& [function, x] = steps[0];
+      if (const char* fault = fault_of(function, type, integer(x[0]), integer(x[1]))) {
+        return {fault};
+      }
+      const bool adds_first = function == Function::add_relu;  // Its sum wraps in its own type.
+      const Index first =
+          adds_first ? wrapped(define<Function::add>(integer(x[0]), integer(x[1]), Index{}), type)
+                     : integer(x[0]);
+      set_integer_at(
+          y.desc.dtype(), y.data, at[output_place],
+          definitions(function).integer(first, adds_first ? 0 : integer(x[1]), integer(x[2])));
+      continue;
+    }
+    double result = 0;
+    for (std::size_t i = 0; i < steps.size(); ++i) {
+      const auto& [function, x] = steps[i];
+      result = results[i] = rounded(definitions(function).real(real(x[0]), real(x[1]), real(x[2])));
+    }
+    if (is_floating(y.desc.dtype())) {
+      set_value_at(y.desc.dtype(), y.data, at[output_place], result);
+    } else {
+      set_integer_at(y.desc.dtype(), y.data, at[output_place], saturated(result, y.desc.dtype()));
+    }
   }
   return {};
 }
 
-inline double add_values(double a, double b) {
-  return a + b;
-}
+/// So that one copy of the loop serves every single function.
+struct OneDefinition {
+  Definition definition;
 
-inline double relu_value(double x, double /*unused*/) {
-  return Activation{Relu{}}(x);
-}
-
-inline double bias_relu_value(double x, double bias) {
-  return Activation{Relu{}}(x + bias);
-}
-
-inline constexpr Kernel add{
-    .name = "add.f32.reference",
-    .backend = "reference",
-    .declines = unless_f32,
-    .run = run_elementwise<broadcast_loop, add_values>,
+  Definition operator()(Function /*function*/) const { return definition; }
 };
 
-inline constexpr Kernel relu{
-    .name = "relu.f32.reference",
+WEFT_NOINLINE inline RunStatus run_function(const Call& call, Function function,
+                                            const Definition& definition) noexcept {
+  const Expression::Step step = step_of(function, call);
+  return run_steps(call, elementwise_loop(call), {&step, 1}, OneDefinition{definition});
+}
+
+template <Function function>
+RunStatus run_bias(const Call& call) noexcept {
+  const Expression::Step step = bias_step(function);
+  return run_steps(call, elementwise_loop(call, call.attributes<BiasAttributes>().axis), {&step, 1},
+                   OneDefinition{definition_of<function>});
+}
+
+inline RunStatus run_cast(const Call& call) noexcept {
+  const ElementwiseLoop loop = elementwise_loop(call);
+  const Operand& x = call.inputs[0];
+  const DType to = call.output(0).dtype();
+  void* y = call.outputs[0].data;
+  for (Index element = 0; element < loop.count(); ++element) {
+    const auto at = loop.at(element);
+    const double value = value_at(x.desc.dtype(), x.data, at[0]);
+    if (to == DType::boolean) {
+      set_integer_at(to, y, at[output_place], value != 0 ? 1 : 0);
+    } else if (!is_floating(x.desc.dtype())) {
+      set_integer_at(to, y, at[output_place], integer_at(x.desc.dtype(), x.data, at[0]));
+    } else if (is_floating(to)) {
+      set_value_at(to, y, at[output_place], value);
+    } else {
+      set_integer_at(to, y, at[output_place], saturated(value, to));
+    }
+  }
+  return {};
+}
+
+template <int... I>
+RunStatus run_expression(const Call& call,
+                         std::integer_sequence<int, I...> /*functions*/) noexcept {
+  static constexpr Definition all[] = {definition_of<static_cast<Function>(I)>...};
+  return run_steps(call, elementwise_loop(call), call.attributes<Expression>().steps(),
+                   [](Function function) { return all[static_cast<int>(function)]; });
+}
+
+template <Function f>
+inline constexpr KernelName function_name{info_of(f).name, ".any.reference"};
+
+template <Function f>
+inline constexpr Kernel function{
+    .name = function_name<f>.text,
     .backend = "reference",
-    .declines = unless_f32,
-    .run = run_elementwise<broadcast_loop, relu_value>,
+    .run = [](const Call& call) noexcept { return run_function(call, f, definition_of<f>); },
 };
 
-inline constexpr Kernel bias_relu{
-    .name = "bias_relu.f32.reference",
+template <Function f>
+inline constexpr Kernel biased{
+    .name = f == Function::add ? "bias_add.any.reference" : "bias_relu.any.reference",
     .backend = "reference",
-    .declines = unless_f32,
-    .run = run_elementwise<bias_loop, bias_relu_value>,
+    .run = run_bias<f>,
+};
+
+inline constexpr Kernel cast{.name = "cast.any.reference", .backend = "reference", .run = run_cast};
+
+template <int Functions = function_count>
+inline constexpr Kernel evaluate{
+    .name = "evaluate.any.reference",
+    .backend = "reference",
+    .run =
+        [](const Call& call) noexcept {
+          return run_expression(call, std::make_integer_sequence<int, Functions>{});
+        },
 };
 
 }  // namespace weft::detail::reference

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include <weft/backends/reference/input.hpp>
 #include <weft/ops/layer_norm.hpp>
 #include <weft/registry/kernel.hpp>
 
@@ -12,9 +13,9 @@ inline RunStatus run_layer_norm(const Call& call) noexcept {
   using namespace norm_operand;
   const LayerNormShape shape{call};
   const Index length = shape.line.count();
-  const auto* in = call.input_data<float>(0);
-  const auto* scales = call.input_data<float>(1);
-  const auto* biases = call.input_data<float>(2);
+  const Input in{call, 0};
+  const Input scales{call, 1, 1};
+  const Input biases{call, 2};
 
   for (Index line = 0; line < shape.lines.count(); ++line) {
     const Offsets<6> start = shape.lines.at(line);
@@ -35,9 +36,9 @@ inline RunStatus run_layer_norm(const Call& call) noexcept {
     for (Index i = 0; i < length; ++i) {
       const Offsets<6> at = shape.line.at(i);
       double value = (in[start[x] + at[x]] - centre) * inverse;
-      value *= scales == nullptr ? 1 : scales[start[scale] + at[scale]];
-      value += biases == nullptr ? 0 : biases[start[bias] + at[bias]];
-      call.output_data<float>(0)[start[y] + at[y]] = static_cast<float>(value);
+      value *= scales[start[scale] + at[scale]];
+      value += biases[start[bias] + at[bias]];
+      set_value_at(call.output(0).dtype(), call.outputs[0].data, start[y] + at[y], value);
     }
     if (auto* means = call.output_data<float>(1)) {
       means[start[mean]] = static_cast<float>(centre);
@@ -50,9 +51,8 @@ inline RunStatus run_layer_norm(const Call& call) noexcept {
 }
 
 inline constexpr Kernel layer_norm{
-    .name = "layer_norm.f32.reference",
+    .name = "layer_norm.any.reference",
     .backend = "reference",
-    .declines = unless_f32,
     .run = run_layer_norm,
 };
 

@@ -3,40 +3,43 @@
 
 #include <cmath>
 
+#include <weft/backends/reference/input.hpp>
 #include <weft/ops/softmax.hpp>
 #include <weft/registry/kernel.hpp>
 
 namespace weft::detail::reference {
 
-inline RunStatus run_softmax(const Call& call) noexcept {
+template <bool is_log>
+RunStatus run_softmax(const Call& call) noexcept {
   const SoftmaxShape shape{call};
-  const auto [length, strides] = shape.line;
+  const Index length = shape.line.size;
+  const Offsets<2> strides = shape.line.strides;
 
   for (Index line = 0; line < shape.lines.count(); ++line) {
     const Offsets<2> start = shape.lines.at(line);
-    const float* x = call.input_data<float>(0) + start[0];
-    float* y = call.output_data<float>(0) + start[1];
+    const auto x = [&](Index i) { return Input{call, 0}[start[0] + i * strides[0]]; };
 
     double largest = -HUGE_VAL;
     for (Index i = 0; i < length; ++i) {
-      largest = std::fmax(largest, x[i * strides[0]]);
+      largest = std::fmax(largest, x(i));
     }
     double sum = 0;
     for (Index i = 0; i < length; ++i) {
-      sum += std::exp(x[i * strides[0]] - largest);
+      sum += std::exp(x(i) - largest);
     }
     for (Index i = 0; i < length; ++i) {
-      y[i * strides[1]] = static_cast<float>(std::exp(x[i * strides[0]] - largest) / sum);
+      set_value_at(call.output(0).dtype(), call.outputs[0].data, start[1] + i * strides[1],
+                   is_log ? x(i) - largest - std::log(sum) : std::exp(x(i) - largest) / sum);
     }
   }
   return {};
 }
 
+template <bool is_log>
 inline constexpr Kernel softmax{
-    .name = "softmax.f32.reference",
+    .name = is_log ? "log_softmax.any.reference" : "softmax.any.reference",
     .backend = "reference",
-    .declines = unless_f32,
-    .run = run_softmax,
+    .run = run_softmax<is_log>,
 };
 
 }  // namespace weft::detail::reference

@@ -51,11 +51,11 @@ inline bool absorb(Node& producer, const Node& consumer, std::size_t which,
   if (activation == nullptr || !activation->is_identity()) {
     return false;
   }
-  if (consumer.op.contract == &relu_contract) {
+  if (consumer.op.contract == &function_contract<Function::relu>) {
     *activation = Relu{};
     return true;
   }
-  return consumer.op.contract == &add_contract &&
+  return consumer.op.contract == &function_contract<Function::add> &&
          absorb_bias(producer, consumer.constants[1 - which], result);
 }
 

@@ -1,0 +1,201 @@
+// Each Function as a Routine: on vectors for FP32, and for the other types as a loop over the
+// definition, in a form that the compiler vectorises.
+#pragma once
+
+#include <utility>
+
+#include <weft/ops/definition.hpp>
+#include <weft/ops/routine.hpp>
+#include <weft/simd/activations.hpp>
+
+namespace weft::detail::WEFT_TARGET {
+
+template <Function f, int N>
+WEFT_INLINE Masks<N> test_vectors(const Vecs<N>& a, [[maybe_unused]] const Vecs<N>& b) {
+  using F = Function;
+  if constexpr (f == F::equal || f == F::not_equal) {
+    return f == F::equal ? a == b : a != b;
+  } else if constexpr (f == F::less || f == F::greater) {
+    return f == F::less ? a < b : a > b;
+  } else if constexpr (f == F::less_equal || f == F::greater_equal) {
+    return f == F::less_equal ? a <= b : a >= b;
+  } else if constexpr (f == F::is_nan) {
+    return is_nan(a);
+  } else if constexpr (f == F::logical_and || f == F::logical_or) {
+    return f == F::logical_and ? a != 0 && b != 0 : a != 0 || b != 0;
+  } else if constexpr (f == F::logical_xor) {
+    return (a != 0 && b == 0) || (a == 0 && b != 0);
+  } else {
+    static_assert(f == F::logical_not);
+    return a == 0;
+  }
+}
+
+template <Function f, int N>
+WEFT_INLINE Vecs<N> on_vectors(const Vecs<N>& a, [[maybe_unused]] const Vecs<N>& b,
+                               [[maybe_unused]] const Vecs<N>& c) {
+  using F = Function;
+  // clang-format off
+  if constexpr (f == F::abs) { return abs(a); }
+  else if constexpr (f == F::neg) { return -a; }
+  else if constexpr (f == F::floor) { return floor(a); }
+  else if constexpr (f == F::ceil) { return ceil(a); }
+  else if constexpr (f == F::sqrt) { return sqrt(a); }
+  else if constexpr (f == F::reciprocal) { return 1 / a; }
+  else if constexpr (f == F::exp) { return exp(a); }
+  else if constexpr (f == F::log) { return log(a); }
+  else if constexpr (f == F::log2) { return log2(a); }
+  else if constexpr (f == F::sin) { return sin(a); }
+  else if constexpr (f == F::cos) { return cos(a); }
+  else if constexpr (f == F::tanh) { return tanh(a); }
+  else if constexpr (f == F::erf) { return erf(a); }
+  else if constexpr (f == F::relu) { return relu(a); }
+  else if constexpr (f == F::leaky_relu || f == F::prelu) { return leaky_relu(a, b); }
+  else if constexpr (f == F::elu) { return elu(a, b); }
+  else if constexpr (f == F::gelu) { return gelu(a); }
+  else if constexpr (f == F::gelu_tanh) { return gelu_tanh(a); }
+  else if constexpr (f == F::swish) { return swish(a, b); }
+  else if constexpr (f == F::sigmoid) { return sigmoid(a); }
+  else if constexpr (f == F::softplus) { return softplus(a); }
+  else if constexpr (f == F::clamp || f == F::hard_tanh) { return clamp(a, b, c); }
+  else if constexpr (f == F::hard_sigmoid) { return hard_sigmoid(a, b, c); }
+  else if constexpr (f == F::hard_swish) { return hard_swish(a); }
+  else if constexpr (f == F::add) { return a + b; }
+  else if constexpr (f == F::sub) { return a - b; }
+  else if constexpr (f == F::mul) { return a * b; }
+  else if constexpr (f == F::div) { return a / b; }
+  else if constexpr (f == F::pow) { return pow(a, b); }
+  else if constexpr (f == F::minimum) { return minimum(a, b); }
+  else if constexpr (f == F::maximum) { return maximum(a, b); }
+  else if constexpr (f == F::add_relu) { return relu(a + b); }
+  else if constexpr (f == F::where) { return where(a != 0, b, c); }
+  else { return where(test_vectors<f>(a, b), 1, 0); }
+  // clang-format on
+}
+
+template <int N>
+WEFT_INLINE Vecs<N> load_vectors(const Elements& from, Index first) {
+  const auto* data = static_cast<const float*>(from.data);
+  if (from.is_single) {
+    return splat(*data);
+  }
+  return Vecs<N>::from([&](int i) { return load(data + first + i * lanes); });
+}
+
+template <int N>
+WEFT_INLINE void store_vectors(void* to, Index first, const Vecs<N>& values) {
+  WEFT_UNROLL
+  for (int i = 0; i < N; ++i) {
+    store(static_cast<float*>(to) + first + i * lanes, values[i]);
+  }
+}
+
+/// Calls `compute` with a Vecs of each input: `Slots` vectors at a time, and then one.
+template <int Slots, class Compute, int... Input>
+WEFT_INLINE void map_floats(const Elements* given, void* out, Index count, const Compute& compute,
+                            std::integer_sequence<int, Input...> /*inputs*/) {
+  const Elements in[] = {given[Input]...};  // A copy, which the stores cannot be thought to change.
+  Index i = 0;
+  if constexpr (Slots > 1) {
+    for (; i + Slots * lanes <= count; i += Slots * lanes) {
+      store_vectors<Slots>(out, i, compute(load_vectors<Slots>(in[Input], i)...));
+    }
+  }
+  for (; i < count; i += lanes) {
+    const int used = static_cast<int>(smaller(lanes, count - i));
+    const auto part = [&](const Elements& from) -> Vecs<1> {
+      return gather(static_cast<const float*>(from.data) + (from.is_single ? 0 : i),
+                    from.is_single ? 0 : 1, used);
+    };
+    scatter(static_cast<float*>(out) + i, 1, Vecs<1>{compute(part(in[Input])...)}[0], used);
+  }
+}
+
+template <Function f>
+WEFT_FLATTEN const char* float_routine(const Elements* in, void* out, Index count) noexcept {
+  constexpr int slots = f == Function::pow ? 2 : 4;  // Its doubles take two registers each.
+  const auto compute = []<class V>(const V& a, const auto&... rest) {
+    const V others[] = {rest..., a, a};
+    return on_vectors<f>(a, others[0], others[1]);
+  };
+  map_floats<slots>(in, out, count, compute, std::make_integer_sequence<int, info_of(f).arity()>{});
+  return nullptr;
+}
+
+/// `out[i] = compute(a[i], b[i], c[i])`. Whole vectors go through local arrays, so that the
+/// compiler knows their length and that they do not overlap.
+template <class From, class To, int Inputs, bool vectorises, class Compute>
+WEFT_INLINE void map_elements(const Elements* given, void* out, Index count,
+                              const Compute& compute) {
+  constexpr int width = sizeof(Vec) / (sizeof(From) < sizeof(To) ? sizeof(From) : sizeof(To));
+  const Elements in[] = {given[0], given[Inputs / 2], given[Inputs - 1]};
+  const auto data = [&](int input) { return static_cast<const From*>(in[input].data); };
+  Index i = 0;
+  if constexpr (vectorises) {
+    From singles[Inputs][width];
+    WEFT_UNROLL
+    for (int input = 0; input < Inputs; ++input) {
+      const From value = in[input].is_single ? *data(input) : From{};
+      for (From& lane : singles[input]) {
+        lane = value;
+      }
+    }
+    for (; i + width <= count; i += width) {
+      const auto next = [&](int input) {
+        return input >= Inputs || in[input].is_single ? singles[input % Inputs] : data(input) + i;
+      };
+      const From* const x[] = {next(0), next(1), next(2)};
+      To y[width];
+      for (int lane = 0; lane < width; ++lane) {
+        y[lane] = compute(x[0][lane], x[1][lane], x[2][lane]);
+      }
+      __builtin_memcpy(static_cast<To*>(out) + i, y, sizeof y);
+    }
+  }
+  for (; i < count; ++i) {
+    const auto element = [&](int input) { return data(input)[in[input].is_single ? 0 : i]; };
+    static_cast<To*>(out)[i] = compute(element(0), element(1), element(2));
+  }
+}
+
+/// A bool's T is a byte.
+template <Function f, class T>
+WEFT_FLATTEN const char* plain_routine(const Elements* in, void* out, Index count) noexcept {
+  constexpr bool can_fail = std::is_integral_v<T> && (f == Function::div || f == Function::pow);
+  constexpr bool vectorises = !can_fail && f != Function::pow && info_of(f).domain != Domain::reals;
+  const char* fault = nullptr;
+  map_elements<T, T, info_of(f).arity(), vectorises>(in, out, count, [&](T a, T b, T c) -> T {
+    if constexpr (can_fail) {
+      if (const char* found = fault_of(f, dtype_of<T>, a, b)) {
+        fault = found;
+        return 0;
+      }
+    }
+    return define<f>(a, b, c);
+  });
+  return fault;
+}
+
+template <Function f>
+constexpr Routines routines_for() {
+  constexpr Domain domain = info_of(f).domain;
+  Routines all;
+  const auto set = [&](DType dtype, Routine routine) { all.of[static_cast<int>(dtype)] = routine; };
+  set(DType::f32, float_routine<f>);
+  set(DType::f64, plain_routine<f, double>);
+  if constexpr (is_in(domain, DType::i32)) {
+    set(DType::i8, plain_routine<f, std::int8_t>);
+    set(DType::u8, plain_routine<f, std::uint8_t>);
+    set(DType::i32, plain_routine<f, std::int32_t>);
+    set(DType::i64, plain_routine<f, std::int64_t>);
+  }
+  if constexpr (is_in(domain, DType::boolean)) {
+    set(DType::boolean, plain_routine<f, std::uint8_t>);
+  }
+  return all;
+}
+
+template <Function f>
+inline constexpr Routines routines = routines_for<f>();
+
+}  // namespace weft::detail::WEFT_TARGET

@@ -1,0 +1,99 @@
+// Runs a C++ function of vectors over tensors, in one pass over memory and with broadcasting.
+// It is compiled for the including file's instruction set, with weft::dispatch too.
+#pragma once
+
+#include <weft/simd/target.hpp>
+
+#if WEFT_VECTOR_BITS != 0
+
+#include <type_traits>
+#include <utility>
+
+#include <weft/backends/cpu/elementwise.hpp>
+#include <weft/core/tensor.hpp>
+#include <weft/registry/launch.hpp>
+
+namespace weft {
+namespace detail {
+
+struct MapAttributes {
+  Routine routine = nullptr;
+  const void* function = nullptr;
+  int inputs = 0;
+};
+
+WEFT_UNIQUE inline constexpr Contract map_contract = with_eight_inputs({
+    .name = "map",
+    .outputs = {{"y"}},
+    .attributes = &attribute_type<MapAttributes>,
+    .infer =
+        [](const Problem& problem, int /*output*/) {
+          return infer_fused("map", problem, problem.attributes<MapAttributes>().inputs);
+        },
+});
+
+namespace WEFT_TARGET {
+
+/// Every element goes through one copy of the function, so wherever it lies it gets the same bits,
+/// however the compiler fuses the arithmetic.
+template <class Compute, int Inputs>
+WEFT_FLATTEN const char* map_routine(const Elements* slots, void* out, Index count) noexcept {
+  map_floats<1>(slots, out, count, *static_cast<const Compute*>(slots[first_number].data),
+                std::make_integer_sequence<int, Inputs>{});
+  return nullptr;
+}
+
+inline constexpr KernelName map_name = cpu_name("map.f32.vector");
+
+template <class Void>
+inline constexpr Kernel map_kernel = cpu_kernel(
+    map_name,
+    {.declines =
+         [](const Problem& problem) {
+           return computing_type(problem) == DType::f32 ? nullptr : "it takes f32, f16 and bf16";
+         },
+     .plan =
+         [](const Problem& problem, KernelPlan& plan) {
+           plan_tiles(problem, plan, elementwise_loop(problem),
+                      Program{problem.attributes<MapAttributes>().routine},
+                      {half_conversion, bool_conversion<Void>}, 4);
+         },
+     .run =
+         [](const Call& call) noexcept {
+           return call.plan.state<TilePlan>().run(call, call.attributes<MapAttributes>().function);
+         }});
+
+}  // namespace WEFT_TARGET
+}  // namespace detail
+
+inline namespace WEFT_TARGET {
+
+/// What a mapped function takes and gives: some floats. docs/elementwise.md lists its operations.
+using Lanes = detail::WEFT_TARGET::Vecs<1>;
+
+/// y = function(inputs...). The function may run on any of the context's threads, and on lanes
+/// past the end of a tensor. It must not throw.
+template <class Compute, std::size_t Inputs>
+void map(const Context& context, const Compute& function, const InputView (&inputs)[Inputs],
+         const OutputView& y) {
+  static_assert(Inputs <= detail::max_operands, "map takes at most eight inputs");
+  const detail::MapAttributes attributes{detail::WEFT_TARGET::map_routine<Compute, Inputs>,
+                                         &function, Inputs};
+  detail::Operand operands[detail::max_operands];
+  for (std::size_t i = 0; i < Inputs; ++i) {
+    operands[i] = inputs[i];
+  }
+  detail::Operand outputs[] = {y};
+  const Kernel& kernel = detail::WEFT_TARGET::map_kernel<std::void_t<Compute>>;
+  detail::call_once(context, {&detail::map_contract, {&kernel, 1}}, &attributes, operands, outputs);
+}
+
+template <class Compute, std::size_t Inputs>
+void map(const Compute& function, const InputView (&inputs)[Inputs], const OutputView& y) {
+  map(Context{}, function, inputs, y);
+}
+
+}  // namespace WEFT_TARGET
+}  // namespace weft
+
+#endif

@@ -1,0 +1,117 @@
+// Reads the attributes of ONNX's element-wise operators, reductions and copies.
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+
+#include <weft/core/named_attributes.hpp>
+#include <weft/model/graph.hpp>
+#include <weft/ops/copy.hpp>
+#include <weft/ops/elementwise.hpp>
+#include <weft/ops/reduce.hpp>
+
+namespace weft::detail {
+
+inline int read_axis(const NamedAttributes& named, Index fallback = -1) {
+  const Index axis = named.integer("axis", fallback);
+  if (axis < -max_rank || axis >= max_rank) {
+    fail({"axis ", axis, " is out of range"});
+  }
+  return static_cast<int>(axis);
+}
+
+inline Attributes read_alpha_and_beta(const NamedAttributes& named, Node& /*node*/) {
+  FunctionAttributes attributes;
+  for (const auto& [name, unused] : named.values) {
+    attributes.numbers[name == "alpha" ? 1 : 2] = named.number(name, 0);
+  }
+  return attributes;
+}
+
+inline Attributes read_gelu(const NamedAttributes& named, Node& node) {
+  const std::string_view form = named.text("approximate", "none");
+  if (form == "tanh") {
+    node.op.contract = &function_contract<Function::gelu_tanh>;
+  } else if (form != "none") {
+    fail({"approximate is \"", form, "\"; it can be none or tanh"});
+  }
+  return FunctionAttributes{};
+}
+
+/// By ONNX's number for it, or none.
+constexpr DType onnx_type(Index number) {
+  using enum DType;
+  constexpr DType types[] = {none,    f32, u8,  i8,   none, none, i32,  i64, none,
+                             boolean, f16, f64, none, none, none, none, bf16};
+  return number >= 0 && number < std::ssize(types) ? types[number] : none;
+}
+
+/// `saturate` and `round_mode` matter only to 8-bit floats.
+inline Attributes read_cast(const NamedAttributes& named, Node& /*node*/) {
+  const Index to = named.integer("to", 0);
+  if (onnx_type(to) == DType::none) {
+    fail({"to is ", to, ", which is not one of weft's element types"});
+  }
+  return CastAttributes{onnx_type(to)};
+}
+
+inline Attributes read_reduce(const NamedAttributes& named, Node& /*node*/) {
+  return ReduceAttributes{.axes = Dims{named.integers("axes")},
+                          .keep_dims = named.integer("keepdims", 1) != 0,
+                          .none_means_none = named.integer("noop_with_empty_axes", 0) != 0};
+}
+
+inline Attributes read_arg_reduce(const NamedAttributes& named, Node& /*node*/) {
+  return ReduceAttributes{.axes = read_axis(named, 0),
+                          .keep_dims = named.integer("keepdims", 1) != 0,
+                          .last_index = named.integer("select_last_index", 0) != 0};
+}
+
+inline Attributes read_transpose(const NamedAttributes& named, Node& /*node*/) {
+  return PermuteAttributes{Dims{named.integers("perm")}};
+}
+
+inline Attributes read_slice(const NamedAttributes& named, Node& /*node*/) {
+  if (!named.values.contains("starts")) {
+    fail({"input starts is missing"});
+  }
+  return SliceAttributes{Dims{named.integers("starts")}, Dims{named.integers("ends")},
+                         Dims{named.integers("axes")}, Dims{named.integers("steps")}};
+}
+
+inline Attributes read_concat(const NamedAttributes& named, Node& /*node*/) {
+  if (!named.values.contains("axis")) {
+    fail({"axis is missing"});
+  }
+  return AxisAttributes{read_axis(named)};
+}
+
+inline Attributes read_gather(const NamedAttributes& named, Node& /*node*/) {
+  return AxisAttributes{read_axis(named, 0)};
+}
+
+inline Attributes read_split(const NamedAttributes& named, Node& node) {
+  const SplitAttributes attributes{read_axis(named, 0), named.integers("split"), node.share.outputs,
+                                   node.share.first};
+  const Index parts = attributes.sizes.empty() ? named.integer("num_outputs", attributes.parts)
+                                               : std::ssize(attributes.sizes);
+  if (parts != attributes.parts) {
+    fail({"it makes ", parts, " parts, but has ", attributes.parts, " outputs"});
+  }
+  return attributes;
+}
+
+inline Attributes read_pad(const NamedAttributes& named, Node& /*node*/) {
+  constexpr std::string_view modes[] = {"constant", "edge", "reflect", "wrap"};
+  const std::string_view name = named.text("mode", "constant");
+  const auto* mode = std::ranges::find(modes, name);
+  if (mode == std::end(modes)) {
+    fail({"mode is \"", name, "\"; it can be constant, edge, reflect or wrap"});
+  }
+  const std::vector<Index> pads = named.integers("pads");
+  const std::span all{pads};
+  return PadAttributes{Dims{all.first(all.size() / 2)}, Dims{all.subspan(all.size() / 2)},
+                       Dims{named.integers("axes")}, static_cast<PadMode>(mode - modes)};
+}
+
+}  // namespace weft::detail

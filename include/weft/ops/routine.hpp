@@ -1,0 +1,21 @@
+// A loop over one block of contiguous elements. Element-wise kernels and activations run these.
+#pragma once
+
+#include <weft/core/config.hpp>
+
+namespace weft::detail {
+
+struct Elements {
+  const void* data;
+  bool is_single;  ///< Whether one element stands for them all.
+};
+
+/// `out` may be one of the inputs. It returns a fault in the data, or null.
+using Routine = const char* (*)(const Elements* in, void* out, Index count) noexcept;
+
+/// One for each DType, or null. The data of a Function's vectorised kernel points to this.
+struct Routines {
+  Routine of[10] = {};
+};
+
+}  // namespace weft::detail

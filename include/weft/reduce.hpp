@@ -1,0 +1,64 @@
+// Sums, means, extremes and their places, over any set of axes. ops/reduce.hpp has the exact
+// meaning.
+#pragma once
+
+#include <weft/backends/builtin.hpp>
+#include <weft/backends/reference/reduce.hpp>
+#include <weft/core/tensor.hpp>
+#include <weft/registry/launch.hpp>
+
+#if WEFT_INCLUDE_CPU_KERNELS
+#include <weft/backends/cpu/reduce.hpp>
+#endif
+
+namespace weft {
+
+/// The output may have the reduced axes with size 1, or leave them out.
+struct ReduceOptions {
+  Dims axes = {};           ///< None means all.
+  bool last_index = false;  ///< Whether argmax and argmin take the last of equals.
+};
+
+namespace detail {
+
+inline void call_reduce(const Context& context, const Operator& op, const InputView& x,
+                        const OutputView& y, const ReduceOptions& options) {
+  const ReduceAttributes attributes{options.axes, y.desc().rank() == x.desc().rank(),
+                                    options.last_index};
+  Operand inputs[] = {x};
+  Operand outputs[] = {y};
+  call_once(context, op, &attributes, inputs, outputs);
+}
+
+}  // namespace detail
+
+inline namespace WEFT_FRONT {
+
+// NAME([context,] x, y, options) and NAME_operator().
+#define WEFT_REDUCTION(name, which)                                                       \
+  template <detail::Reduction r = detail::Reduction::which>                               \
+  Operator name##_operator() {                                                            \
+    return WEFT_FAMILY_OPERATOR(reduce, r);                                               \
+  }                                                                                       \
+  template <detail::Reduction r = detail::Reduction::which>                               \
+  void name(const Context& context, const InputView& x, const OutputView& y,              \
+            const ReduceOptions& options = {}) {                                          \
+    detail::call_reduce(context, name##_operator<r>(), x, y, options);                    \
+  }                                                                                       \
+  template <detail::Reduction r = detail::Reduction::which>                               \
+  void name(const InputView& x, const OutputView& y, const ReduceOptions& options = {}) { \
+    detail::call_reduce(Context{}, name##_operator<r>(), x, y, options);                  \
+  }
+
+WEFT_REDUCTION(reduce_sum, sum)
+WEFT_REDUCTION(reduce_mean, mean)
+WEFT_REDUCTION(reduce_max, largest)
+WEFT_REDUCTION(reduce_min, smallest)
+WEFT_REDUCTION(reduce_l2, l2)
+WEFT_REDUCTION(argmax, argmax)
+WEFT_REDUCTION(argmin, argmin)
+
+#undef WEFT_REDUCTION
+
+}  // namespace WEFT_FRONT
+}  // namespace weft

@@ -1,0 +1,157 @@
+// Sweeps the vector maths against the bounds in docs/elementwise.md, on every instruction set that
+// this machine has. `weft-tests "[full-sweep]"` tries all 2^32 inputs.
+#include <bit>
+#include <cmath>
+#include <fstream>
+#include <iostream>
+#include <sstream>
+
+#include "kernels.hpp"
+
+namespace {
+
+struct Bound {
+  std::string function;
+  double ulp = 0;
+  double least = 0;  ///< A smaller result is held to this one's ULP.
+};
+
+/// The rows of the table that follows the heading.
+std::vector<Bound> documented_bounds() {
+  std::ifstream page{WEFT_SOURCE_DIR "/docs/elementwise.md"};
+  std::vector<Bound> bounds;
+  bool is_inside = false;
+  for (std::string line; std::getline(page, line);) {
+    is_inside = line.starts_with("#") ? line == "## Error bounds" : is_inside;
+    if (is_inside && line.starts_with("| `")) {
+      std::ranges::replace_if(
+          line, [](char c) { return c == '|' || c == '`'; }, ' ');
+      Bound& bound = bounds.emplace_back();
+      std::istringstream{line} >> bound.function >> bound.ulp >> bound.least;
+    }
+  }
+  REQUIRE(bounds.size() == 24);
+  return bounds;
+}
+
+/// Infinity counts as the value after the largest, and a NaN must meet a NaN.
+double error_in_ulp(float got, double want, double least) {
+  if (std::isnan(got) || std::isnan(want)) {
+    return std::isnan(got) && std::isnan(want) ? 0 : INFINITY;
+  }
+  const double finite = std::clamp(want, -0x1p128, 0x1p128);
+  const double size = std::max({std::abs(finite), least, 0x1p-126});
+  const auto binade = std::bit_cast<double>(std::bit_cast<std::uint64_t>(size) >> 52 << 52);
+  return std::abs(std::clamp<double>(got, -0x1p128, 0x1p128) - finite) / binade * 0x1p23;
+}
+
+/// Spreads the powers of x over all floats and a little beyond. Half of them are whole.
+float exponent_for(float x) {
+  const std::uint32_t mixed = std::bit_cast<std::uint32_t>(x) * 2'654'435'761U;
+  const float exponent =
+      (static_cast<float>(mixed >> 8) * 0x1p-24F * 290 - 155) / std::log2(std::abs(x));
+  return (mixed >> 7 & 1) == 0 ? exponent : std::round(exponent);
+}
+
+/// Every `step`-th bit pattern.
+void sweep(const Bound& bound, std::uint64_t step) {
+  const weft::Context context{{.threads = weft::all_threads}};
+  const weft::Operator op = weft::find_operator(context, bound.function);
+  std::vector<weft::Kernel> kernels = runnable_kernels(op);
+  kernels.pop_back();
+  constexpr Index block = 1 << 15;
+  const bool is_binary = bound.function == "pow";
+  const auto apply = [&](const weft::Context& in, const auto& x, const auto& y,
+                         const weft::OutputView& to) {
+    is_binary ? weft::call(in, op, {x, y}, {to}) : weft::call(in, op, {x}, {to});
+  };
+
+  std::vector<double> worst(kernels.size());
+  Floats x({block});
+  Floats y({block});
+  Floats got({block});
+  weft::Tensor<double> wide_x({block});
+  weft::Tensor<double> wide_y({block});
+  weft::Tensor<double> want({block});
+  for (std::uint64_t bits = 0; bits < 1ULL << 32;) {
+    for (Index i = 0; i < block; ++i, bits += step) {
+      wide_x.data()[i] = x.data()[i] = std::bit_cast<float>(static_cast<std::uint32_t>(bits));
+      wide_y.data()[i] = y.data()[i] = is_binary ? exponent_for(x.data()[i]) : 0;
+    }
+    apply(context, wide_x, wide_y, want);
+    for (std::size_t k = 0; k < kernels.size(); ++k) {
+      weft::Context forced;
+      forced.registry().force(op, kernels[k].name);
+      apply(forced, x, y, got);
+      for (Index i = 0; i < block; ++i) {
+        worst[k] = std::max(worst[k], error_in_ulp(got.data()[i], want.data()[i], bound.least));
+      }
+    }
+  }
+  for (std::size_t k = 0; k < kernels.size(); ++k) {
+    std::cout << kernels[k].name << ": worst error " << worst[k] << " ULP" << std::endl;
+    INFO(kernels[k].name);
+    CHECK(worst[k] <= bound.ulp);
+  }
+}
+
+}  // namespace
+
+TEST_CASE("Vector maths keeps its bounds on a sample of all inputs", "[simd]") {
+  for (const Bound& bound : documented_bounds()) {
+    sweep(bound, 16'381);
+  }
+}
+
+TEST_CASE("Vector maths keeps its bounds on all inputs", "[.full-sweep]") {
+  for (const Bound& bound : documented_bounds()) {
+    DYNAMIC_SECTION(bound.function) {
+      sweep(bound, 1);
+    }
+  }
+}
+
+TEST_CASE("Special values give what the C library gives, with their signs", "[simd][emulated]") {
+  const Floats special({16}, {0, -0.0F, INFINITY, -INFINITY, NAN, 1, -1, 0.5, -0.5, 2, -2, 3, -3,
+                              0x1p-149F, 0x1p24F + 2, -0x1p127F});
+  const weft::InputView column = special.view().reshape({16, 1});
+  weft::Context reference;
+  reference.registry().set_priority("reference", 1);
+  for (const char* name : {"abs", "neg", "floor", "ceil", "sqrt", "reciprocal", "exp", "log",
+                           "log2", "sin", "cos", "tanh", "erf", "pow"}) {
+    const weft::Operator op = weft::find_operator(reference, name);
+    const bool is_binary = std::string_view{name} == "pow";
+    const auto inputs =
+        is_binary ? std::vector<weft::InputView>{column, special} : std::vector{column};
+    Floats want({16, is_binary ? 16 : 1});
+    Floats got{want.desc()};
+    weft::call(reference, op, inputs, {want});
+    for_each_kernel(op, [&](weft::Context& context) {
+      weft::call(context, op, inputs, {got});
+      check_close(got, want, {.rtol = 0x1p-21});
+      CHECK(std::ranges::equal(got, want, [](float a, float b) {
+        const bool is_exact = b == 0 || std::abs(b) == 1;
+        return !is_exact || std::bit_cast<std::uint32_t>(a) == std::bit_cast<std::uint32_t>(b);
+      }));
+    });
+  }
+}
+
+TEST_CASE("An element gets the same bits in a loop's body and in its tail", "[simd]") {
+  Floats x = Random{1}.tensor({256, 1});
+  weft::mul(x, 12, x);
+  for (const Bound& bound : documented_bounds()) {
+    const weft::Operator op = weft::find_operator(weft::Context{}, bound.function);
+    for_each_kernel(op, [&](weft::Context& context) {
+      const weft::FunctionAttributes exponent{{{}, 3}};
+      Floats together{x.desc()};
+      Floats alone{x.desc()};
+      weft::call(context, op, {x}, {together}, exponent);
+      for (Index i = 0; i < 256; ++i) {
+        weft::call(context, op, {x.view().slice(0, i, i + 1)}, {alone.view().slice(0, i, i + 1)},
+                   exponent);
+      }
+      check_close(alone, together);
+    });
+  }
+}
