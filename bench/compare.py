@@ -24,7 +24,7 @@ import report
 
 BUILD = corpus.ROOT / "build" / "compare"
 PACKAGES = ["mkl-devel", "openblas", "onednn", "eigen", "onnxruntime-cpp"]
-DEFAULT_CASES = r"^(matmul|conv|images/|rows/|mlp/batch)"
+DEFAULT_CASES = r"^(matmul|conv|images/|rows/|elementwise/|bandwidth/|expression/|mlp/batch)"
 
 # What --also can add: weft again, with other settings.
 VARIANTS = {
@@ -98,6 +98,7 @@ def peer_programs(peers: Path, shared: dict[str, str]) -> list[Program]:
         "ONNX Runtime (PyPI)": next(wheel.glob("libonnxruntime.so.*")),
     }
     return [
+        Program("baseline", "bench-baselines", shared),
         *(Program(n, f"peer-{n.lower()}", shared) for n in ("MKL", "OpenBLAS", "oneDNN", "Eigen")),
         *(
             Program(name, "peer-onnxruntime", shared | {"BENCH_ONNXRUNTIME": str(library)})

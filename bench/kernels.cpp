@@ -1,8 +1,7 @@
 // weft's kernels. Each case's label names the kernel that ran.
-#include <vector>
-
 #include "cases.hpp"
 #include "images.hpp"
+#include "tensors.hpp"
 
 namespace {
 
@@ -28,16 +27,6 @@ void matmul(benchmark::State& state, bench::MatmulData<B>& data) {
   }
 }
 
-void add_row_case(const char* name, const char* op_name, const std::vector<weft::Shape>& shapes,
-                  const weft::Attributes& attributes = {}) {
-  std::vector<weft::TensorDesc> descs;
-  descs.reserve(shapes.size());
-  for (const weft::Shape& shape : shapes) {
-    descs.emplace_back(weft::DType::f32, shape);
-  }
-  bench::add_operator_case(name, op_name, descs, attributes);
-}
-
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -46,13 +35,12 @@ int main(int argc, char** argv) {
   bench::add_matmul_cases(matmul<weft::Float16>);
   bench::add_matmul_cases(matmul<std::int8_t>);
   bench::add_image_cases();
-  add_row_case("rows/softmax-128x1024", "softmax", {{128, 1024}});
-  add_row_case("rows/softmax-8192x10", "softmax", {{8192, 10}});
-  add_row_case("rows/softmax-channel", "softmax", {{1, 21, 64, 64}},
-               weft::SoftmaxAttributes{.axis = 1});
-  add_row_case("rows/layernorm-128x768", "layer_norm", {{128, 768}, {768}, {768}});
-  add_row_case("rows/layernorm-2048x48", "layer_norm", {{2048, 48}, {48}, {48}});
-  add_row_case("elementwise/add-channel", "add", {{8, 64, 14, 14}, {64, 1, 1}});
-  add_row_case("elementwise/bias-relu", "bias_relu", {{128, 1024}, {1024}});
+  bench::add_float_case("rows/softmax-128x1024", "softmax", {{128, 1024}});
+  bench::add_float_case("rows/softmax-8192x10", "softmax", {{8192, 10}});
+  bench::add_float_case("rows/softmax-channel", "softmax", {{1, 21, 64, 64}},
+                        weft::SoftmaxAttributes{.axis = 1});
+  bench::add_float_case("rows/layernorm-128x768", "layer_norm", {{128, 768}, {768}, {768}});
+  bench::add_float_case("rows/layernorm-2048x48", "layer_norm", {{2048, 48}, {48}, {48}});
+  bench::add_tensor_cases();
   return bench::run_weft(argc, argv);
 }

@@ -300,11 +300,15 @@ class Translator:
                 inputs += [""] * (place + 1 - len(inputs))
                 inputs[place] = f"weft.{node.output[0]}.{name}"
                 self.weights[inputs[place]] = np.array(values.pop(name), dtype)
-            elif name not in ELEMENT_INPUTS and self.computed.intersection(inputs[place : place + 1]):
+            elif name not in ELEMENT_INPUTS and self.computed.intersection(
+                inputs[place : place + 1]
+            ):
                 raise UnsupportedError(f"its {name} must be a constant or an input of the model")
         if unknown := sorted(values.keys() - OPERATORS[node.op_type]):
             raise UnsupportedError(f"unsupported attributes: {', '.join(unknown)}")
-        return inputs, {name: v.decode() if isinstance(v, bytes) else v for name, v in values.items()}
+        return inputs, {
+            name: v.decode() if isinstance(v, bytes) else v for name, v in values.items()
+        }
 
     def element_type(self, name: str) -> int:
         if name in self.weights:

@@ -12,9 +12,11 @@ weft_program(
   weft-tests
   SOURCES backends/convolution.cpp
           backends/differential.cpp
+          backends/elementwise.cpp
           backends/images.cpp
           backends/numbers.cpp
           backends/products.cpp
+          backends/rearranging.cpp
           core/half.cpp
           core/tensors.cpp
           io/manifest.cpp

@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include <weft/io/writer.hpp>
+#include <weft/map.hpp>
 #include <weft/model.hpp>
 
 #include "folder.hpp"
@@ -139,4 +140,38 @@ TEST_CASE("docs/extending.md and docs/models.md", "[docs]") {
 
   const auto model = weft::Model::load(folder, {.context = &context});
   CHECK(values(model.prepare(context).run({x.view().reshape({1, 2})})[0]) == Values{-5});
+}
+
+TEST_CASE("docs/elementwise.md", "[docs]") {
+  const weft::Tensor<float> x({2, 3}, {1, 2, 3, 4, 5, 6});
+  const weft::Tensor<float> mean({3}, {2, 3, 4});
+  weft::Tensor<float> y({2, 3});
+
+  weft::sub(x, mean, y);    // Broadcasts.
+  weft::clamp(y, 0, 6, y);  // In place, with numbers as operands.
+  CHECK(values(y) == Values{0, 0, 0, 2, 2, 2});
+
+  weft::map([](auto a, auto b) { return relu(a - b) * 2; }, {x, mean}, y);
+  CHECK(values(y) == Values{0, 0, 0, 4, 4, 4});
+
+  const weft::Expression text = weft::parse_expression("MUL(ADD(v0, v1), 2.0f)");
+  weft::evaluate(text, {x, mean}, y);
+  CHECK(values(y) == Values{6, 10, 14, 12, 16, 20});
+
+  using weft::Term;
+  const weft::Expression steps{{weft::Function::add, {Term::input(0), Term::input(1)}},
+                               {weft::Function::mul, {Term::result(0), Term::result(0)}}};
+  weft::evaluate(steps, {x, mean}, y);
+  CHECK(y(0, 1) == 25);
+}
+
+TEST_CASE("docs/reductions.md", "[docs]") {
+  const weft::Tensor<float> x({2, 3}, {1, 2, 3, 4, 5, 6});
+  weft::Tensor<float> sums({2});
+  weft::reduce_sum(x, sums, {.axes = {1}});  // 6, 15
+  CHECK(values(sums) == Values{6, 15});
+
+  weft::Tensor<float> framed({2, 5});
+  weft::pad(x, framed, {.before = {0, 1}, .after = {0, 1}, .mode = weft::PadMode::edge});
+  CHECK(values(framed) == Values{1, 1, 2, 3, 3, 4, 4, 5, 6, 6});
 }

@@ -35,11 +35,41 @@ WEFT_UNIQUE inline constexpr Contract map_contract = with_eight_inputs({
 namespace WEFT_TARGET {
 
 /// Every element goes through one copy of the function, so wherever it lies it gets the same bits,
-/// however the compiler fuses the arithmetic.
+/// however the compiler fuses the arithmetic. So the tail, and an input that is one element, are
+/// read from buffers.
+template <class Compute, int... Input>
+WEFT_INLINE void map_lanes(const Elements* slots, float* out, Index count,
+                           std::integer_sequence<int, Input...> /*inputs*/) {
+  const Compute& compute = *static_cast<const Compute*>(slots[first_number].data);
+  const Index masks[] = {(slots[Input].is_single ? 0 : -1)...};
+  float buffers[sizeof...(Input) + 1][lanes];
+  for (Index done = 0; done < count;) {
+    const auto tail = static_cast<int>(count - done < lanes ? count - done : 0);
+    const auto source = [&](int input) -> const float* {
+      const auto* data = static_cast<const float*>(slots[input].data) + (done & masks[input]);
+      if (tail == 0 && !slots[input].is_single) {
+        return data;
+      }
+      store(buffers[input], slots[input].is_single ? splat(*data) : load_first(data, tail));
+      return buffers[input];
+    };
+    const float* const in[] = {source(Input)...};
+    float* to = tail == 0 ? out + done : buffers[sizeof...(Input)];
+    const Index length = tail == 0 ? count & -lanes : lanes;
+    for (Index i = 0; i < length; i += lanes) {
+      store(to + i, Vecs<1>{compute(Vecs<1>{load(in[Input] + (i & masks[Input]))}...)}[0]);
+    }
+    if (tail != 0) {
+      store_first(out + done, load(to), tail);
+    }
+    done += length;
+  }
+}
+
 template <class Compute, int Inputs>
 WEFT_FLATTEN const char* map_routine(const Elements* slots, void* out, Index count) noexcept {
-  map_floats<1>(slots, out, count, *static_cast<const Compute*>(slots[first_number].data),
-                std::make_integer_sequence<int, Inputs>{});
+  map_lanes<Compute>(slots, static_cast<float*>(out), count,
+                     std::make_integer_sequence<int, Inputs>{});
   return nullptr;
 }
 

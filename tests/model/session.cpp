@@ -378,3 +378,52 @@ TEST_CASE("The NaN check names the first node and kernel to produce one", "[mode
   CHECK_NOTHROW(session.run({filled({1, 8}, 1)}));
   CHECK_REFUSED("node 1 (Softmax): softmax.f32.", session.run({filled({1, 8}, INFINITY)}));
 }
+
+TEST_CASE("Axes that come with the inputs are read in every run", "[model]") {
+  const auto bytes = weft::format_model(
+      {.inputs = {{"x", weft::DType::f32, {{2, 2}}}, {"axes", weft::DType::i64, {{1}}}},
+       .outputs = {{"y"}},
+       .nodes = {{"ReduceSum", {"x", "axes"}, {"y"}, {{{"keepdims", Index{0}}}}}}},
+      {});
+  const Context context;
+  auto session = Model::from_memory(bytes.manifest, bytes.payload).prepare(context);
+  CHECK(session.kernels().empty());
+  const Floats x({2, 2}, {1, 2, 3, 4});
+  Floats y({2});
+  weft::Tensor<Index> axes({1}, {0});
+  session.run({x, axes}, {y});
+  CHECK(values(y) == Values{4, 6});
+  axes(0) = -1;
+  session.run({x, axes}, {y});
+  CHECK(values(y) == Values{3, 7});
+  axes(0) = 2;
+  CHECK_REFUSED("(ReduceSum): reduce_sum: axis 2 is out of range", session.run({x, axes}, {y}));
+}
+
+TEST_CASE("Wrong settings of a node are refused at load", "[model]") {
+  CHECK_REFUSED("input axes must be a list of i64 or i32, but is f32[8]",
+                graph_of({{"ReduceSum", {"x", "row"}, {"y"}}}, {"y"}));
+  CHECK_REFUSED("input pads must be a weight or an input of the model",
+                graph_of({{"Neg", {"x"}, {"n"}}, {"Pad", {"x", "n"}, {"y"}}}, {"y"}));
+  CHECK_REFUSED("input starts is missing", graph_of({{"Slice", {"x"}, {"y"}}}, {"y"}));
+  CHECK_REFUSED("axis is missing", graph_of({{"Concat", {"x"}, {"y"}}}, {"y"}));
+  CHECK_REFUSED("not one of weft's element types", graph_of({{"Cast", {"x"}, {"y"}}}, {"y"}));
+}
+
+TEST_CASE("Smaller batches of element-wise nodes, reductions and copies allocate nothing",
+          "[model]") {
+  const Model model = graph_of({{"Mul", {"x", "row"}, {"a"}},
+                                {"Transpose", {"a"}, {"b"}},
+                                {"LogSoftmax", {"b"}, {"c"}},
+                                {"Concat", {"c", "b"}, {"d"}, {{{"axis", Index{1}}}}},
+                                {"ReduceMean", {"d"}, {"y"}}},
+                               {"y"});
+  const Context context{{.threads = 2}};
+  auto session = model.prepare(context, {{"batch", 20'000}});
+  const Floats x = Random{1}.tensor({20'000, 8});
+  Floats y({1, 1});
+  for (const Index batch : {1, 7, 300, 4097, 19'999}) {
+    const auto some = x.view().slice(0, 0, batch);
+    CHECK(count_allocations([&] { session.run({some}, {y}); }) == 0);
+  }
+}

@@ -12,7 +12,7 @@ import pytest
 import workloads
 from conftest import MLP, ROOT, weft
 from graphs import Graph
-from import_onnx import OPERATORS, ConversionError, convert
+from import_onnx import DTYPES, OPERATORS, ConversionError, convert
 from onnx import TensorProto, helper
 from onnx.backend.test.case.node import collect_testcases
 from onnx.reference import ReferenceEvaluator
@@ -20,16 +20,14 @@ from onnx.reference import ReferenceEvaluator
 
 def is_supported(model):
     operators = {node.op_type for node in model.graph.node}
-    types = {v.type.tensor_type.elem_type for v in [*model.graph.input, *model.graph.output]}
-    allowed = {TensorProto.UNDEFINED, TensorProto.FLOAT}
-    if all(
-        "Quantize" in name or name in ("DequantizeLinear", "MatMulInteger") for name in operators
-    ):
-        allowed |= {TensorProto.UINT8, TensorProto.INT8, TensorProto.INT32}
-    if operators == {"MaxPool"}:
-        allowed |= {TensorProto.UINT8, TensorProto.INT64}
+    ports = [*model.graph.input, *model.graph.output]
+    types = {port.type.tensor_type.elem_type for port in ports}
+    allowed = {TensorProto.UNDEFINED, *DTYPES} - {TensorProto.BFLOAT16}  # No .npy file holds it.
+    if "QuantizeLinear" in operators or "DequantizeLinear" in operators:
+        allowed -= {TensorProto.FLOAT16}
+    are_tensors = all(port.type.WhichOneof("value") in (None, "tensor_type") for port in ports)
     trains = any(a.name == "training_mode" and a.i for n in model.graph.node for a in n.attribute)
-    return operators <= set(OPERATORS) and types <= allowed and not trains
+    return operators <= set(OPERATORS) and types <= allowed and are_tensors and not trains
 
 
 # It divides by taps past the padding too. ONNX Runtime and "avgpool-ceil-divisor" do not.
@@ -49,7 +47,9 @@ NODE_TESTS = node_tests()
 def test_every_operator_has_node_tests():
     tested = {node.op_type for case in NODE_TESTS.values() for node in case.model.graph.node}
     assert tested == set(OPERATORS)
-    assert len(EDGE_CASES) >= 15
+    assert len(EDGE_CASES) >= 21
+    assert {"sigmoid-tails", "exp-near-overflow", "gelu-tanh-large"} <= set(EDGE_CASES)
+    assert {"f16-mean-does-not-overflow", "long-sum-on-outer-axis"} <= set(EDGE_CASES)
     assert {"maxpool-keeps-nan", "avgpool-ceil-divisor", "conv-groups-stay-apart"} <= set(
         EDGE_CASES
     )
@@ -147,6 +147,31 @@ def test_constants_unknown_sizes_old_opsets_and_infinite_attributes(run_onnx):
     assert run_onnx(model_of([gemm]), {"x": x[:1]})[0].tolist() == [[np.inf]]
 
 
+def test_attributes_of_old_opsets_become_inputs(run_onnx):
+    nodes = [
+        helper.make_node("Clip", ["x"], ["a"], max=4.0),
+        helper.make_node("Pad", ["a"], ["b"], pads=[0, 1, 0, 0], value=9.0),
+        helper.make_node("Slice", ["b"], ["c"], starts=[0], ends=[-1], axes=[1]),
+        helper.make_node("Split", ["c"], ["d", "e"], split=[1, 2], axis=1),
+        helper.make_node("Sub", ["d", "e"], ["f"]),
+        helper.make_node("ReduceSum", ["f"], ["y"], axes=[1], keepdims=0),
+    ]
+    (y,) = run_onnx(model_of(nodes, opset=9), {"x": np.float32([[1, 2, 3], [4, 5, 6]])})
+    assert y.tolist() == [15, 10]
+
+
+def test_nodes_with_many_inputs_and_outputs(run_onnx):
+    parts = [f"part{i}" for i in range(70)]
+    nodes = [
+        helper.make_node("Split", ["x"], parts, axis=1, num_outputs=70),
+        helper.make_node("Max", parts[:11], ["most"]),
+        helper.make_node("Concat", ["most", *reversed(parts)], ["y"], axis=-1),
+    ]
+    x = np.random.default_rng(0).normal(size=(2, 70)).astype(np.float32)
+    (y,) = run_onnx(model_of(nodes, shape=("n", 70)), {"x": x})
+    np.testing.assert_array_equal(y, np.c_[x[:, :11].max(1), x[:, ::-1]])
+
+
 def test_a_stale_output_shape_is_replaced(run_onnx):
     model = model_of([helper.make_node("Relu", ["x"], ["y"])], shape=(-1, 3))
     model.graph.output[0].CopyFrom(helper.make_tensor_value_info("y", TensorProto.FLOAT, [1, 3]))
@@ -176,7 +201,8 @@ def test_every_problem_is_listed_at_once_and_nothing_is_written(tmp_path):
         helper.make_node("BatchNormalization", ["x"] * 5, ["b", "mean"], name="learns"),
         helper.make_node("LSTM", ["b"], ["c"]),
         helper.make_node("Constant", [], ["d"], value_ints=[1]),
-        helper.make_node("Add", ["d", "d"], ["e"], name="whole"),
+        helper.make_node("MatMul", ["d", "d"], ["e"], name="whole"),
+        helper.make_node("Slice", ["x", "d", "e"], ["f"], name="cut"),
         helper.make_node("Relu", ["c"], ["y"], name="odd", slope=2),
         helper.make_node("Relu", ["later"], ["z"]),
     ]
@@ -187,9 +213,11 @@ def test_every_problem_is_listed_at_once_and_nothing_is_written(tmp_path):
         '  node "old" (Softmax): before opset 13, only the last axis is supported',
         '  node "learns" (BatchNormalization): it was exported for training',
         "  node 2 (LSTM): weft does not have this operator",
-        '  node "whole" (Add): "d" is INT64, but the operator takes FLOAT only',
+        '  node "whole" (MatMul): "d" is INT64, but the operator takes FLOAT or DOUBLE or FLOAT16'
+        " or BFLOAT16 only",
+        '  node "cut" (Slice): its ends must be a constant or an input of the model',
         '  node "odd" (Relu): unsupported attributes: slope',
-        '  node 6 (Relu): "later" is not defined before it',
+        '  node 7 (Relu): "later" is not defined before it',
     ]
     assert not (tmp_path / "out").exists()
 

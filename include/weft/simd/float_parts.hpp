@@ -68,8 +68,8 @@ WEFT_INLINE Decomposed<N> decompose_positive_normal(const Vecs<N>& x) {
   constexpr std::uint32_t root_of_half = 0x3F35'04F3;
   const auto above = [&](int i) { return same_bits<Words>(x[i]) - root_of_half; };
   const auto exponent = [&](int i) {
-    using Floats [[gnu::vector_size(sizeof(Vec))]] = float;
-    return same_bits<Vec>(__builtin_convertvector(same_bits<SignedWords>(above(i)) >> 23, Floats));
+    return same_bits<Vec>(
+        __builtin_convertvector(same_bits<SignedWords>(above(i)) >> 23, NativeFloats));
   };
   const auto mantissa = [&](int i) {
     return same_bits<Vec>((above(i) & 0x7F'FFFF) + root_of_half);

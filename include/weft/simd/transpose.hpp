@@ -1,9 +1,9 @@
-// Moves floats between lanes.
+// Moves elements between lanes.
 #pragma once
 
 #include <utility>
 
-#include <weft/simd/vec.hpp>
+#include <weft/simd/typed.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
@@ -21,33 +21,73 @@ WEFT_INLINE void transpose_four(const float* from, Index from_stride, float* to,
   }
 }
 
-/// Each group of four lanes from its own place, `stride` after the one before.
-WEFT_INLINE Vec load_groups(const float* from, [[maybe_unused]] Index stride) {
+/// Each group of 16 bytes from its own place, `stride` after the one before.
+template <class T>
+WEFT_INLINE Vec load_groups(const T* from, [[maybe_unused]] Index stride) {
 #if WEFT_VECTOR_BITS == 512
-  __m512 all = _mm512_maskz_broadcast_f32x4(0xFFFF, _mm_loadu_ps(from));
-  all = _mm512_mask_broadcast_f32x4(all, 0x00F0, _mm_loadu_ps(from + stride));
-  all = _mm512_mask_broadcast_f32x4(all, 0x0F00, _mm_loadu_ps(from + 2 * stride));
-  return _mm512_mask_broadcast_f32x4(all, 0xF000, _mm_loadu_ps(from + 3 * stride));
+  __m512 all = _mm512_maskz_broadcast_f32x4(0xFFFF, read<__m128>(from));
+  all = _mm512_mask_broadcast_f32x4(all, 0x00F0, read<__m128>(from + stride));
+  all = _mm512_mask_broadcast_f32x4(all, 0x0F00, read<__m128>(from + 2 * stride));
+  return _mm512_mask_broadcast_f32x4(all, 0xF000, read<__m128>(from + 3 * stride));
 #elif WEFT_VECTOR_BITS == 256
-  return _mm256_set_m128(_mm_loadu_ps(from + stride), _mm_loadu_ps(from));
+  return _mm256_set_m128(read<__m128>(from + stride), read<__m128>(from));
 #else
-  return load(from);
+  return read<__m128>(from);
 #endif
 }
 
-/// Transposes `lanes` x 4 floats. The loads do the part that would cross groups of lanes.
-WEFT_INLINE void transpose_to_vectors(const float* from, Index from_stride, float* to,
-                                      Index to_stride) {
-  const Vec a = load_groups(from, 4 * from_stride);
-  const Vec b = load_groups(from + from_stride, 4 * from_stride);
-  const Vec c = load_groups(from + 2 * from_stride, 4 * from_stride);
-  const Vec d = load_groups(from + 3 * from_stride, 4 * from_stride);
-  const Vec front[] = {pick_lanes<0, 1, 0, 1>(a, b), pick_lanes<0, 1, 0, 1>(c, d)};
-  const Vec back[] = {pick_lanes<2, 3, 2, 3>(a, b), pick_lanes<2, 3, 2, 3>(c, d)};
-  store(to, pick_lanes<0, 2, 0, 2>(front[0], front[1]));
-  store(to + to_stride, pick_lanes<1, 3, 1, 3>(front[0], front[1]));
-  store(to + 2 * to_stride, pick_lanes<0, 2, 0, 2>(back[0], back[1]));
-  store(to + 3 * to_stride, pick_lanes<1, 3, 1, 3>(back[0], back[1]));
+/// In each group of 16 bytes, the elements of the lower or upper halves of a and b, in turn.
+template <int Half, class V, int... Lane>
+WEFT_INLINE V interleave(V a, V b, std::integer_sequence<int, Lane...> /*lanes*/) {
+  constexpr int count = sizeof...(Lane);
+  constexpr int group = 16 / sizeof(a[0]);
+  return __builtin_shufflevector(
+      a, b, (Lane / group * group + Half * group / 2 + Lane % group / 2 + Lane % 2 * count)...);
+}
+
+/// Transposes a vector's worth of rows of 16 bytes. The loads do the part that would cross groups.
+template <class T>
+WEFT_INLINE void transpose_to_vectors(const T* from, Index from_stride, T* to, Index to_stride) {
+  constexpr int count = 16 / sizeof(T);
+  constexpr auto all = std::make_integer_sequence<int, lanes_of<T>>{};
+  using V = typename NativeVector<T>::Type;
+  V v[count];
+  WEFT_UNROLL
+  for (int i = 0; i < count; ++i) {
+    v[i] = same_bits<V>(load_groups(from + i * from_stride, count * from_stride));
+  }
+  WEFT_UNROLL
+  for (int round = 0; round < __builtin_ctz(count); ++round) {
+    V next[count];
+    WEFT_UNROLL
+    for (int i = 0; i < count; i += 2) {
+      next[i] = interleave<0>(v[i / 2], v[(i + count) / 2], all);
+      next[i + 1] = interleave<1>(v[i / 2], v[(i + count) / 2], all);
+    }
+    WEFT_UNROLL
+    for (int i = 0; i < count; ++i) {
+      v[i] = next[i];
+    }
+  }
+  WEFT_UNROLL
+  for (int i = 0; i < count; ++i) {
+    write(to + i * to_stride, v[i]);
+  }
+}
+
+/// A store to an aligned address that passes the caches by. Call finish_streaming() after the last.
+WEFT_INLINE void stream(void* to, Words value) {
+#if WEFT_VECTOR_BITS == 512
+  _mm512_stream_si512(static_cast<__m512i*>(to), same_bits<__m512i>(value));
+#elif WEFT_VECTOR_BITS == 256
+  _mm256_stream_si256(static_cast<__m256i*>(to), same_bits<__m256i>(value));
+#else
+  _mm_stream_si128(static_cast<__m128i*>(to), same_bits<__m128i>(value));
+#endif
+}
+
+WEFT_INLINE void finish_streaming() {
+  _mm_sfence();
 }
 
 /// A vector of every second float. It reads nothing after the last of them.

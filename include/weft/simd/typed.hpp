@@ -20,6 +20,14 @@ using VecOf = std::conditional_t<std::is_integral_v<Sum>, Words, xsimd::batch<Su
 template <class Sum>
 inline constexpr int lanes_of = sizeof(Vec) / sizeof(Sum);
 
+/// The compiler's own vector, which has C++'s operators for any element type.
+template <class T, int Bytes = sizeof(Vec)>
+struct NativeVector {
+  using Type [[gnu::vector_size(Bytes)]] = T;
+};
+
+using NativeFloats = NativeVector<float>::Type;
+
 /// std::bit_cast, but always inlined.
 template <class To, class From>
 WEFT_INLINE To same_bits(const From& from) {
@@ -142,9 +150,8 @@ WEFT_INLINE void store_f16(Float16* to, Vec value) {
 template <class Sum, class T>
 WEFT_INLINE VecOf<Sum> load_as(const T* from) {
   if constexpr (std::is_integral_v<T> && std::is_same_v<Sum, float>) {
-    using Floats [[gnu::vector_size(sizeof(Vec))]] = float;
     const auto whole = same_bits<SignedWords>(load_as<std::int32_t>(from));
-    return same_bits<Vec>(__builtin_convertvector(whole, Floats));
+    return same_bits<Vec>(__builtin_convertvector(whole, NativeFloats));
   } else if constexpr (std::is_same_v<T, Float16>) {
     return load_f16(from);
   } else if constexpr (std::is_same_v<T, BFloat16>) {

@@ -29,11 +29,10 @@ WEFT_INLINE Stored<To> converted(Stored<From> x) {
 /// Truncates floats to i8, u8 or i32.
 template <class To>
 WEFT_INLINE Words saturated_words(const Vecs<1>& x) {
-  using Floats [[gnu::vector_size(sizeof(Vec))]] = float;
   constexpr auto high = static_cast<float>(highest_of(dtype_of<To>));
   const Vecs<1> inside = where(x < high, at_least(x, lowest_of(dtype_of<To>)), 0);
-  const auto whole = __builtin_convertvector(same_bits<Floats>(inside[0]), SignedWords);
-  return same_bits<Words>(same_bits<Floats>(x[0]) >= high
+  const auto whole = __builtin_convertvector(same_bits<NativeFloats>(inside[0]), SignedWords);
+  return same_bits<Words>(same_bits<NativeFloats>(x[0]) >= high
                               ? SignedWords{} + std::int32_t{highest_of(dtype_of<To>)}
                               : whole);
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include <weft/backends/cpu/copy_rows.hpp>
+#include <weft/backends/cpu/transposing.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
@@ -31,11 +32,22 @@ WEFT_INLINE void copy_lines(const float* from, const Matrix& matrix, float* to, 
       store_first(to + row * to_stride, load_first(from + row * row_stride, count), count);
     }
   } else if (column_stride == 0) {
+    // Where the rows run on, a store may reach into later ones.
+    const Index loose = to_stride == columns ? rows - 3 : 0;
     for (Index row = 0; row < rows; ++row) {
       const Vec value = splat(from[row * row_stride]);
-      for (Index column = 0; column < columns; column += lanes) {
-        scatter(to + row * to_stride + column, 1, value,
-                static_cast<int>(smaller(lanes, columns - column)));
+      float* out = to + row * to_stride;
+      if (columns >= lanes) {
+        store(out, value);
+        const Index aligned = lanes - reinterpret_cast<std::uintptr_t>(out) / sizeof(float) % lanes;
+        for (Index column = aligned; column + lanes < columns; column += lanes) {
+          store(out + column, value);
+        }
+        store(out + columns - lanes, value);
+      } else if (row < loose && columns <= 4) {
+        __builtin_memcpy(out, &value, 4 * sizeof(float));
+      } else {
+        store_first(out, value, static_cast<int>(columns));
       }
     }
   } else if (row_stride == 1 && rows == 3 && column_stride == 3 && columns >= lanes) {
@@ -75,17 +87,23 @@ WEFT_INLINE void copy_matrix(const T* from, const Matrix& given, T* to, Index to
 /// From this many bytes on, the C library copies a row faster than a loop of vectors does.
 inline constexpr Index long_copy_bytes = 4096;
 
-/// For elements of `size` bytes. Their bits are kept.
+/// For elements of `size` bytes. Their bits are kept. `is_far` is as in transpose_squares().
 WEFT_NOINLINE inline void copy_block(Index size, const void* from, const Matrix& matrix, void* to,
-                                     Index to_row_stride, Index to_column_stride) noexcept {
+                                     Index to_row_stride, Index to_column_stride,
+                                     bool is_far = false) noexcept {
   const auto copy_as = [&]<class T>(T /*unused*/) WEFT_INLINE_LAMBDA {
+    if (matrix.row_stride == 1 && magnitude(matrix.column_stride) > 1 && to_column_stride == 1 &&
+        smaller(matrix.rows, matrix.columns) * size >= line_bytes) {
+      return transpose_squares(static_cast<const T*>(from), matrix, static_cast<T*>(to),
+                               to_row_stride, is_far);
+    }
     copy_matrix(static_cast<const T*>(from), matrix, static_cast<T*>(to), to_row_stride,
                 to_column_stride);
   };
   const Index bytes = matrix.columns * size;
   if (bytes == 0) {
- return;
- }
+    return;
+  }
   if (matrix.column_stride == 1 && to_column_stride == 1 &&
       bytes >= (size == 4 ? long_copy_bytes : 16)) {
     for (Index row = 0; row < matrix.rows; ++row) {

@@ -39,7 +39,7 @@ WEFT_NOINLINE void copy_rows(const From* from, const Matrix& matrix, To* to,
   if constexpr (std::is_same_v<From, float>) {
     if (column_stride != 1 && row_stride == 1 && rows >= 4 && columns >= 4) {
       return columns >= lanes
-                 ? transpose_blocks<lanes, transpose_to_vectors>(from, matrix, to, to_stride)
+                 ? transpose_blocks<lanes, transpose_to_vectors<float>>(from, matrix, to, to_stride)
                  : transpose_blocks<4, transpose_four>(from, matrix, to, to_stride);
     }
   }

@@ -42,7 +42,7 @@ struct Instruction {
 };
 
 /// Enough to hide the cost of choosing each link, and few enough for 16 registers.
-inline constexpr int chain_vectors = 8;
+inline constexpr int chain_vectors = WEFT_VECTOR_BITS == 512 ? 4 : 8;
 
 /// Does as many whole groups of vectors as there are, and returns how many elements that was.
 WEFT_NOINLINE WEFT_FLATTEN inline Index run_chain(const Instruction* chain, const Elements* slots,

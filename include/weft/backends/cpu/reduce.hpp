@@ -57,7 +57,7 @@ class ReducePlan {
     const Index width = Index{sizeof(Vec)} / method.size;
     const bool side_by_side = results_.strides[0] == 1;
     is_along_ = results_.size < width ? length >= results_.size
-                                      : length >= 2 * width && (steps[0] == 1 || !side_by_side);
+                                      : length >= width && (steps[0] == 1 || !side_by_side);
     is_copied_ = is_along_ ? steps[0] != 1 : !side_by_side;
     const Index size = size_of(problem.input(0).dtype());
     const Index room = buffer_bytes / larger(method.size, size);

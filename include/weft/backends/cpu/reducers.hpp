@@ -40,11 +40,6 @@ struct Reducer {
   void (*join)(Totals& totals, const Totals& later, Index count, bool last_index) noexcept;
 };
 
-template <class T, int Bytes = sizeof(Vec)>
-struct NativeVector {
-  using Type [[gnu::vector_size(Bytes)]] = T;
-};
-
 /// A mean is reduced as a sum. Its operations take elements and vectors alike.
 template <Reduction r, class T>
 struct Reducing {
@@ -169,35 +164,36 @@ struct Reducing {
   template <class V, class Columns>
   WEFT_INLINE static void reduce_columns(const ReduceBlock& block, const Columns& for_each_column,
                                          Element* results, Element* rows_found) {
-    const auto* x = static_cast<const Element*>(block.data);
-    const Index stride = block.row_stride;
-    // The processor foresees only a few rows at once.
-    constexpr Index together = 8;
+    // Of equals the one that comes last wins, so for the first they are taken backwards.
+    const bool backwards = gives_index(r) && !block.last_index;
+    const Index stride = backwards ? -block.row_stride : block.row_stride;
+    const Element* x = static_cast<const Element*>(block.data) +
+                       (backwards ? block.rows - 1 : 0) * block.row_stride;
+    // The processor keeps up with only a few rows at once.
+    constexpr Index together = 4;
     for (Index first = 0; first < block.rows; first += together) {
       const Index rows = smaller(together, block.rows - first);
       for_each_column([&](Index column, Index kept_at) {
         const Element* in = x + first * stride + column;
-        V result = term(read<V>(in));
+        V result = first == 0 ? term(read<V>(in)) : read<V>(results + kept_at);
+        V found = gives_index(r) && first > 0 ? read<V>(rows_found + kept_at) : V{};
         WEFT_UNROLL
-        for (Index row = 1; row < together; ++row) {
-          if (row < rows) {
-            result = combine(result, term(read<V>(in + row * stride)));
+        for (Index row = 0; row < together; ++row) {
+          prefetch<2>(in, (row + 2 * together) * stride);
+          if (row < rows && first + row > 0) {
+            const V v = term(read<V>(in + row * stride));
+            result = combine(result, v);
+            if constexpr (gives_index(r)) {
+              const V place = V{} + static_cast<Element>(first + row);
+              found = v == result ? place : found;
+              found = v != v ? place : found;  // NOLINT(misc-redundant-expression)
+            }
           }
         }
-        write(results + kept_at, first == 0 ? result : combine(read<V>(results + kept_at), result));
-      });
-    }
-    if constexpr (gives_index(r)) {
-      for_each_column([&](Index column, Index kept_at) {
-        const V extreme = read<V>(results + kept_at);
-        V found{};
-        for (Index i = 0; i < block.rows; ++i) {
-          const Index row = block.last_index ? i : block.rows - 1 - i;
-          const V v = read<V>(x + row * stride + column);
-          found = v == extreme || v != v ? V{} + static_cast<Element>(row)
-                                         : found;  // NOLINT(misc-redundant-expression)
+        write(results + kept_at, result);
+        if constexpr (gives_index(r)) {
+          write(rows_found + kept_at, found);
         }
-        write(rows_found + kept_at, found);
       });
     }
   }
@@ -243,8 +239,10 @@ struct Reducing {
       }
     }
     for (; i < columns; ++i) {
-      merge(totals, i, results[i], block.is_first, block.last_index,
-            [&] { return block.first_place + static_cast<Index>(rows_found[i]); });
+      merge(totals, i, results[i], block.is_first, block.last_index, [&] {
+        const auto found = static_cast<Index>(rows_found[i]);
+        return block.first_place + (block.last_index ? found : block.rows - 1 - found);
+      });
     }
   }
 

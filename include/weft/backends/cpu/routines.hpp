@@ -90,24 +90,22 @@ WEFT_INLINE void store_vectors(void* to, Index first, const Vecs<N>& values) {
   }
 }
 
-/// Calls `compute` with a Vecs of each input: `Slots` vectors at a time, and then one.
+/// Calls `compute` with a Vecs of each input: `Slots` vectors at a time, then one, then the rest.
 template <int Slots, class Compute, int... Input>
 WEFT_INLINE void map_floats(const Elements* given, void* out, Index count, const Compute& compute,
                             std::integer_sequence<int, Input...> /*inputs*/) {
   const Elements in[] = {given[Input]...};  // A copy, which the stores cannot be thought to change.
   Index i = 0;
-  if constexpr (Slots > 1) {
-    for (; i + Slots * lanes <= count; i += Slots * lanes) {
-      store_vectors<Slots>(out, i, compute(load_vectors<Slots>(in[Input], i)...));
-    }
+  for (; i + Slots * lanes <= count; i += Slots * lanes) {
+    store_vectors<Slots>(out, i, compute(load_vectors<Slots>(in[Input], i)...));
   }
   for (; i < count; i += lanes) {
     const int used = static_cast<int>(smaller(lanes, count - i));
     const auto part = [&](const Elements& from) -> Vecs<1> {
-      return gather(static_cast<const float*>(from.data) + (from.is_single ? 0 : i),
-                    from.is_single ? 0 : 1, used);
+      const auto* data = static_cast<const float*>(from.data);
+      return from.is_single ? splat(*data) : gather(data + i, 1, used);
     };
-    scatter(static_cast<float*>(out) + i, 1, Vecs<1>{compute(part(in[Input])...)}[0], used);
+    scatter(static_cast<float*>(out) + i, 1, compute(part(in[Input])...)[0], used);
   }
 }
 

@@ -52,6 +52,7 @@ class StridedCopy {
 
     parts_ = parts_for(threads, count, static_cast<double>(count * size_) / 8);
     if (is_spread && distance(rows_) < distance(columns_)) {
+      is_far_ = count * size_ >= far_bytes;
       cut_for_transposing();
     } else {
       const Index pieces = divide_up(parts_ == 1 ? 1 : 4 * parts_, outer_.count());
@@ -72,19 +73,17 @@ class StridedCopy {
  private:
   using Axis = Loop<2>::Axis;
 
-  /// A tile has few enough lines of the longer axis for the processor to foresee them all.
+  /// More than most processors' share of the last cache.
+  static constexpr Index far_bytes = 8 << 20;
+
+  /// A tile touches few enough pages for their addresses to stay in the processor's table.
   WEFT_INLINE void cut_for_transposing() {
-    constexpr Index short_side = 32;
-    constexpr Index long_side = 256;
-    const bool is_tall = rows_.size > columns_.size;
-    const Index across = is_tall ? columns_.size : rows_.size;
-    const Index along = is_tall ? rows_.size : columns_.size;
-    const Index some_across = round_up(divide_up(across, larger(1, across / short_side)), 16);
-    const Index some_along =
-        round_up(divide_up(along, divide_up(along, long_side * divide_up(short_side, across))), 16);
-    height_ = is_tall ? some_along : some_across;
-    width_ = is_tall ? some_across : some_along;
-    is_tall_ = is_tall;
+    constexpr Index side = 512;
+    const auto evenly = [](Index size, Index most) {
+      return round_up(divide_up(size, divide_up(size, most)), line_bytes);
+    };
+    height_ = evenly(rows_.size, side * divide_up(line_bytes, columns_.size));
+    width_ = evenly(columns_.size, side * divide_up(line_bytes, rows_.size));
   }
 
   WEFT_INLINE void copy_tile(Index tile, const std::byte* from, std::byte* to) const {
@@ -95,8 +94,8 @@ class StridedCopy {
       const Index across = divide_up(columns_.size, width_);
       const Index down = divide_up(rows_.size, height_);
       start = outer_.at(tile / (across * down));
-      row = (is_tall_ ? tile / across % down : tile % down) * height_;
-      column = (is_tall_ ? tile % across : tile / down % across) * width_;
+      row = tile / across % down * height_;
+      column = tile % across * width_;
     }
     const auto offset = [&](int i) {
       return (start[i] + row * rows_.strides[i] + column * columns_.strides[i]) * size_;
@@ -104,14 +103,14 @@ class StridedCopy {
     copy_block(size_, from + offset(0),
                {smaller(height_, rows_.size - row), smaller(width_, columns_.size - column),
                 rows_.strides[0], columns_.strides[0]},
-               to + offset(1), rows_.strides[1], columns_.strides[1]);
+               to + offset(1), rows_.strides[1], columns_.strides[1], is_far_);
   }
 
   Index size_;
   Axis axes_[max_rank];
   int rank_ = 0;
   int parts_ = 1;
-  bool is_tall_ = true;  // Whether the tiles go along the columns first.
+  bool is_far_ = false;
   Loop<2> outer_;
   Axis rows_;
   Axis columns_;

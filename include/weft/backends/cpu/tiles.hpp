@@ -84,7 +84,7 @@ class TilePlan {
   /// Where no buffer limits a tile, this leaves enough tiles to divide among threads.
   static constexpr Index unbuffered_length = 8192;
   /// Below this, calling the program for each row costs more than copying what is broadcast.
-  static constexpr Index short_row = 96;
+  static constexpr Index short_row = 320;
   /// A transposed operand is read a whole cache line of floats at a time.
   static constexpr Index transposed_rows = 16;
 
