@@ -74,6 +74,23 @@ TEST_CASE("Argmax takes the first or the last of equals, and NaN before all", "[
   });
 }
 
+TEMPLATE_TEST_CASE("Log-softmax keeps small logarithms, and spreads NaN", "[backends]", float,
+                   double) {
+  using Tensor = weft::Tensor<TestType>;
+  constexpr TestType inf = INFINITY;
+  constexpr TestType nan = NAN;
+  const Tensor x({5, 3}, {-40, 0, -inf, 3, 3, 3, 1, nan, 2, 1, inf, 2, -inf, -inf, -inf});
+  const auto small = static_cast<TestType>(-std::exp(-40.0));
+  const auto third = static_cast<TestType>(-std::log(3.0));
+  const Tensor want(
+      {5, 3}, {-40, small, -inf, third, third, third, nan, nan, nan, nan, nan, nan, nan, nan, nan});
+  for_each_kernel(weft::log_softmax_operator(), [&](Context& context) {
+    Tensor y{x};
+    weft::log_softmax(context, y, y);
+    check_close(y, want, {.rtol = 1e-6});
+  });
+}
+
 TEST_CASE("Concat and split take any number of parts, and check them all first", "[backends]") {
   const Floats whole = counting({2, 19});
   std::vector<Floats> parts(18, Floats({2, 1}));

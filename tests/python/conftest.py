@@ -30,7 +30,8 @@ def weft(*arguments, status=0, **environment):
 @pytest.fixture(params=["reference", "sse2", "avx2", "avx512"])
 def run_onnx(request, tmp_path):
     """Imports a model and runs it, on the reference and on each instruction set that is here."""
-    backend, limit = ("reference", "") if request.param == "reference" else ("cpu", request.param)
+    backend = "reference" if request.param == "reference" else "cpu"
+    limit = "" if request.param in ("reference", "best") else request.param
     if limit and f"{limit} cpu can run" not in " ".join(
         weft("kernels", "relu", WEFT_MAX_ISA=limit).stdout.split()
     ):

@@ -13,7 +13,7 @@ import workloads
 from conftest import MLP, ROOT, weft
 from graphs import Graph
 from import_onnx import DTYPES, OPERATORS, ConversionError, convert
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 from onnx.reference import ReferenceEvaluator
 
@@ -63,10 +63,16 @@ def test_edge_case(run_onnx, name):
         np.testing.assert_allclose(got, want, rtol=case.rtol, atol=case.atol, strict=True)
 
 
+def as_arrays(values):
+    return [numpy_helper.to_array(v) if isinstance(v, TensorProto) else v for v in values]
+
+
+@pytest.mark.parametrize("run_onnx", ["reference", "best"], indirect=True)
 @pytest.mark.parametrize("name", NODE_TESTS)
 def test_onnx_node_test(run_onnx, name):
     case = NODE_TESTS[name]
-    for inputs, outputs in case.data_sets:
+    for data_set in case.data_sets:
+        inputs, outputs = map(as_arrays, data_set)
         named = {v.name: value for v, value in zip(case.model.graph.input, inputs, strict=True)}
         for got, want in zip(run_onnx(case.model, named), outputs, strict=True):
             np.testing.assert_allclose(got, want, rtol=case.rtol, atol=case.atol, strict=True)

@@ -35,6 +35,12 @@
 #define WEFT_UNROLL _Pragma("GCC unroll 32")
 #endif
 #define WEFT_UNROLL_IF_SHORT _Pragma("GCC unroll 4")
+// For a loop in which no turn reads what another writes.
+#if defined(__clang__)
+#define WEFT_INDEPENDENT
+#else
+#define WEFT_INDEPENDENT _Pragma("GCC ivdep")
+#endif
 #else
 #define WEFT_INLINE inline
 #define WEFT_INLINE_LAMBDA
@@ -44,6 +50,7 @@
 #define WEFT_UNIQUE
 #define WEFT_UNROLL
 #define WEFT_UNROLL_IF_SHORT
+#define WEFT_INDEPENDENT
 #endif
 
 // A template is not compiled until it is used, and neither are the standard containers' members

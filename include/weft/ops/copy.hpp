@@ -123,10 +123,11 @@ struct PaddedAxis {
     const auto& attributes = problem.attributes<PadAttributes>();
     if (const int i = place_in(attributes.axes, attributes.before.rank(), axis, problem.input(0));
         i >= 0) {
-      before = larger(attributes.before[i], 0);
-      after = larger(attributes.after[i], 0);
-      kept.begin = before - attributes.before[i];
-      kept.size -= kept.begin + after - attributes.after[i];
+      const Index total = attributes.before[i] + kept.size + attributes.after[i];
+      kept.begin = larger(-attributes.before[i], 0);
+      kept.size = larger(kept.size - kept.begin + smaller(attributes.after[i], 0), 0);
+      before = larger(smaller(attributes.before[i], total), 0);
+      after = total - before - kept.size;
     }
   }
 };
@@ -260,8 +261,8 @@ inline TensorDesc infer_pad(const Problem& problem, int /*output*/) {
   Shape shape;
   for (int axis = 0; axis < x.rank(); ++axis) {
     const PaddedAxis padded{problem, axis};
-    if (padded.kept.size <
-        (mode != PadMode::constant && padded.before + padded.after > 0 ? 1 : 0)) {
+    const bool needs_elements = mode != PadMode::constant && padded.before + padded.after > 0;
+    if (padded.after < 0 || (needs_elements && padded.kept.size == 0)) {
       fail({"pad: before ", before, " and after ", after, " leave too little of axis ", axis,
             " of ", x});
     }

@@ -78,7 +78,7 @@ WEFT_INLINE void finish(const Epilogue& epilogue, const Addresses& at, VecOf<Sum
     WEFT_UNROLL
     for (int i = 0; i < N; ++i) {
       if constexpr (real) {
-        sums[i] = xsimd::fma(load(origin, addend, i), scale, sums[i]);
+        sums[i] = multiply_add(load(origin, addend, i), scale, sums[i]);
       } else {
         sums[i] += load(origin, addend, i);
       }

@@ -89,8 +89,6 @@ WEFT_INLINE Decomposed<N> decompose(const Vecs<N>& x) {
   return {where(x > 0 && x < INFINITY, exponent - where(small, 23, 0), special), fraction};
 }
 
-using Doubles = VecOf<double>;
-
 /// Half of a vector's lanes.
 WEFT_INLINE Doubles widen(Vec x, int half) {
 #if WEFT_VECTOR_BITS == 512
@@ -113,10 +111,6 @@ WEFT_INLINE Vec narrow(Doubles low, Doubles high) {
 #else
   return _mm_movelh_ps(_mm_cvtpd_ps(low), _mm_cvtpd_ps(high));
 #endif
-}
-
-WEFT_INLINE Doubles multiply_add(Doubles a, Doubles b, Doubles c) {
-  return xsimd::fma(a, b, c);
 }
 
 WEFT_INLINE Doubles square_root(Doubles x) {

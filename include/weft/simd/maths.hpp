@@ -82,6 +82,13 @@ WEFT_INLINE Vecs<N> log(const Vecs<N>& x) {
   return multiply_add(exponent, ln_2, log_of_fraction(fraction));
 }
 
+/// For x >= 0. What 1 + x loses by rounding is added back through the logarithm's slope.
+template <int N>
+WEFT_INLINE Vecs<N> log_of_one_plus(const Vecs<N>& x) {
+  const Vecs<N> sum = x + 1;
+  return log(sum) + (x - (sum - 1)) / sum;
+}
+
 template <int N>
 WEFT_INLINE Vecs<N> log2(const Vecs<N>& x) {
   const auto [exponent, fraction] = decompose(x);

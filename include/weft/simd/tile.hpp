@@ -57,7 +57,7 @@ struct Reals {
     }
     return sum;
 #else
-    return xsimd::fma(a, b, sum);
+    return multiply_add(a, b, sum);
 #endif
   }
 };

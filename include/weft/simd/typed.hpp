@@ -105,8 +105,6 @@ WEFT_INLINE void store_low_bytes(void* to, Words words) {
   using Shorts [[gnu::vector_size(2 * lanes)]] = std::uint16_t;
   if constexpr (Bytes == 2) {
     write(to, __builtin_convertvector(words, Shorts));
-  } else if constexpr (lanes == 16) {
-    write(to, __builtin_convertvector(words, Chars));
   } else {  // In one step, GCC 12 takes the lanes out one by one.
     write(to, __builtin_convertvector(__builtin_convertvector(words, Shorts), Chars));
   }

@@ -31,6 +31,7 @@ inline constexpr Isa isa = Isa::sse2;
 #endif
 
 using Vec = xsimd::batch<float, Arch>;
+using Doubles = xsimd::batch<double, Arch>;
 inline constexpr int lanes = static_cast<int>(Vec::size);
 
 /// The value in every lane. Never write `Vec{value}`: xsimd 8 reads a whole vector from that list.
@@ -47,9 +48,21 @@ WEFT_INLINE void store(float* to, Vec value) {
 }
 
 /// a * b + c. Kernels never leave this to the compiler, which might fuse a loop's body but not its
-/// tail.
+/// tail. xsimd 8 does leave it to the compiler, for AVX-512.
 WEFT_INLINE Vec multiply_add(Vec a, Vec b, Vec c) {
+#if WEFT_VECTOR_BITS == 512
+  return _mm512_fmadd_ps(a, b, c);
+#else
   return xsimd::fma(a, b, c);
+#endif
+}
+
+WEFT_INLINE Doubles multiply_add(Doubles a, Doubles b, Doubles c) {
+#if WEFT_VECTOR_BITS == 512
+  return _mm512_fmadd_pd(a, b, c);
+#else
+  return xsimd::fma(a, b, c);
+#endif
 }
 
 // Tails go in pieces of 4, 2 and 1 where there are no mask registers. AVX's masked stores are slow
@@ -269,6 +282,11 @@ WEFT_INLINE std::byte* advanced_bytes(void* base, Index bytes) {
 template <int Level = 1, class T>
 WEFT_INLINE void prefetch(const T* base, Index offset) {
   __builtin_prefetch(advanced(base, offset), 0, 4 - Level);
+}
+
+/// For a loop that reads straight on. The processor's own foresight ends at each page.
+WEFT_INLINE void read_ahead(const void* place) {
+  prefetch<2>(static_cast<const std::byte*>(place), 4096);
 }
 
 /// Moves the low nine bits of each lane into its sign and exponent fields.

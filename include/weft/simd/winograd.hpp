@@ -16,7 +16,7 @@ WEFT_INLINE Vec plus_scaled(Vec rest, float factor, Vec x) {
 }
 
 WEFT_INLINE Vec minus_scaled(Vec rest, float factor, Vec x) {
-  return xsimd::fnma(splat(factor), x, rest);
+  return multiply_add(splat(-factor), x, rest);
 }
 
 /// F(2, 3), at 0, 1 and -1.

@@ -46,6 +46,7 @@ WEFT_FLATTEN const char* convert_routine(const Elements* in, void* out, Index co
   // The compiler does not vectorise these.
   if constexpr (from_floats && (is_half<To> || std::is_same_v<To, float> || to_words)) {
     for (; !rest.is_single && i + lanes <= count; i += lanes) {
+      read_ahead(static_cast<const From*>(in[0].data) + i);
       const Vec x = load_as<float>(static_cast<const From*>(in[0].data) + i);
       if constexpr (to_words) {
         store_as(static_cast<To*>(out) + i, saturated_words<To>(x));

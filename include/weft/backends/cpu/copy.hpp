@@ -199,7 +199,7 @@ class Padder {
       const PaddedAxis padded{call_, axis};
       box_[axis] = {padded.before, padded.kept.size};
       middle.add_axis(padded.kept.size, call_.input(0).stride(axis), y_.stride(axis));
-      first += padded.kept.begin * call_.input(0).stride(axis);
+      first += (padded.kept.size == 0 ? 0 : padded.kept.begin) * call_.input(0).stride(axis);
     }
     middle.plan(call_.plan.threads);
     middle.run(call_.executor, address_of(call_.inputs[0], first), corner(-1, 0));

@@ -147,6 +147,7 @@ class ReducePlan {
                         place,
                         place == begin,
                         call.attributes<ReduceAttributes>().last_index};
+      block.is_far = call.input(0).bytes() >= far_bytes && !is_copied_ && method_.load == nullptr;
       if (is_copied_) {
         copy_block(size, block.data, matrix, copied, matrix.columns, 1);
         block.data = copied;

@@ -3,6 +3,8 @@
 // not grow with its length.
 #pragma once
 
+#include <utility>
+
 #include <weft/core/matrix.hpp>
 #include <weft/ops/reduce.hpp>
 #include <weft/simd/typed.hpp>
@@ -30,6 +32,7 @@ struct ReduceBlock {
   Index first_place;  ///< Among the reduced elements. Blocks come in order, from 0.
   bool is_first;      ///< Whether the totals are yet to be set.
   bool last_index;
+  bool is_far = false;  ///< Whether it is likely to be outside the caches.
 };
 
 struct Reducer {
@@ -69,37 +72,30 @@ struct Reducing {
     }
   }
 
-  template <int Bytes, class V>
-  WEFT_INLINE static Element combine_lanes(V v) {
-    if constexpr (Bytes == 2 * sizeof(T)) {
+  /// Combines the lower half of the lanes with the upper, until one is left.
+  template <class V, int... Lane>
+  WEFT_INLINE static Element combine_lanes(V v, std::integer_sequence<int, Lane...> /*half*/) {
+    constexpr int half = sizeof...(Lane);
+    if constexpr (half == 1) {
       return combine<Element>(v[0], v[1]);
     } else {
-      struct Halves {
-        typename NativeVector<Element, Bytes / 2>::Type low, high;
-      };
-      const auto halves = same_bits<Halves>(v);
-      return combine_lanes<Bytes / 2>(combine(halves.low, halves.high));
+      return combine_lanes(combine(__builtin_shufflevector(v, v, Lane...),
+                                   __builtin_shufflevector(v, v, (half + Lane)...)),
+                           std::make_integer_sequence<int, half / 2>{});
     }
   }
 
-  /// Brings in the value of later elements, whose place `find()` gives.
-  template <class Find>
-  WEFT_INLINE static void merge(Totals& totals, Index i, Wide value, bool is_first, bool last_index,
-                                const Find& find) {
+  /// Brings in the value of later elements. Returns whether the index to give is now among them.
+  WEFT_INLINE static bool merge(Totals& totals, Index i, Wide value, bool is_first,
+                                bool last_index) {
     Wide& total = values_of(totals)[i];
-    if constexpr (gives_index(r)) {
-      const bool wins = seeks_largest(r) ? value > total : value < total;
-      if (is_first || (is_not_a_number(value) ? last_index || !is_not_a_number(total)
-                                              : wins || (last_index && value == total))) {
-        total = value;
-        totals.places[i] = find();
-      }
-    } else {
-      total = is_first ? value : combine(total, value);
-    }
+    const Wide before = is_first ? value : total;
+    total = is_first ? value : combine(before, value);
+    const auto is_total = [&](Wide x) { return x == total || is_not_a_number(x); };
+    return gives_index(r) && is_total(value) && (is_first || last_index || !is_total(before));
   }
 
-  WEFT_INLINE static Element reduce_row(const Element* x, Index length) {
+  WEFT_INLINE static Element reduce_row(const Element* x, Index length, bool is_far) {
     if (length < width) {
       Element result = term(x[0]);
       for (Index i = 1; i < length; ++i) {
@@ -124,13 +120,19 @@ struct Reducing {
         for (int chain = 0; chain < 4; ++chain) {
           chains[chain] = combine(chains[chain], vector(i + chain * width));
         }
+        WEFT_UNROLL
+        for (int line = 0; line < 4 * lanes / 16; ++line) {
+          if (is_far) {
+            read_ahead(x + i + line * 64 / sizeof(T));
+          }
+        }
       }
       result = combine(combine(chains[0], chains[1]), combine(chains[2], chains[3]));
     }
     for (; i < end; i += width) {
       result = combine(result, vector(i));
     }
-    return combine_lanes<sizeof(Vec)>(result);
+    return combine_lanes(result, std::make_integer_sequence<int, width / 2>{});
   }
 
   /// Where a row has its extreme, which is NaN if any element is.
@@ -151,12 +153,22 @@ struct Reducing {
   }
 
   WEFT_FLATTEN static void along(const ReduceBlock& block, Totals& totals) noexcept {
+    // An extreme is looked for only in the piece of the row that has it.
+    const Index piece = gives_index(r) ? 32 * width : block.columns;
     for (Index row = 0; row < block.rows; ++row) {
       const Element* x = static_cast<const Element*>(block.data) + row * block.row_stride;
-      const Element value = reduce_row(x, block.columns);
-      merge(totals, row, value, block.is_first, block.last_index, [&] {
-        return block.first_place + find_in_row(x, block.columns, value, block.last_index);
-      });
+      Range best;
+      for (Index first = 0; first < block.columns; first += piece) {
+        const Range some{first, smaller(piece, block.columns - first)};
+        const Element value = reduce_row(x + first, some.size, block.is_far);
+        best =
+            merge(totals, row, value, block.is_first && first == 0, block.last_index) ? some : best;
+      }
+      if (gives_index(r) && best.size > 0) {
+        const auto extreme = static_cast<Element>(values_of(totals)[row]);
+        totals.places[row] = block.first_place + best.begin +
+                             find_in_row(x + best.begin, best.size, extreme, block.last_index);
+      }
     }
   }
 
@@ -239,16 +251,18 @@ struct Reducing {
       }
     }
     for (; i < columns; ++i) {
-      merge(totals, i, results[i], block.is_first, block.last_index, [&] {
+      if (merge(totals, i, results[i], block.is_first, block.last_index)) {
         const auto found = static_cast<Index>(rows_found[i]);
-        return block.first_place + (block.last_index ? found : block.rows - 1 - found);
-      });
+        totals.places[i] = block.first_place + (block.last_index ? found : block.rows - 1 - found);
+      }
     }
   }
 
   static void join(Totals& totals, const Totals& later, Index count, bool last_index) noexcept {
     for (Index i = 0; i < count; ++i) {
-      merge(totals, i, values_of(later)[i], false, last_index, [&] { return later.places[i]; });
+      if (merge(totals, i, values_of(later)[i], false, last_index)) {
+        totals.places[i] = later.places[i];
+      }
     }
   }
 

@@ -120,8 +120,7 @@ WEFT_FLATTEN const char* float_routine(const Elements* in, void* out, Index coun
   return nullptr;
 }
 
-/// `out[i] = compute(a[i], b[i], c[i])`. Whole vectors go through local arrays, so that the
-/// compiler knows their length and that they do not overlap.
+/// `out[i] = compute(a[i], b[i], c[i])`. Loops of a fixed length are vectorised even at -O2.
 template <class From, class To, int Inputs, bool vectorises, class Compute>
 WEFT_INLINE void map_elements(const Elements* given, void* out, Index count,
                               const Compute& compute) {
@@ -143,11 +142,14 @@ WEFT_INLINE void map_elements(const Elements* given, void* out, Index count,
         return input >= Inputs || in[input].is_single ? singles[input % Inputs] : data(input) + i;
       };
       const From* const x[] = {next(0), next(1), next(2)};
-      To y[width];
+      if constexpr (!std::is_same_v<From, To>) {
+        read_ahead(x[0]);
+      }
+      To* y = static_cast<To*>(out) + i;
+      WEFT_INDEPENDENT
       for (int lane = 0; lane < width; ++lane) {
         y[lane] = compute(x[0][lane], x[1][lane], x[2][lane]);
       }
-      __builtin_memcpy(static_cast<To*>(out) + i, y, sizeof y);
     }
   }
   for (; i < count; ++i) {

@@ -6,6 +6,7 @@
 #include <weft/backends/cpu/staged_lines.hpp>
 #include <weft/ops/softmax.hpp>
 #include <weft/simd/exp.hpp>
+#include <weft/simd/maths.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
@@ -28,23 +29,31 @@ struct Softmax {
     });
     largest = bundle.spread(bundle.reduce(largest, [](Vec a, Vec b) { return at_least(a, b); }));
 
+    // For a logarithm the maximum's own term of 1 is counted apart, so that small ones survive.
     Sum<Values> sum;
+    Sum<Values> maxima;
     const auto exponentiate = [&](const auto& step) {
       step.prefetch_next(in, x);
       step.prefetch_next(out, y);
-      const Values power = exp_of_nonpositive(step.or_else(step.read(in, x), -INFINITY) - largest);
-      if constexpr (!is_log) {
+      const Values shifted = step.or_else(step.read(in, x), -INFINITY) - largest;
+      const Values power = exp_of_nonpositive(shifted);
+      if constexpr (is_log) {
+        maxima.block = maxima.block + where(shifted == 0, 1, 0);
+        sum.block = sum.block + where(shifted == 0, 0, power);
+      } else {
         step.write(out, y, power);
+        sum.block = sum.block + power;
       }
-      sum.block = sum.block + power;
     };
-    bundle.for_each(exponentiate, sum);
 
     if constexpr (is_log) {
-      const Values shift = bundle.spread(log(bundle.total(sum)));
+      bundle.for_each(exponentiate, sum, maxima);
+      const Values shift =
+          bundle.spread(log_of_one_plus(bundle.total(maxima) - 1 + bundle.total(sum)));
       bundle.for_each(
           [&](const auto& step) { step.write(out, y, step.read(in, x) - largest - shift); });
     } else {
+      bundle.for_each(exponentiate, sum);
       const Values inverse = bundle.spread(splat(1) / bundle.total(sum));
       bundle.for_each([&](const auto& step) { step.write(out, y, step.read(out, y) * inverse); });
     }
@@ -54,8 +63,13 @@ struct Softmax {
                                           Index length) noexcept {
     double* row = data.get<double>(x) + at[x];
     double largest = -HUGE_VAL;
+    Index place = 0;
     for (Index i = 0; i < length; ++i) {
+      place = row[i] > largest ? i : place;
       largest = row[i] > largest ? row[i] : largest;
+    }
+    if constexpr (is_log) {
+      row[place] -= HUGE_VAL;  // Out of the sum, unless it is NaN or makes one.
     }
     const double sum = sum_over_doubles(length, [&](Index i, int count) {
       const Doubles shifted = gather_as<double>(row + i, 1, count) - largest;
@@ -63,7 +77,10 @@ struct Softmax {
       scatter_as<double>(row + i, 1, is_log ? shifted : power, count);
       return power;
     });
-    const double last = is_log ? std::log(sum) : 1 / sum;
+    if constexpr (is_log) {
+      row[place] = 0;
+    }
+    const double last = is_log ? std::log1p(sum) : 1 / sum;
     for (Index i = 0; i < length; i += lanes_of<double>) {
       const int count = static_cast<int>(smaller(lanes_of<double>, length - i));
       const Doubles value = gather_as<double>(row + i, 1, count);

@@ -73,9 +73,6 @@ class StridedCopy {
  private:
   using Axis = Loop<2>::Axis;
 
-  /// More than most processors' share of the last cache.
-  static constexpr Index far_bytes = 8 << 20;
-
   /// A tile touches few enough pages for their addresses to stay in the processor's table.
   WEFT_INLINE void cut_for_transposing() {
     constexpr Index side = 512;

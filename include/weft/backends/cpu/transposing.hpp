@@ -11,6 +11,9 @@ namespace weft::detail::WEFT_TARGET {
 
 inline constexpr Index line_bytes = 64;
 
+/// A tensor this large is likely to be in memory: it is more than most cores' share of the caches.
+inline constexpr Index far_bytes = 8 << 20;
+
 /// Through a buffer on either side, if it is to be `staged` or `streamed`.
 template <class T>
 WEFT_INLINE void transpose_square(const T* from, Index from_stride, T* to, Index to_stride,

@@ -23,13 +23,17 @@ RunStatus run_softmax(const Call& call) noexcept {
     for (Index i = 0; i < length; ++i) {
       largest = std::fmax(largest, x(i));
     }
-    double sum = 0;
+    double others = 0;  // All terms but one of 1, so that small ones survive in the logarithm.
+    bool has_one = false;
     for (Index i = 0; i < length; ++i) {
-      sum += std::exp(x(i) - largest);
+      const bool is_one = !has_one && x(i) - largest == 0;
+      others += is_one ? 0 : std::exp(x(i) - largest);
+      has_one = has_one || is_one;
     }
     for (Index i = 0; i < length; ++i) {
-      set_value_at(call.output(0).dtype(), call.outputs[0].data, start[1] + i * strides[1],
-                   is_log ? x(i) - largest - std::log(sum) : std::exp(x(i) - largest) / sum);
+      set_value_at(
+          call.output(0).dtype(), call.outputs[0].data, start[1] + i * strides[1],
+          is_log ? x(i) - largest - std::log1p(others) : std::exp(x(i) - largest) / (1 + others));
     }
   }
   return {};

@@ -6,7 +6,7 @@
 #pragma once
 
 #include <weft/backends/cpu/conv/results.hpp>
-#include <weft/simd/plane_tile.hpp>
+#include <weft/simd/stencil.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
@@ -116,6 +116,20 @@ struct Planes : Direct {
   }
 };
 
+/// The side of a kernel for which a box can use multiply_stencil(), or 0.
+WEFT_INLINE Index stencil_taps(const Conv& conv, Index rows) {
+  const Index taps = conv.rows().taps;
+  const auto fits = [&](const Window& window) {
+    return window.taps == taps && window.stride == 1 && window.dilation == 1;
+  };
+  const bool is_depthwise = conv.w.input.size == 1 && conv.w.output.size == 1;
+  const bool has_registers = taps == 3 || (taps == 5 && isa == Isa::avx512);
+  return is_depthwise && has_registers && fits(conv.rows()) && fits(conv.columns()) &&
+                 !conv.has_residual && rows >= stencil_rows
+             ? taps
+             : 0;
+}
+
 inline Blocking direct_blocking(const Conv& conv) {
   const Direct direct{conv, conv.y.column().size};
   const Filters& w = conv.w;
@@ -142,7 +156,9 @@ inline Cost direct_cost(const Conv& conv, const Sizes& box) {
   const double tiles =
       product(box.groups, divide_up(box.outputs, tile.rows), divide_up(pixels, tile.columns));
   const double turns = product(divide_up(w.input.size, planes.inputs));
-  double cycles = 500 + tiles * (product(w.input.size, w.taps()) * tile.cycles + 24 * turns);
+  const double step =
+      stencil_taps(conv, box.rows) != 0 ? product(tile.columns / lanes) * 0.6 : tile.cycles;
+  double cycles = 500 + tiles * (product(w.input.size, w.taps()) * step + 24 * turns);
   if (!planes.reads_in_place) {
     const double each =
         cycles_to_move(conv.x.column().stride * conv.columns().stride, conv.x.channel.stride);
@@ -238,6 +254,8 @@ inline void run_direct(const Conv& conv, const ConvData& data, const Box& box,
   block.high = bounds.high;
   block.to_stride = to.channel;
 
+  const Index stencil = stencil_taps(conv, box.rows.size);
+  const StencilBox stencil_box{box.rows.size, larger(box.columns.size, lanes), from.row, to.row};
   const Index padded_outputs = round_up(w.output.size, planes.tile.rows);
   for (Box some = box; some.groups.begin < box.groups.end(); some.groups.begin += planes.groups) {
     some.groups.size = smaller(planes.groups, box.groups.end() - some.groups.begin);
@@ -266,7 +284,9 @@ inline void run_direct(const Conv& conv, const ConvData& data, const Box& box,
               conv.has_residual ? data.residual + offset_of(conv.residual, box, own) : nullptr;
         }
         block.to = results + i * block.outputs * to.channel;
-        planes.tile.multiply(block);
+        stencil == 0
+            ? planes.tile.multiply(block)
+            : (stencil == 3 ? multiply_stencil<3> : multiply_stencil<5>)(block, stencil_box);
       }
     }
     if (planes.writes_in_place) {
