@@ -48,7 +48,7 @@ inline void time_chain(benchmark::State& state, Chain chain, const ConvCase& lay
   const auto residual = normal_tensor(image(false, layer.outputs, layer.side).shape(), 3);
   const auto values = normal_tensor({layer.outputs}, 4);
   weft::Tensor<float> variance{values.shape()};
-  std::ranges::fill(variance, static_cast<float>(w.count() / layer.outputs));
+  std::ranges::fill(variance, static_cast<float>(w.count()) / static_cast<float>(layer.outputs));
   const weft::BatchNorm norm{values, values, values, variance};
   weft::ConvOptions options{
       .bias = values, .groups = layer.groups, .padding = weft::Padding::same_upper};

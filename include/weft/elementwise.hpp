@@ -20,28 +20,55 @@ namespace detail {
 /// The operands of a call, which are tensors and numbers, and then its output.
 class FunctionCall {
  public:
-  template <class... Arguments>
-  WEFT_INLINE static void run(const Operator& op, const Context& context, Arguments&... arguments) {
-    FunctionCall call;
-    (call.take(arguments, call.count_ + 1 == sizeof...(Arguments)), ...);
-    call_once(context, op, &call.attributes_, {call.inputs_, parameter_count(op.contract->inputs)},
-              call.output_);
+  template <class Argument>
+  void take(Argument& argument, bool is_output) {
+    if constexpr (TensorLike<Argument>) {
+      (is_output ? output_[0] : inputs_[count_]) = InputView{argument};
+    } else {
+      attributes_.numbers[count_] = static_cast<double>(argument);
+      if constexpr (std::is_integral_v<Argument>) {
+        is_integer_[count_] = std::is_signed_v<Argument> || static_cast<Index>(argument) >= 0;
+        elements_[count_] = static_cast<Index>(argument);
+      }
+    }
+    ++count_;
+  }
+
+  WEFT_ON_DEMAND
+  WEFT_NOINLINE void run(const Context& context, const Operator& op, Function function) {
+    const Problem problem{{inputs_, parameter_count(op.contract->inputs)}, output_};
+    const DType result = output_[0].desc.dtype();
+    // With only numbers to choose from, the output gives the type.
+    if (function == Function::where && attributes_.numbers[1] && attributes_.numbers[2] &&
+        result != DType::none) {
+      if (is_floating(result)) {
+        set_value_at(result, &elements_[1], 0, *attributes_.numbers[1]);
+      } else {
+        set_integer_at(result, &elements_[1], 0,
+                       is_integer_[1] ? elements_[1] : saturated(*attributes_.numbers[1], result));
+      }
+      pass_as_tensor(1, result);
+    }
+    // A double does not hold every i64.
+    for (int i = 0; i < 3; ++i) {
+      if (is_integer_[i] && computing_type(problem) == DType::i64) {
+        pass_as_tensor(i, DType::i64);
+      }
+    }
+    call_once(context, op, &attributes_, problem.inputs, output_);
   }
 
  private:
-  template <class Argument>
-  void take(Argument& argument, bool is_output) {
-    if constexpr (std::is_arithmetic_v<Argument>) {
-      attributes_.numbers[count_++] = static_cast<double>(argument);
-    } else {
-      (is_output ? output_[0] : inputs_[count_++]) = InputView{argument};
-    }
+  void pass_as_tensor(int i, DType type) {
+    inputs_[i] = InputView{&elements_[i], TensorDesc{type, Shape{}}};
   }
 
   FunctionAttributes attributes_;
   Operand inputs_[3];
   Operand output_[1];
-  std::size_t count_ = 0;
+  Index elements_[3] = {};
+  bool is_integer_[3] = {};
+  int count_ = 0;
 };
 
 /// Keeps these calls apart from <cmath>'s functions of the same names.
@@ -59,7 +86,10 @@ void call_function(const Operator& op, First& first, Rest&... rest) {
     using Last = decltype((std::type_identity<Rest>{}, ...));
     static_assert(std::is_convertible_v<typename Last::type&, OutputView>,
                   "the output must be a tensor that can be written");
-    FunctionCall::run(op, first, rest...);
+    FunctionCall call;
+    int left = operands;
+    (call.take(rest, left-- == 0), ...);
+    call.run(first, op, function);
   } else {
     const Context context;
     call_function<function>(op, context, first, rest...);

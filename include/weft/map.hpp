@@ -41,6 +41,8 @@ template <class Compute, int... Input>
 WEFT_INLINE void map_lanes(const Elements* slots, float* out, Index count,
                            std::integer_sequence<int, Input...> /*inputs*/) {
   const Compute& compute = *static_cast<const Compute*>(slots[first_number].data);
+  static_assert(std::is_convertible_v<decltype(compute(Vecs<1>{Input}...)), Vecs<1>>,
+                "the function must return Lanes; where(mask, 1, 0) makes them of a mask");
   const Index masks[] = {(slots[Input].is_single ? 0 : -1)...};
   float buffers[sizeof...(Input) + 1][lanes];
   for (Index done = 0; done < count;) {

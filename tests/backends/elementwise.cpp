@@ -43,9 +43,27 @@ TEST_CASE("Operands are tensors or numbers, and broadcast", "[backends]") {
   CHECK(values(y) == Values{1, 1, 1, -0.5, -0.5, -0.5});
 }
 
+TEST_CASE("Numbers keep their value, and bool its meaning", "[backends]") {
+  weft::Tensor<Index> large({1}, {1});
+  weft::add(large, (Index{1} << 60) + 1, large);
+  weft::clamp(large, -INFINITY, INT64_MAX - 1, large);
+  CHECK(large(0) == (Index{1} << 60) + 2);
+
+  const std::uint8_t bytes[] = {2, 0, 255};
+  const weft::InputView truths{bytes, weft::TensorDesc{weft::DType::boolean, {3}}};
+  Truths same({3});
+  weft::equal(truths, true, same);
+  CHECK(values(same) == Values{1, 0, 1});
+  weft::Tensor<weft::Float16> mask({3});
+  weft::where(truths, 0, -INFINITY, mask);
+  CHECK(values(mask) == Values{0, -HUGE_VAL, 0});
+  CHECK_REFUSED("the number given as a is not a value of i32",
+                weft::where(truths, 0.5, 1, Integers({3}).view()));
+}
+
 TEST_CASE("The calls leave <cmath>'s functions usable", "[backends]") {
   using namespace weft;
-  CHECK(exp(0) + pow(2, 3) + floor(1.5F) == 10);
+  CHECK(exp(0) + pow(2, 3) + floor(1.5) == 10);
 }
 
 TEST_CASE("Wrong element types and numbers are refused", "[backends]") {
@@ -129,7 +147,7 @@ TEST_CASE("An expression is the same from text and from steps, and as its operat
                                {Function::mul, {Term::result(1), 0.1F}},
                                {Function::maximum, {Term::result(2), Term::input(0)}}};
   for (const weft::Expression& expression :
-       {steps, weft::parse_expression(" Max (mul(GELU(ADD(v0,v1)),\n1e-1f), v0)")}) {
+       {steps, weft::parse_expression(" Max (mul(GELU(ADD(v0,v1)),\n+1e-1f), v0)")}) {
     Floats y{a};
     weft::evaluate(expression, {y, b}, y);
     CHECK(same_bits(y, want));
@@ -207,7 +225,7 @@ TEST_CASE("A lambda runs on vectors, with broadcasting, tails, halves and thread
     check_close(y, want, {.rtol = 0x1p-21});
   }
   weft::Tensor<weft::BFloat16> half({2}, {1.0, -3.0});
-  weft::map([](weft::Lanes x) { return 2 * x + 1; }, {half}, half);
+  weft::map([](weft::Lanes x) { return x += x + reciprocal(x / x); }, {half}, half);
   CHECK(values(half) == Values{3, -5});
   weft::Tensor<double> wide({2});
   CHECK_REFUSED("it takes f32, f16 and bf16", weft::map([](auto x) { return x; }, {wide}, wide));

@@ -125,6 +125,14 @@ TEST_CASE("Gather checks every index", "[backends]") {
   });
 }
 
+TEST_CASE("Huge tensors without elements are no work", "[backends]") {
+  constexpr Index huge = Index{1} << 40;
+  weft::Tensor<double> x({0, huge});
+  CHECK_NOTHROW(weft::layer_norm(x, x));
+  Floats y({huge, 0});
+  CHECK_NOTHROW(weft::gather(Floats({3, 0}), Indices({1}).view().broadcast({huge}), y));
+}
+
 TEST_CASE("Borders repeat when they are longer than the tensor", "[backends]") {
   for_each_kernel(weft::pad_operator(), [](Context& context) {
     const auto padded = [&](weft::PadMode mode) {

@@ -36,7 +36,7 @@ inline double error_of(weft::DType type, double places) {
 /// Reals in [-8, 8] and now and then a special one. Integers are small, or take their whole range.
 inline double some_value(Sample& s, weft::DType type, bool specials) {
   if (is_floating(type)) {
-    const double special[] = {NAN, INFINITY, -INFINITY, 0, -0.0, 1};
+    const double special[] = {NAN, HUGE_VAL, -HUGE_VAL, 0, -0.0, 1};
     return specials && s.random.one_in(40) ? special[s.random.between(0, 5)]
            : s.integers                    ? static_cast<double>(s.random.between(-3, 3))
                                            : 8 * s.random.real();

@@ -178,6 +178,12 @@ def test_nodes_with_many_inputs_and_outputs(run_onnx):
     np.testing.assert_array_equal(y, np.c_[x[:, :11].max(1), x[:, ::-1]])
 
 
+def test_a_symbol_that_only_a_split_decides(run_onnx):
+    nodes = [helper.make_node("Split", ["x"], ["a", "y"], split=[2, 3])]
+    (y,) = run_onnx(model_of(nodes, shape=("n",), opset=11), {"x": np.float32(range(5))})
+    assert y.tolist() == [2, 3, 4]
+
+
 def test_a_stale_output_shape_is_replaced(run_onnx):
     model = model_of([helper.make_node("Relu", ["x"], ["y"])], shape=(-1, 3))
     model.graph.output[0].CopyFrom(helper.make_tensor_value_info("y", TensorProto.FLOAT, [1, 3]))

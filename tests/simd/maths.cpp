@@ -5,6 +5,7 @@
 #include <fstream>
 #include <iostream>
 #include <sstream>
+#include <utility>
 
 #include "kernels.hpp"
 
@@ -34,15 +35,23 @@ std::vector<Bound> documented_bounds() {
   return bounds;
 }
 
-/// Infinity counts as the value after the largest, and a NaN must meet a NaN.
-double error_in_ulp(float got, double want, double least) {
+/// Infinity counts as the value after the largest.
+double bounded(double value) {
+  return std::clamp(value, -0x1p128, 0x1p128);
+}
+
+/// The number of a float's last places in 1, at this size.
+double places_per_unit(double want, double least) {
+  const double size = std::max({std::abs(bounded(want)), least, 0x1p-126});
+  return std::bit_cast<double>((2 * 1023 + 23 - (std::bit_cast<std::uint64_t>(size) >> 52)) << 52);
+}
+
+/// A NaN must meet a NaN.
+double error_of(float got, double want, double places) {
   if (std::isnan(got) || std::isnan(want)) {
     return std::isnan(got) && std::isnan(want) ? 0 : INFINITY;
   }
-  const double finite = std::clamp(want, -0x1p128, 0x1p128);
-  const double size = std::max({std::abs(finite), least, 0x1p-126});
-  const auto binade = std::bit_cast<double>(std::bit_cast<std::uint64_t>(size) >> 52 << 52);
-  return std::abs(std::clamp<double>(got, -0x1p128, 0x1p128) - finite) / binade * 0x1p23;
+  return std::abs(bounded(got) - bounded(want)) * places;
 }
 
 /// Spreads the powers of x over all floats and a little beyond. Half of them are whole.
@@ -73,19 +82,30 @@ void sweep(const Bound& bound, std::uint64_t step) {
   weft::Tensor<double> wide_x({block});
   weft::Tensor<double> wide_y({block});
   weft::Tensor<double> want({block});
+  std::vector<double> places(block);
   for (std::uint64_t bits = 0; bits < 1ULL << 32;) {
-    for (Index i = 0; i < block; ++i, bits += step) {
-      wide_x.data()[i] = x.data()[i] = std::bit_cast<float>(static_cast<std::uint32_t>(bits));
-      wide_y.data()[i] = y.data()[i] = is_binary ? exponent_for(x.data()[i]) : 0;
+    for (float& value : x) {
+      value = std::bit_cast<float>(static_cast<std::uint32_t>(std::exchange(bits, bits + step)));
     }
+    if (is_binary) {
+      std::ranges::transform(x, y.begin(), exponent_for);
+      weft::cast(y, wide_y);
+    }
+    weft::cast(x, wide_x);
     apply(context, wide_x, wide_y, want);
+    std::ranges::transform(want, places.begin(),
+                           [&](double value) { return places_per_unit(value, bound.least); });
     for (std::size_t k = 0; k < kernels.size(); ++k) {
       weft::Context forced;
       forced.registry().force(op, kernels[k].name);
       apply(forced, x, y, got);
+      double most = worst[k];
       for (Index i = 0; i < block; ++i) {
-        worst[k] = std::max(worst[k], error_in_ulp(got.data()[i], want.data()[i], bound.least));
+        if (!(std::abs(got.data()[i] - want.data()[i]) * places[i] <= most)) {
+          most = std::max(most, error_of(got.data()[i], want.data()[i], places[i]));
+        }
       }
+      worst[k] = most;
     }
   }
   for (std::size_t k = 0; k < kernels.size(); ++k) {

@@ -33,10 +33,12 @@
                               detail::reference::name>()
 
 /// The same for a family whose contract, list and reference all take one template argument.
+// NOLINTBEGIN(bugprone-macro-parentheses): they are names
 #define WEFT_FAMILY_OPERATOR(family, member)                              \
   detail::WEFT_FRONT::builtin<detail::family##_contract<member>,          \
                               WEFT_CPU_KERNELS(family##_kernels<member>), \
                               detail::reference::family<member>>()
+// NOLINTEND(bugprone-macro-parentheses)
 
 namespace weft::detail {
 

@@ -1,10 +1,12 @@
 // The named sizes, such as "batch", in a model's inputs and outputs.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <weft/model/graph.hpp>
@@ -120,6 +122,12 @@ inline Sizes batch_symbols(const Manifest& manifest) {
   return sizes;
 }
 
+/// Whether a node may need sizes that have nothing to do with the weights', as a split does.
+inline bool asks_own_sizes(const Node& node) {
+  const std::string_view name = node.op.contract->name;
+  return name == "slice" || name == "split" || name == "concat" || name == "pad";
+}
+
 /// The check at load. A lone batch symbol works at 1, or else is tied to a size of some weight.
 /// Other symbols have no sizes that are sure to work, so those models are checked when they are
 /// prepared.
@@ -146,7 +154,9 @@ inline void check_shapes(const Graph& graph) {
         }
       }
     }
-    throw;
+    if (ones.empty() || std::ranges::none_of(graph.nodes, asks_own_sizes)) {
+      throw;
+    }
   }
 }
 

@@ -21,7 +21,7 @@ struct PermuteAttributes {
   Dims axes = {};  ///< None reverses them.
 };
 
-/// As in NumPy, a negative bound counts from the end, and one past either end is clamped.
+/// A negative bound counts from the end, and one past either end is clamped.
 struct SliceAttributes {
   Dims starts = {};
   Dims ends = {};
@@ -100,8 +100,7 @@ struct SlicedAxis {
 WEFT_INLINE Range split_part(const Problem& problem, Index output) {
   const auto& attributes = problem.attributes<SplitAttributes>();
   const Index part = attributes.first + output;
-  if (attributes.sizes.size() ==
-      0) {  // NOLINT(readability-container-size-empty): no iterators in a kernel
+  if (attributes.sizes.empty()) {
     const Index size = problem.input(0).size(attributes.axis);
     const Index each = divide_up(size, attributes.parts);
     return {smaller(part * each, size), larger(0, smaller(each, size - part * each))};

@@ -29,7 +29,7 @@ WEFT_INLINE double gated(double x, double gate) {
 /// A negative exponent gives the reciprocal, rounded towards zero.
 template <class T>
 WEFT_INLINE T integer_power(T base, T exponent) {
-  const auto whole = static_cast<Index>(exponent);
+  const Index whole = exponent;  // NOLINT(bugprone-signed-char-misuse): it is a number
   if (whole < 0 && base != 1 && base != T(-1)) {
     return 0;
   }

@@ -152,7 +152,7 @@ WEFT_NOINLINE inline TensorDesc infer_function(Function function, const Problem&
   }
   const DType type = first->dtype();
   for (int i = 0; i < info.arity(); ++i) {
-    if (numbers[i] && !is_floating(type) &&
+    if (numbers[i] && *numbers[i] != info.defaults[i] && !is_floating(type) &&
         static_cast<double>(saturated(*numbers[i], type)) != *numbers[i]) {
       fail({info.name, ": the number given as ", info.operands[i], " is not a value of ", type});
     }

@@ -9,6 +9,7 @@
 #include <charconv>
 #include <string>
 #include <string_view>
+#include <type_traits>
 
 #include <weft/ops/expression.hpp>
 
@@ -57,6 +58,9 @@ class ExpressionParser {
 
   template <class Number>
   static bool read_whole(std::string_view token, Number& number) {
+    token.remove_prefix(
+        std::is_floating_point_v<Number> && token.starts_with('+') && !token.starts_with("+-") ? 1
+                                                                                               : 0);
     const auto [end, error] = std::from_chars(token.data(), token.data() + token.size(), number);
     return error == std::errc{} && end == token.data() + token.size();
   }

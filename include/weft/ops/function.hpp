@@ -71,7 +71,7 @@ inline constexpr FunctionInfo function_table[] = {
     {"swish", Domain::reals, {"x", "alpha"}, {NAN, 1}},
     {"sigmoid", Domain::reals},
     {"softplus", Domain::reals},
-    {"clamp", Domain::numbers, {"x", "low", "high"}, {NAN, -INFINITY, INFINITY}},
+    {"clamp", Domain::numbers, {"x", "low", "high"}, {NAN, -HUGE_VAL, HUGE_VAL}},
     {"hard_sigmoid", Domain::reals, {"x", "alpha", "beta"}, {NAN, 0.2, 0.5}},
     {"hard_swish", Domain::reals},
     {"hard_tanh", Domain::reals, {"x", "low", "high"}, {NAN, -1, 1}},

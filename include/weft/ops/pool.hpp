@@ -61,8 +61,7 @@ TensorDesc infer_pool(const Problem& problem, int output) {
   const TensorDesc& x = problem.input(0);
   const auto& attributes = problem.attributes<PoolAttributes>();
   check_sliding(op, attributes, x, attributes.ceil_mode);
-  if (!is_floating(x.dtype()) &&
-      !(is_max && x.dtype() != DType::boolean && size_of(x.dtype()) == 1)) {
+  if (!is_floating(x.dtype()) && (!is_max || !is_byte(x.dtype()))) {
     fail({op, ": x is ", x, ", but must be floating-point", is_max ? ", i8 or u8" : ""});
   }
   const PoolShape shape{problem};

@@ -23,6 +23,11 @@ WEFT_INLINE Vecs<N> minimum(const Vecs<N>& a, const VecsOrNumber<N>& b) {
   return where(is_nan(b), b, at_most(a, b));
 }
 
+template <int N>
+WEFT_INLINE Vecs<N> reciprocal(const Vecs<N>& x) {
+  return 1 / x;
+}
+
 /// From 2^23 on every float is whole. Below that, adding 2^23 rounds.
 template <int N>
 WEFT_INLINE Vecs<N> floor(const Vecs<N>& x) {
@@ -116,10 +121,10 @@ WEFT_INLINE Vecs<N> erf(const Vecs<N>& x) {
 inline constexpr float largest_near_angle = 0x1p17F;
 
 /// Replaces the results for the angles past that by the C library's.
-WEFT_COLD inline void redo_far_angles(const float* x, float* y, int count, bool is_cosine) {
+WEFT_NOINLINE inline void redo_far_angles(const float* x, float* y, int count, bool is_cosine) {
   for (int i = 0; i < count; ++i) {
-    if (const double angle = x[i]; std::fabs(angle) > largest_near_angle) {
-      y[i] = static_cast<float>(is_cosine ? std::cos(angle) : std::sin(angle));
+    if (__builtin_fabsf(x[i]) > largest_near_angle) {
+      y[i] = is_cosine ? __builtin_cosf(x[i]) : __builtin_sinf(x[i]);
     }
   }
 }

@@ -34,8 +34,17 @@ struct PlaneBlock {
   Index residual_stride;
   float low;
   float high;
+  const float* scale;  ///< Or null. With `shift`, it follows the clamp.
+  const float* shift;
   float* to;
   Index to_stride;
+
+  /// The last steps, for an output's sums with their bias and residual.
+  [[nodiscard]] WEFT_INLINE Vec finished(Vec sum, Index output) const {
+    const Vec value = clamp_between(sum, splat(low), splat(high));
+    return scale == nullptr ? value
+                            : multiply_add(value, splat(scale[output]), splat(shift[output]));
+  }
 };
 
 /// One step along the depth. The shorter side stays in registers while the longer passes by.
@@ -71,8 +80,6 @@ WEFT_INLINE void plane_step(const float* weights, const float* const (&pixels)[V
 WEFT_NOINLINE inline void finish_with_residual(const PlaneBlock& block, const VectorPlace* places,
                                                Range outputs, int vectors,
                                                const Vec* sums) noexcept {
-  const Vec low = splat(block.low);
-  const Vec high = splat(block.high);
   for (int v = 0; v < vectors; ++v) {
     const VectorPlace place = places[v];
     const float* residual = block.residual + place.to;
@@ -80,8 +87,7 @@ WEFT_NOINLINE inline void finish_with_residual(const PlaneBlock& block, const Ve
     for (Index row = outputs.begin; row < outputs.end(); ++row) {
       const Vec sum = sums[(row - outputs.begin) * vectors + v] +
                       splat(block.bias == nullptr ? 0 : block.bias[row]);
-      const Vec value =
-          clamp_between(sum + load(residual + row * block.residual_stride), low, high);
+      const Vec value = block.finished(sum + load(residual + row * block.residual_stride), row);
       float* result = to + row * block.to_stride;
       store(result, place.repeated == 0 ? value : keep_first(load(result), place.repeated, value));
     }
@@ -114,8 +120,6 @@ WEFT_INLINE void finish_planes(const PlaneBlock& block, const VectorPlace* place
     return finish_with_residual(block, places, {output, smaller(Rows, block.outputs - output)},
                                 Vectors, stored);
   }
-  const Vec low = splat(block.low);
-  const Vec high = splat(block.high);
   WEFT_UNROLL
   for (int row = 0; row < Rows; ++row) {
     if (row == 0 || output + row < block.outputs) {
@@ -123,7 +127,7 @@ WEFT_INLINE void finish_planes(const PlaneBlock& block, const VectorPlace* place
       float* to = block.to + (output + row) * block.to_stride;
       WEFT_UNROLL
       for (int v = 0; v < Vectors; ++v) {
-        store(to + places[v].to, clamp_between(sums[row * Vectors + v] + bias, low, high));
+        store(to + places[v].to, block.finished(sums[row * Vectors + v] + bias, output + row));
       }
     }
   }

@@ -18,7 +18,7 @@ struct StencilBox {
   Index to_pitch;
 };
 
-/// It uses the block's weights, planes, bias, bounds and results.
+/// It uses the block's weights, planes, bias, last steps and results.
 template <int Taps>
 WEFT_NOINLINE void multiply_stencil(const PlaneBlock& shared, const StencilBox& given) noexcept {
   const PlaneBlock block = shared;
@@ -52,8 +52,7 @@ WEFT_NOINLINE void multiply_stencil(const PlaneBlock& shared, const StencilBox& 
       WEFT_UNROLL
       for (int row = 0; row < stencil_rows; ++row) {
         prefetch(to, (row + stencil_rows) * box.to_pitch);
-        store(to + row * box.to_pitch,
-              clamp_between(sums[row] + splat(bias), splat(block.low), splat(block.high)));
+        store(to + row * box.to_pitch, block.finished(sums[row] + splat(bias), 0));
       }
     });
   });

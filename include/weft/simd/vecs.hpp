@@ -75,6 +75,10 @@ struct Vecs {
     return from([&](int i) { return a[i] / b[i]; });
   }
   WEFT_INLINE friend Vecs operator-(const Vecs& x) { return x ^ -0.0F; }
+  WEFT_INLINE Vecs& operator+=(const Vecs& other) { return *this = *this + other; }
+  WEFT_INLINE Vecs& operator-=(const Vecs& other) { return *this = *this - other; }
+  WEFT_INLINE Vecs& operator*=(const Vecs& other) { return *this = *this * other; }
+  WEFT_INLINE Vecs& operator/=(const Vecs& other) { return *this = *this / other; }
 
   // These two work on the bits.
   WEFT_INLINE friend Vecs operator&(const Vecs& a, const Vecs& b) {

@@ -17,6 +17,7 @@ struct alignas(64) WindowGrid {
 struct Windows : Reals<float> {};
 
 template <int Rows>
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it has none, and is miscounted
 struct StripOfA<Windows, Rows> {
   const float* rows[Rows];
 

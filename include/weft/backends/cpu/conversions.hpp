@@ -9,10 +9,6 @@ namespace weft::detail::WEFT_TARGET {
 template <class T>
 inline constexpr bool is_half = sizeof(T) == 2;
 
-/// A bool in a tensor may be any byte.
-template <class T>
-using Stored = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
-
 template <class From, class To>
 WEFT_INLINE Stored<To> converted(Stored<From> x) {
   if constexpr (std::is_same_v<To, bool> || std::is_same_v<From, bool>) {

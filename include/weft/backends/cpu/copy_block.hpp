@@ -39,7 +39,8 @@ WEFT_INLINE void copy_lines(const float* from, const Matrix& matrix, float* to, 
       float* out = to + row * to_stride;
       if (columns >= lanes) {
         store(out, value);
-        const Index aligned = lanes - reinterpret_cast<std::uintptr_t>(out) / sizeof(float) % lanes;
+        const Index aligned = lanes - static_cast<Index>(reinterpret_cast<std::uintptr_t>(out) /
+                                                         sizeof(float) % lanes);
         for (Index column = aligned; column + lanes < columns; column += lanes) {
           store(out + column, value);
         }

@@ -12,7 +12,7 @@ namespace weft::detail::WEFT_TARGET {
 WEFT_INLINE constexpr double cycles_for(Function function) {
   const bool is_long = (function >= Function::sqrt && function <= Function::erf) ||
                        (function >= Function::elu && function <= Function::softplus);
-  return function == Function::pow ? 40 : is_long ? 12 : 2;
+  return function == Function::pow ? 40 : is_long ? 12 : 4;
 }
 
 WEFT_INLINE void plan_tiles(const Problem& problem, KernelPlan& plan, const ElementwiseLoop& loop,
@@ -50,7 +50,7 @@ template <Function f>
 inline constexpr KernelName function_name = cpu_name(info_of(f).name, ".any.vector");
 
 template <Function f>
-inline constexpr Kernel function_kernels[] = {
+inline constexpr Kernel function_kernels[1] = {
     cpu_kernel(function_name<f>, {.declines = f == Function::pow ? declines_mixed_power : nullptr,
                                   .plan = plan_function<f>,
                                   .run = run_tile_plan,
@@ -66,7 +66,7 @@ template <Function f>
 inline constexpr KernelName bias_name = cpu_name(bias_operator_name(f), ".any.vector");
 
 template <Function f>
-inline constexpr Kernel biased_kernels[] = {
+inline constexpr Kernel biased_kernels[1] = {
     cpu_kernel(bias_name<f>, {.plan = plan_bias<f>, .run = run_tile_plan})};
 
 template <class... From>
@@ -81,7 +81,7 @@ void plan_cast(const Problem& problem, KernelPlan& plan) {
 inline constexpr KernelName cast_name = cpu_name("cast.any.vector");
 
 template <class Float = float>
-inline constexpr Kernel cast_kernels[] = {
+inline constexpr Kernel cast_kernels[1] = {
     cpu_kernel(cast_name, {.plan = plan_cast<Float, double, Float16, BFloat16, std::int8_t,
                                              std::uint8_t, std::int32_t, std::int64_t, bool>,
                            .run = run_tile_plan})};
@@ -114,7 +114,7 @@ void plan_expression(const Problem& problem, KernelPlan& plan) {
 inline constexpr KernelName evaluate_name = cpu_name("evaluate.any.vector");
 
 template <int Functions = function_count>
-inline constexpr Kernel evaluate_kernels[] = {
+inline constexpr Kernel evaluate_kernels[1] = {
     cpu_kernel(evaluate_name, {.plan = plan_expression<Functions>, .run = run_tile_plan})};
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -21,14 +21,15 @@ struct LinesPlan {
   int parts;
   bool one_line;
 
-  /// `cycles` is what the algorithm takes for one vector.
+  /// `cycles` is what the algorithm takes for one vector, of up to 8 lanes: wider ones wait on
+  /// memory.
   WEFT_INLINE LinesPlan(const Loop<N>& all, const typename Loop<N>::Axis& each, int threads,
                         double cycles)
       : lines{all},
         line{each},
-        parts{parts_for(
-            threads, all.count(),
-            cycles * static_cast<double>(all.count()) * static_cast<double>(each.size) / lanes)},
+        parts{parts_for(threads, all.count(),
+                        cycles * static_cast<double>(all.count()) * static_cast<double>(each.size) /
+                            smaller(lanes, 8))},
         one_line{all.count() == 1} {}
 };
 

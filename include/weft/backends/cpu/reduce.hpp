@@ -79,7 +79,7 @@ class ReducePlan {
     chunk_ = round_up(chunk_, chunk_ >= length ? length : block_);
     chunks_ = divide_up(count, chunk_);
     parts_ = parts_for(threads, tiles_ * chunks_,
-                       2.0 * static_cast<double>(problem.input(0).count() / width));
+                       static_cast<double>(problem.input(0).count() * method.size) / 24);
   }
 
   /// It is not cut to the chunks that there are, so that it never shrinks as a batch grows.
@@ -231,7 +231,7 @@ template <Reduction r>
 inline constexpr KernelName reduce_name = cpu_name(name_of(r), ".any.vector");
 
 template <Reduction r>
-inline constexpr Kernel reduce_kernels[] = {cpu_kernel(
+inline constexpr Kernel reduce_kernels[1] = {cpu_kernel(
     reduce_name<r>, {.declines = declines_reduce,
                      .plan = plan_reduce<r, float, double, Float16, BFloat16, std::int8_t,
                                          std::uint8_t, std::int32_t, std::int64_t, bool>,

@@ -41,7 +41,7 @@ WEFT_INLINE Vecs<N> on_vectors(const Vecs<N>& a, [[maybe_unused]] const Vecs<N>&
   else if constexpr (f == F::floor) { return floor(a); }
   else if constexpr (f == F::ceil) { return ceil(a); }
   else if constexpr (f == F::sqrt) { return sqrt(a); }
-  else if constexpr (f == F::reciprocal) { return 1 / a; }
+  else if constexpr (f == F::reciprocal) { return reciprocal(a); }
   else if constexpr (f == F::exp) { return exp(a); }
   else if constexpr (f == F::log) { return log(a); }
   else if constexpr (f == F::log2) { return log2(a); }
@@ -158,9 +158,13 @@ WEFT_INLINE void map_elements(const Elements* given, void* out, Index count,
   }
 }
 
-/// A bool's T is a byte.
-template <Function f, class T>
+/// A bool in a tensor may be any byte.
+template <class T>
+using Stored = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
+
+template <Function f, class Given>
 WEFT_FLATTEN const char* plain_routine(const Elements* in, void* out, Index count) noexcept {
+  using T = Stored<Given>;
   constexpr bool can_fail = std::is_integral_v<T> && (f == Function::div || f == Function::pow);
   constexpr bool vectorises = !can_fail && f != Function::pow && info_of(f).domain != Domain::reals;
   const char* fault = nullptr;
@@ -171,7 +175,7 @@ WEFT_FLATTEN const char* plain_routine(const Elements* in, void* out, Index coun
         return 0;
       }
     }
-    return define<f>(a, b, c);
+    return define<f, T>(static_cast<Given>(a), static_cast<Given>(b), static_cast<Given>(c));
   });
   return fault;
 }
@@ -190,7 +194,7 @@ constexpr Routines routines_for() {
     set(DType::i64, plain_routine<f, std::int64_t>);
   }
   if constexpr (is_in(domain, DType::boolean)) {
-    set(DType::boolean, plain_routine<f, std::uint8_t>);
+    set(DType::boolean, plain_routine<f, bool>);
   }
   return all;
 }

@@ -127,7 +127,7 @@ inline constexpr Kernel softmax_kernel =
                                             .run = run_lines<Softmax<is_log>, walk, 2>});
 
 template <bool is_log>
-inline constexpr Kernel softmax_kernels[] = {
+inline constexpr Kernel softmax_kernels[4] = {
     softmax_kernel<is_log, Walk::short_rows>, softmax_kernel<is_log, Walk::long_rows>,
     softmax_kernel<is_log, Walk::columns>,
     cpu_kernel(staged_softmax_name<is_log>,

@@ -55,7 +55,7 @@ class StagedLines {
   }
 
   [[nodiscard]] WEFT_INLINE std::size_t workspace_bytes() const {
-    return plan_.parts * part_bytes();
+    return plan_.lines.count() == 0 ? 0 : plan_.parts * part_bytes();
   }
 
   template <class Algorithm>

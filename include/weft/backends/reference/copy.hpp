@@ -83,7 +83,11 @@ inline RunStatus run_gather(const Call& call) noexcept {
   const Operand& indices = call.inputs[1];
   const int along = from_start(call.attributes<AxisAttributes>().axis, x.desc);
   const Index size = x.desc.size(along);
-  const Loop<1> all = elements_of(indices.desc);
+  Loop<1> all;  // Each once, however far it is broadcast.
+  for (int axis = 0; axis < indices.desc.rank(); ++axis) {
+    const Index stride = indices.desc.stride(axis);
+    all.add(smaller(indices.desc.size(axis), stride == 0 ? 1 : largest_size), {stride});
+  }
   for (Index i = 0; i < all.count(); ++i) {
     if (const Index entry = integer_at(indices.desc.dtype(), indices.data, all.at(i)[0]);
         entry < -size || entry >= size) {

@@ -140,7 +140,8 @@ inline Blocking direct_blocking(const Conv& conv) {
       .most = {1, 1, unbounded, unbounded, is_small ? unbounded : 1, 256},
       .floats =
           is_small && !direct.interleaved ? most_of_l1 * w.input.size : assumed_l2_floats / 2};
-  if (!is_small) {  // Otherwise a few groups at a time are finished.
+  // Otherwise a few groups at a time are finished, or the tile does it all.
+  if (!is_small && (conv.activation.has_function() || !direct.writes_in_place)) {
     keep_results_in_cache(conv, blocking);
   }
   return blocking;
@@ -242,6 +243,7 @@ inline void run_direct(const Conv& conv, const ConvData& data, const Box& box,
   find_tap_offsets(conv, planes, from.channel, offsets);
 
   const Clamp bounds = planes.writes_in_place ? conv.activation.bounds() : Clamp{};
+  const bool scales_in_tile = conv.has_scale && !conv.activation.has_function();
   PlaneBlock block{};
   block.offsets = offsets;
   block.outputs = box.outputs.size;
@@ -280,6 +282,8 @@ inline void run_direct(const Conv& conv, const ConvData& data, const Box& box,
         if (planes.writes_in_place) {
           const Index own = channel + i * block.outputs;
           block.bias = conv.has_bias ? data.bias + own : nullptr;
+          block.scale = scales_in_tile ? data.scale + own : nullptr;
+          block.shift = scales_in_tile ? data.shift + own : nullptr;
           block.residual =
               conv.has_residual ? data.residual + offset_of(conv.residual, box, own) : nullptr;
         }
@@ -289,10 +293,10 @@ inline void run_direct(const Conv& conv, const ConvData& data, const Box& box,
             : (stencil == 3 ? multiply_stencil<3> : multiply_stencil<5>)(block, stencil_box);
       }
     }
-    if (planes.writes_in_place) {
-      apply_and_scale(conv, data, some, {results, to}, false);
-    } else {
+    if (!planes.writes_in_place) {
       deliver(conv, data, some, sums);
+    } else if (!scales_in_tile) {
+      apply_and_scale(conv, data, some, {results, to}, false);
     }
   }
 }

@@ -148,7 +148,8 @@ inline constexpr Tiling window_tiling = vector_tiling<Windows>;
 
 /// The grid and its offsets come before the staged pixels.
 WEFT_INLINE Index grid_floats(const Filters& w) {
-  return odd_lines(floats_for(gemm_inputs(w), w.taps(), 2) + sizeof(WindowGrid) / sizeof(float));
+  return odd_lines(floats_for(gemm_inputs(w), w.taps(), 2) +
+                   Index{sizeof(WindowGrid) / sizeof(float)});
 }
 
 inline Cost implicit_gemm_cost(const Conv& conv, const Sizes& box) {

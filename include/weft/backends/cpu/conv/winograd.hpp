@@ -125,6 +125,7 @@ class WinogradBox {
  private:
   static constexpr Index outputs = winograd_outputs;
 
+  // NOLINTNEXTLINE(readability-non-const-parameter): it is written through a struct
   WEFT_INLINE void transform_inputs(const ConvData& data, const Box& box, float* v,
                                     float* staged) const {
     const Index inputs = conv_.w.input.size;
@@ -152,6 +153,7 @@ class WinogradBox {
   }
 
   /// Each point's product, filter by filter, while the next filter is fetched.
+  // NOLINTNEXTLINE(readability-non-const-parameter): as above
   WEFT_INLINE void multiply(Index columns, const float* v, const float* u, float* m) const {
     constexpr Index panel = tile_columns<float>;
     const Index inputs = conv_.w.input.size;
