@@ -62,7 +62,7 @@ if(weft_isas)
   add_test(NAME simd COMMAND weft-tests "[simd]")
 endif()
 
-foreach(layer core platform runtime ops registry backends io model testing docs)
+foreach(layer samples product-samples backends core platform runtime ops registry io model testing docs)
   add_test(NAME ${layer} COMMAND weft-tests "[${layer}]")
   set_tests_properties(${layer} PROPERTIES FAIL_REGULAR_EXPRESSION "No test")
 endforeach()

@@ -4,12 +4,31 @@
 
 #include <cstdlib>
 
-TEST_CASE("Every kernel agrees with its reference, in the same bits on any threads",
-          "[backends][emulated]") {
-  const weft::Operator op = GENERATE(from_range(weft::operators(weft::Context{})));
+namespace {
+
+/// The operators are in two halves that take about as long, for ctest to run side by side.
+void check_operators(bool products) {
   // An emulator is too slow for the large samples.
   const bool small_only =
       std::getenv("WEFT_TEST_SMALL") != nullptr;  // NOLINT(concurrency-mt-unsafe)
-  const SampleMaker maker = sample_maker(op);
-  check_operator(op, small_only ? maker.small * 3 / 10 : maker.small, small_only ? 0 : maker.large);
+  for (const weft::Operator& op : weft::operators(weft::Context{})) {
+    const std::string_view name = op.contract->name;
+    if ((name.starts_with("matmul") || name.starts_with("conv")) == products) {
+      const SampleMaker maker = sample_maker(op);
+      check_operator(op, small_only ? maker.small * 3 / 10 : maker.small,
+                     small_only ? 0 : maker.large);
+    }
+  }
+}
+
+}  // namespace
+
+TEST_CASE("Every product kernel agrees with its reference, in the same bits on any threads",
+          "[product-samples][emulated]") {
+  check_operators(true);
+}
+
+TEST_CASE("Every other kernel agrees with its reference, in the same bits on any threads",
+          "[samples][emulated]") {
+  check_operators(false);
 }
