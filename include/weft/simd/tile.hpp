@@ -48,12 +48,12 @@ struct Reals {
   WEFT_INLINE static Vector load_b(const B* from) { return load_as<Sum>(from); }
 
   WEFT_INLINE static Vector step(Vector a, Vector b, Vector sum) {
-#if WEFT_VECTOR_BITS == 256
+#if WEFT_VECTOR_BITS >= 256
     // With every register in use, GCC 12 would pick forms that move the sums, and then spill them.
     if constexpr (std::is_same_v<Sum, float>) {
-      asm("vfmadd231ps %2, %1, %0" : "+x"(sum.data) : "x"(a.data), "x"(b.data));
+      asm("vfmadd231ps %2, %1, %0" : "+v"(sum.data) : "v"(a.data), "v"(b.data));
     } else {
-      asm("vfmadd231pd %2, %1, %0" : "+x"(sum.data) : "x"(a.data), "x"(b.data));
+      asm("vfmadd231pd %2, %1, %0" : "+v"(sum.data) : "v"(a.data), "v"(b.data));
     }
     return sum;
 #else
