@@ -4,135 +4,40 @@
 from __future__ import annotations
 
 import argparse
-import hashlib
-import json
-import math
 import sys
-import tempfile
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
+from model_folder import Json, Model, move_attributes, write_model
 from onnx import TensorProto, helper, numpy_helper
+from onnx_classes import take_out_labels
+from onnx_operators import (
+    DOMAINS,
+    DTYPES,
+    ELEMENT_INPUTS,
+    ELEMENT_TYPES,
+    IGNORED_ATTRIBUTES,
+    IGNORED_VALUES,
+    LATER_INPUTS,
+    ONNX_DOMAINS,
+    OPERATORS,
+    UnsupportedError,
+    dtype_name,
+)
 
-Json = dict[str, Any]
-
-DTYPES: dict[int, str] = {
-    TensorProto.FLOAT: "f32",
-    TensorProto.DOUBLE: "f64",
-    TensorProto.FLOAT16: "f16",
-    TensorProto.BFLOAT16: "bf16",
-    TensorProto.INT8: "i8",
-    TensorProto.UINT8: "u8",
-    TensorProto.INT32: "i32",
-    TensorProto.INT64: "i64",
-    TensorProto.BOOL: "bool",
-}
-
-WINDOW = {"auto_pad", "dilations", "kernel_shape", "pads", "strides"}
-REDUCTIONS = ["ReduceL2", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum"]
-WITHOUT_ATTRIBUTES = """
-    Abs Add And Ceil Clip Cos Div DynamicQuantizeLinear Equal Erf Exp Floor GlobalAveragePool
-    GlobalMaxPool Greater GreaterOrEqual HardSwish Identity IsNaN Less LessOrEqual Log MatMul
-    MatMulInteger Max Min Mul Neg Not Or Pow PRelu Reciprocal Relu Sigmoid Sin Slice Softplus Sqrt
-    Sub Tanh Where Xor
-"""
-
-# The operators that weft runs, with their attributes.
-OPERATORS: dict[str, set[str]] = {
-    **{name: set() for name in WITHOUT_ATTRIBUTES.split()},
-    **{name: {"keepdims", "noop_with_empty_axes"} for name in REDUCTIONS},
-    **{name: {"axis", "keepdims", "select_last_index"} for name in ("ArgMax", "ArgMin")},
-    **{name: {"axis"} for name in ("Concat", "Gather", "LogSoftmax", "Softmax")},
-    **{name: {"alpha"} for name in ("Elu", "LeakyRelu", "Swish")},
-    "AveragePool": WINDOW | {"ceil_mode", "count_include_pad"},
-    "BatchNormalization": {"epsilon", "momentum", "training_mode"},
-    "Cast": {"round_mode", "saturate", "to"},
-    "Conv": WINDOW | {"group"},
-    "ConvTranspose": WINDOW | {"group", "output_padding", "output_shape"},
-    "DequantizeLinear": {"axis", "block_size", "output_dtype"},
-    "Gelu": {"approximate"},
-    "Gemm": {"alpha", "beta", "transA", "transB"},
-    "HardSigmoid": {"alpha", "beta"},
-    "LayerNormalization": {"axis", "epsilon", "stash_type"},
-    "MaxPool": WINDOW | {"ceil_mode", "storage_order"},
-    "Pad": {"mode"},
-    "QuantizeLinear": {"axis", "block_size", "output_dtype", "precision", "saturate"},
-    "Split": {"axis", "num_outputs"},
-    "Transpose": {"perm"},
-}
-
-# The inputs after the first that older opsets have as attributes, by those names.
-LATER_INPUTS: dict[str, list[str]] = {
-    **{name: ["axes"] for name in REDUCTIONS},
-    "Clip": ["min", "max"],
-    "Pad": ["pads", "value", "axes"],
-    "Slice": ["starts", "ends", "axes", "steps"],
-    "Split": ["split"],
-}
-# Those that are elements. The others decide a shape.
-ELEMENT_INPUTS = {"min", "max", "value"}
-
-FLOAT: list[int] = [TensorProto.FLOAT]
-REALS: list[int] = [
-    TensorProto.FLOAT,
-    TensorProto.DOUBLE,
-    TensorProto.FLOAT16,
-    TensorProto.BFLOAT16,
-]
-BYTES: list[int] = [TensorProto.UINT8, TensorProto.INT8]
-
-# The element types of each input and then of the first output, unless any of weft's will do.
-ELEMENT_TYPES: dict[str, list[list[int]]] = {
-    "AveragePool": [REALS] * 2,
-    "BatchNormalization": [FLOAT] * 6,
-    "Conv": [FLOAT] * 4,
-    "ConvTranspose": [FLOAT] * 4,
-    "DequantizeLinear": [[*BYTES, TensorProto.INT32], FLOAT, [*BYTES, TensorProto.INT32], FLOAT],
-    "DynamicQuantizeLinear": [FLOAT, BYTES],
-    "Gemm": [REALS] * 4,
-    "GlobalAveragePool": [REALS] * 2,
-    "GlobalMaxPool": [REALS] * 2,
-    "MatMul": [REALS] * 3,
-    "MatMulInteger": [*[BYTES] * 4, [TensorProto.INT32]],
-    "MaxPool": [REALS + BYTES] * 2,
-    "QuantizeLinear": [FLOAT, FLOAT, BYTES, BYTES],
-}
-
-# Attributes of old opsets that never change a result.
-OBSOLETE_ATTRIBUTES = {"broadcast", "consumed_inputs"}
-OBSOLETE_VALUES = [("is_test", 1), ("spatial", 1)]
-
-ONNX_DOMAINS = ("", "ai.onnx")
 MAX_RANK = 8
-ALIGNMENT = 64
+# In the order of their numbers, which take less room than names do.
+TREE_MODES = [
+    *(f"BRANCH_{test}" for test in ("LEQ", "LT", "GTE", "GT", "EQ", "NEQ", "MEMBER")),
+    "LEAF",
+]
 
 
 class ConversionError(ValueError):
     """The model cannot be converted. The message lists every reason."""
-
-
-class UnsupportedError(Exception):
-    """One reason, for one part of the model."""
-
-
-@dataclass
-class Model:
-    """A weft model in memory: the manifest's own fields, and the weights."""
-
-    manifest: Json
-    weights: dict[str, np.ndarray] = field(default_factory=dict)
-
-
-def dtype_name(element_type: int) -> str:
-    if element_type not in DTYPES:
-        raise UnsupportedError(
-            f"weft has no element type {TensorProto.DataType.Name(element_type)}"
-        )
-    return DTYPES[element_type]
 
 
 def convert_port(value: onnx.ValueInfoProto, *, is_input: bool) -> Json:
@@ -177,11 +82,28 @@ def constant_value(node: onnx.NodeProto) -> np.ndarray:
     raise UnsupportedError(f"{attribute.name} is not supported")
 
 
+def attribute_value(attribute: onnx.AttributeProto) -> Any:
+    value = helper.get_attribute_value(attribute)
+    if attribute.type == onnx.AttributeProto.TENSOR:
+        return numpy_helper.to_array(value).ravel().tolist()
+    if attribute.type == onnx.AttributeProto.STRINGS:
+        texts = [text.decode() for text in value]
+        are_modes = attribute.name == "nodes_modes" and set(texts) <= set(TREE_MODES)
+        return list(map(TREE_MODES.index, texts)) if are_modes else texts
+    return value.decode() if isinstance(value, bytes) else value
+
+
 class Translator:
     """Walks one ONNX graph, and collects every problem instead of stopping at the first."""
 
     def __init__(self, source: onnx.ModelProto) -> None:
         self.graph = source.graph
+        self.problems: list[str] = []
+        self.labels: list[str] = []
+        try:
+            self.labels = take_out_labels(self.graph)
+        except UnsupportedError as problem:
+            self.problems.append(str(problem))
         versions = [entry.version for entry in source.opset_import if entry.domain in ONNX_DOMAINS]
         self.opset: int = max(versions, default=1)
         self.weights = {t.name: numpy_helper.to_array(t) for t in self.graph.initializer}
@@ -191,7 +113,6 @@ class Translator:
         self.computed = {
             n for node in self.graph.node if node.op_type != "Constant" for n in node.output if n
         }
-        self.problems: list[str] = []
 
     def translate(self) -> Model:
         inputs = [value for value in self.graph.input if value.name not in self.weights]
@@ -200,6 +121,8 @@ class Translator:
             "outputs": self.ports(list(self.inferred.output), is_input=False),
             "nodes": self.nodes(),
         }
+        if self.labels:
+            manifest["labels"] = self.labels
         if self.graph.sparse_initializer:
             self.problems.append("sparse initializers are not supported")
         if self.problems:
@@ -208,7 +131,7 @@ class Translator:
         used = {name for node in manifest["nodes"] for name in node["inputs"]}
         model = Model(manifest, {n: value for n, value in self.weights.items() if n in used})
         for index, node in enumerate(manifest["nodes"]):
-            move_non_finite_attributes(node, f"node{index}", model.weights)
+            move_attributes(node, f"node{index}", model.weights)
         return model
 
     def ports(self, values: list[onnx.ValueInfoProto], *, is_input: bool) -> list[Json]:
@@ -243,7 +166,8 @@ class Translator:
         return nodes
 
     def node(self, node: onnx.NodeProto) -> Json:
-        if node.domain not in ONNX_DOMAINS or node.op_type not in OPERATORS:
+        domains = [DOMAINS[node.op_type]] if node.op_type in DOMAINS else ONNX_DOMAINS
+        if node.domain not in domains or node.op_type not in OPERATORS:
             domain = f" of domain {node.domain}" if node.domain else ""
             raise UnsupportedError(f"weft does not have this operator{domain}")
         self.check_element_types(node)
@@ -257,6 +181,10 @@ class Translator:
             raise UnsupportedError("it was exported for training")
         if node.op_type == "PRelu" and self.opset < 7:
             raise UnsupportedError("before opset 7, its slope has another meaning")
+        if node.op_type == "GroupNormalization" and self.opset < 21:
+            raise UnsupportedError("before opset 21, its scale and bias have another meaning")
+        if attributes.get("metric", "euclidean") not in ("euclidean", "sqeuclidean"):
+            raise UnsupportedError("its metric must be euclidean or sqeuclidean")
         if attributes.get("stash_type", 1) != 1:
             raise UnsupportedError("stash_type must be 1")
         if node.op_type.endswith("Softmax") and self.opset < 13:
@@ -287,9 +215,9 @@ class Translator:
 
     def operands(self, node: onnx.NodeProto) -> tuple[list[str], Json]:
         """A node's inputs and attributes, as opset 23 has them."""
-        values = {a.name: helper.get_attribute_value(a) for a in node.attribute}
-        values = {name: v for name, v in values.items() if name not in OBSOLETE_ATTRIBUTES}
-        values = {name: v for name, v in values.items() if (name, v) not in OBSOLETE_VALUES}
+        values = {a.name.removesuffix("_as_tensor"): attribute_value(a) for a in node.attribute}
+        values = {name: v for name, v in values.items() if name not in IGNORED_ATTRIBUTES}
+        values = {name: v for name, v in values.items() if (name, v) not in IGNORED_VALUES}
         inputs = list(node.input)
         for place, name in enumerate(LATER_INPUTS.get(node.op_type, []), 1):
             if name in values:
@@ -306,9 +234,7 @@ class Translator:
                 raise UnsupportedError(f"its {name} must be a constant or an input of the model")
         if unknown := sorted(values.keys() - OPERATORS[node.op_type]):
             raise UnsupportedError(f"unsupported attributes: {', '.join(unknown)}")
-        return inputs, {
-            name: v.decode() if isinstance(v, bytes) else v for name, v in values.items()
-        }
+        return inputs, values
 
     def element_type(self, name: str) -> int:
         if name in self.weights:
@@ -349,67 +275,6 @@ def infer_types(source: onnx.ModelProto) -> onnx.GraphProto:
 def is_same_transpose(node: onnx.NodeProto) -> bool:
     """ONNX's inference can give these another size than its specification does."""
     return node.op_type == "ConvTranspose" and any(a.s.startswith(b"SAME") for a in node.attribute)
-
-
-def move_non_finite_attributes(node: Json, prefix: str, weights: dict[str, np.ndarray]) -> None:
-    """JSON has no infinity or NaN, so those go in the payload."""
-    for name, value in node["attributes"].items():
-        if isinstance(value, float) and not math.isfinite(value):
-            tensor = f"weft.{prefix}.{name}"
-            weights[tensor] = np.array(value, np.float32)
-            node["attributes"][name] = {"tensor": tensor}
-
-
-def format_manifest(manifest: Json) -> str:
-    """JSON with one line for each entry of a list."""
-    fields = []
-    for key, value in manifest.items():
-        text = json.dumps(value, ensure_ascii=False)
-        if isinstance(value, list) and any(isinstance(item, dict) for item in value):
-            lines = ",\n".join(f"    {json.dumps(item, ensure_ascii=False)}" for item in value)
-            text = f"[\n{lines}\n  ]"
-        fields.append(f'  "{key}": {text}')
-    return "{\n" + ",\n".join(fields) + "\n}\n"
-
-
-def write_model(model: Model, folder: Path) -> None:
-    """Both files are written in full before either replaces an old one."""
-    payload = bytearray()
-    tensors = []
-    for name, value in model.weights.items():
-        payload += bytes(-len(payload) % ALIGNMENT)
-        tensors.append(
-            {
-                "name": name,
-                "dtype": dtype_name(helper.np_dtype_to_tensor_dtype(value.dtype)),
-                "shape": list(value.shape),
-                "offset": len(payload),
-                "bytes": value.nbytes,
-            }
-        )
-        payload += value.astype(value.dtype.newbyteorder("<")).tobytes()
-    header = {
-        "format": "weft-model",
-        "version": 1,
-        "payload": {
-            "file": "weights.bin",
-            "byte_order": "little",
-            "bytes": len(payload),
-            "sha256": hashlib.sha256(payload).hexdigest(),
-        },
-        "tensors": tensors,
-    }
-    files: dict[str, bytes | bytearray] = {
-        "weights.bin": payload,
-        "manifest.json": format_manifest(header | model.manifest).encode(),
-    }
-
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder) as staging:
-        for name, data in files.items():
-            Path(staging, name).write_bytes(data)
-        for name in files:
-            Path(staging, name).replace(folder / name)
 
 
 def convert(onnx_path: Path, out_dir: Path) -> None:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from import_onnx import Translator, write_model
+from import_onnx import Translator
+from model_folder import write_model
 from onnx import TensorProto, helper, numpy_helper
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split

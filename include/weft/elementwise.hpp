@@ -202,6 +202,23 @@ void bias_relu(const InputView& x, const InputView& bias, const OutputView& y,
   bias_add<function>(Context{}, x, bias, y, attributes);
 }
 
+template <Function function = Function::gelu>
+Operator bias_gelu_operator() {
+  return bias_add_operator<function>();
+}
+
+template <Function function = Function::gelu>
+void bias_gelu(const Context& context, const InputView& x, const InputView& bias,
+               const OutputView& y, const BiasAttributes& attributes = {}) {
+  bias_add<function>(context, x, bias, y, attributes);
+}
+
+template <Function function = Function::gelu>
+void bias_gelu(const InputView& x, const InputView& bias, const OutputView& y,
+               const BiasAttributes& attributes = {}) {
+  bias_add<function>(Context{}, x, bias, y, attributes);
+}
+
 template <class Float = float>
 Operator cast_operator() {
   return WEFT_BUILTIN_OPERATOR(cast, <Float>);

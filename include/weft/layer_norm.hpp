@@ -1,4 +1,4 @@
-// Layer normalisation over any axis or run of axes. ops/layer_norm.hpp has the exact meaning.
+// Layer norm and RMS norm over any axis or run of axes. ops/layer_norm.hpp has the exact meaning.
 #pragma once
 
 #include <weft/backends/builtin.hpp>
@@ -15,30 +15,51 @@ namespace weft {
 struct LayerNormOptions {
   InputView scale = {};
   InputView bias = {};
-  int axis = -1;       ///< The first normalised axis.
-  int last_axis = -1;  ///< The last. `{.axis = 1, .last_axis = 1}` normalises NCHW's channels.
+  InputView residual = {};  ///< Added to x first.
+  int axis = -1;            ///< The first normalised axis.
+  int last_axis = -1;       ///< The last. `{.axis = 1, .last_axis = 1}` normalises NCHW's channels.
   float epsilon = LayerNormAttributes{}.epsilon;
   OutputView mean = {};  ///< If wanted: x's shape, with size 1 on the normalised axes.
   OutputView inverse_deviation = {};
+  OutputView sum = {};  ///< If wanted: x + residual. It may be either of them.
 };
 
 inline namespace WEFT_FRONT {
 
-inline Operator layer_norm_operator() {
-  return WEFT_BUILTIN_OPERATOR(layer_norm);
+template <detail::Norm kind = detail::Norm::layer>
+Operator layer_norm_operator() {
+  return WEFT_FAMILY_OPERATOR(norm, kind);
 }
 
-inline void layer_norm(const Context& context, const InputView& x, const OutputView& y,
-                       const LayerNormOptions& options = {}) {
+template <detail::Norm kind = detail::Norm::layer>
+void layer_norm(const Context& context, const InputView& x, const OutputView& y,
+                const LayerNormOptions& options = {}) {
   const LayerNormAttributes attributes{options.axis, options.last_axis, options.epsilon};
-  detail::Operand inputs[] = {x, options.scale, options.bias};
-  detail::Operand outputs[] = {y, options.mean, options.inverse_deviation};
-  detail::call_once(context, layer_norm_operator(), &attributes, inputs, outputs);
+  detail::Operand inputs[] = {x, options.scale, options.bias, options.residual};
+  detail::Operand outputs[] = {y, options.mean, options.inverse_deviation, options.sum};
+  detail::call_once(context, layer_norm_operator<kind>(), &attributes, inputs, outputs);
 }
 
-inline void layer_norm(const InputView& x, const OutputView& y,
-                       const LayerNormOptions& options = {}) {
-  layer_norm(Context{}, x, y, options);
+template <detail::Norm kind = detail::Norm::layer>
+void layer_norm(const InputView& x, const OutputView& y, const LayerNormOptions& options = {}) {
+  layer_norm<kind>(Context{}, x, y, options);
+}
+
+template <detail::Norm kind = detail::Norm::rms>
+Operator rms_norm_operator() {
+  return layer_norm_operator<kind>();
+}
+
+/// Its `mean` is that of the squares.
+template <detail::Norm kind = detail::Norm::rms>
+void rms_norm(const Context& context, const InputView& x, const OutputView& y,
+              const LayerNormOptions& options = {}) {
+  layer_norm<kind>(context, x, y, options);
+}
+
+template <detail::Norm kind = detail::Norm::rms>
+void rms_norm(const InputView& x, const OutputView& y, const LayerNormOptions& options = {}) {
+  layer_norm<kind>(Context{}, x, y, options);
 }
 
 }  // namespace WEFT_FRONT

@@ -6,11 +6,14 @@
 #include <utility>
 #include <vector>
 
+#include <weft/attention.hpp>
 #include <weft/batch_norm.hpp>
+#include <weft/cdist.hpp>
 #include <weft/conv.hpp>
 #include <weft/copy.hpp>
 #include <weft/elementwise.hpp>
 #include <weft/evaluate.hpp>
+#include <weft/group_norm.hpp>
 #include <weft/im2col.hpp>
 #include <weft/layer_norm.hpp>
 #include <weft/matmul.hpp>
@@ -19,7 +22,9 @@
 #include <weft/quantize.hpp>
 #include <weft/reduce.hpp>
 #include <weft/reorder.hpp>
+#include <weft/rotary_embedding.hpp>
 #include <weft/softmax.hpp>
+#include <weft/tree_ensemble.hpp>
 
 namespace weft {
 
@@ -51,18 +56,47 @@ inline namespace WEFT_FRONT {
 /// The operators added to the context's registry, then the built-in ones.
 inline std::vector<Operator> operators(const Context& context) {
   std::vector<Operator> all = context.registry().operators();
-  all.insert(all.end(),
-             {matmul_operator(),         matmul_integer_operator(), conv_operator(),
-              conv_transpose_operator(), im2col_operator(),         max_pool_operator(),
-              average_pool_operator(),   batch_norm_operator(),     reorder_operator(),
-              bias_add_operator(),       bias_relu_operator(),      cast_operator(),
-              evaluate_operator(),       reduce_sum_operator(),     reduce_mean_operator(),
-              reduce_max_operator(),     reduce_min_operator(),     reduce_l2_operator(),
-              argmax_operator(),         argmin_operator(),         copy_operator(),
-              permute_operator(),        slice_operator(),          concat_operator(),
-              split_operator(),          gather_operator(),         pad_operator(),
-              log_softmax_operator(),    softmax_operator(),        layer_norm_operator(),
-              quantize_operator(),       dequantize_operator(),     dynamic_quantize_operator()});
+  all.insert(all.end(), {matmul_operator(),
+                         matmul_integer_operator(),
+                         conv_operator(),
+                         conv_transpose_operator(),
+                         im2col_operator(),
+                         max_pool_operator(),
+                         average_pool_operator(),
+                         batch_norm_operator(),
+                         reorder_operator(),
+                         bias_add_operator(),
+                         bias_relu_operator(),
+                         cast_operator(),
+                         evaluate_operator(),
+                         reduce_sum_operator(),
+                         reduce_mean_operator(),
+                         reduce_max_operator(),
+                         reduce_min_operator(),
+                         reduce_l2_operator(),
+                         argmax_operator(),
+                         argmin_operator(),
+                         copy_operator(),
+                         permute_operator(),
+                         slice_operator(),
+                         concat_operator(),
+                         split_operator(),
+                         gather_operator(),
+                         pad_operator(),
+                         log_softmax_operator(),
+                         softmax_operator(),
+                         layer_norm_operator(),
+                         quantize_operator(),
+                         dequantize_operator(),
+                         dynamic_quantize_operator(),
+                         rms_norm_operator(),
+                         group_norm_operator(),
+                         bias_gelu_operator(),
+                         attention_operator(),
+                         rotary_embedding_operator(),
+                         cdist_operator(),
+                         tree_ensemble_operator(),
+                         tree_classifier_operator()});
   [&]<int... F>(std::integer_sequence<int, F...>) {
     all.insert(all.end(), {function_operator<static_cast<Function>(F)>()...});
   }(std::make_integer_sequence<int, detail::function_count>{});

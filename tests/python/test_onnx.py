@@ -1,6 +1,7 @@
 """Imported models against the edge cases, ONNX's own node tests and ONNX's reference evaluator."""
 
 import json
+import math
 import subprocess
 import sys
 import warnings
@@ -12,10 +13,11 @@ import pytest
 import workloads
 from conftest import MLP, ROOT, weft
 from graphs import Graph
-from import_onnx import DTYPES, OPERATORS, ConversionError, convert
+from import_onnx import ConversionError, convert
 from onnx import TensorProto, helper, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 from onnx.reference import ReferenceEvaluator
+from onnx_operators import DTYPES, OPERATORS
 
 
 def is_supported(model):
@@ -46,8 +48,12 @@ NODE_TESTS = node_tests()
 
 def test_every_operator_has_node_tests():
     tested = {node.op_type for case in NODE_TESTS.values() for node in case.model.graph.node}
-    assert tested == set(OPERATORS)
-    assert len(EDGE_CASES) >= 21
+    # ONNX ships none for these. test_trees.py and the tests below have them.
+    others = {"BiasGelu", "CDist", "TreeEnsembleClassifier", "TreeEnsembleRegressor"}
+    assert tested == set(OPERATORS) - others
+    assert len(EDGE_CASES) >= 25
+    assert {"attention-fully-masked-row", "attention-first-blocks-masked"} <= set(EDGE_CASES)
+    assert {"f16-rmsnorm-does-not-overflow", "tree-missing-value-direction"} <= set(EDGE_CASES)
     assert {"sigmoid-tails", "exp-near-overflow", "gelu-tanh-large"} <= set(EDGE_CASES)
     assert {"f16-mean-does-not-overflow", "long-sum-on-outer-axis"} <= set(EDGE_CASES)
     assert {"maxpool-keeps-nan", "avgpool-ceil-divisor", "conv-groups-stay-apart"} <= set(
@@ -131,6 +137,17 @@ def test_weights_stay_int8_when_scaled_by_column(run_onnx, tmp_path, transposed,
     given = f"{name}={tmp_path / name}.npy"
     report = weft("bench", tmp_path / "model", "-i", given, "--seconds", 0, "--json").stdout
     assert len(json.loads(report)["kernels"]) == steps
+
+
+def test_bias_gelu_and_cdist_agree_with_numpy(run_onnx):
+    g = Graph()
+    x, bias, points = g.normal(9, 37), g.normal(37), g.normal(21, 37)
+    y = g.op("BiasGelu", g.input(x), bias)
+    case = g.case(g.op("CDist", y, points, metric="euclidean"))
+    z = x.astype(np.float64) + bias
+    z *= (1 + np.vectorize(math.erf)(z / math.sqrt(2))) / 2
+    want = np.linalg.norm(z[:, None] - points, axis=-1)
+    np.testing.assert_allclose(run_onnx(case.model, case.inputs)[0], want, rtol=1e-6)
 
 
 def model_of(nodes, shape=("n", 3), opset=23):

@@ -110,7 +110,7 @@ class GraphBuilder {
       fail({"it has ", inputs.size(), " inputs, but takes at most ", entry.most_inputs});
     }
     for (const auto& [name, unused] : named.values) {
-      if (name.empty() || std::ranges::find(entry.attributes, name) == std::end(entry.attributes)) {
+      if (!entry.takes(name)) {
         fail({"unknown attribute \"", name, "\""});
       }
     }

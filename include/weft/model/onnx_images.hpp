@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <string_view>
 
-#include <weft/core/named_attributes.hpp>
 #include <weft/model/graph.hpp>
+#include <weft/model/onnx_attributes.hpp>
 #include <weft/ops/batch_norm.hpp>
 #include <weft/ops/conv.hpp>
 #include <weft/ops/pool.hpp>
@@ -65,7 +65,7 @@ inline Attributes read_batch_norm(const NamedAttributes& named, Node& /*node*/) 
   if (named.integer("training_mode", 0) != 0) {
     fail({"training_mode must be 0: weft does not train"});
   }
-  return BatchNormAttributes{.epsilon = static_cast<float>(named.number("epsilon", 1e-5))};
+  return BatchNormAttributes{.epsilon = read_epsilon(named)};
 }
 
 }  // namespace weft::detail

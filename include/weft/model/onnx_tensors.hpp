@@ -1,24 +1,13 @@
 // Reads the attributes of ONNX's element-wise operators, reductions and copies.
 #pragma once
 
-#include <algorithm>
-#include <string_view>
-
-#include <weft/core/named_attributes.hpp>
 #include <weft/model/graph.hpp>
+#include <weft/model/onnx_attributes.hpp>
 #include <weft/ops/copy.hpp>
 #include <weft/ops/elementwise.hpp>
 #include <weft/ops/reduce.hpp>
 
 namespace weft::detail {
-
-inline int read_axis(const NamedAttributes& named, Index fallback = -1) {
-  const Index axis = named.integer("axis", fallback);
-  if (axis < -max_rank || axis >= max_rank) {
-    fail({"axis ", axis, " is out of range"});
-  }
-  return static_cast<int>(axis);
-}
 
 inline Attributes read_alpha_and_beta(const NamedAttributes& named, Node& /*node*/) {
   FunctionAttributes attributes;
@@ -29,11 +18,8 @@ inline Attributes read_alpha_and_beta(const NamedAttributes& named, Node& /*node
 }
 
 inline Attributes read_gelu(const NamedAttributes& named, Node& node) {
-  const std::string_view form = named.text("approximate", "none");
-  if (form == "tanh") {
+  if (read_choice<bool>(named, "approximate", "none", {"none", "tanh"})) {
     node.op.contract = &function_contract<Function::gelu_tanh>;
-  } else if (form != "none") {
-    fail({"approximate is \"", form, "\"; it can be none or tanh"});
   }
   return FunctionAttributes{};
 }
@@ -102,16 +88,12 @@ inline Attributes read_split(const NamedAttributes& named, Node& node) {
 }
 
 inline Attributes read_pad(const NamedAttributes& named, Node& /*node*/) {
-  constexpr std::string_view modes[] = {"constant", "edge", "reflect", "wrap"};
-  const std::string_view name = named.text("mode", "constant");
-  const auto* mode = std::ranges::find(modes, name);
-  if (mode == std::end(modes)) {
-    fail({"mode is \"", name, "\"; it can be constant, edge, reflect or wrap"});
-  }
+  const auto mode =
+      read_choice<PadMode>(named, "mode", "constant", {"constant", "edge", "reflect", "wrap"});
   const std::vector<Index> pads = named.integers("pads");
   const std::span all{pads};
   return PadAttributes{Dims{all.first(all.size() / 2)}, Dims{all.subspan(all.size() / 2)},
-                       Dims{named.integers("axes")}, static_cast<PadMode>(mode - modes)};
+                       Dims{named.integers("axes")}, mode};
 }
 
 }  // namespace weft::detail

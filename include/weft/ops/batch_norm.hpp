@@ -40,16 +40,20 @@ WEFT_INLINE Loop<3> batch_norm_loop(const Problem& problem) {
   return loop;
 }
 
+inline void check_per_channel(const char* op, const char* name, const TensorDesc& vector,
+                              const TensorDesc& x) {
+  check_same_dtype(op, name, vector, x);
+  if (vector.shape() != Shape{x.size(channel_axis(x))}) {
+    fail({op, ": ", name, " is ", vector, ", not one value for each channel of ", x});
+  }
+}
+
 /// `vectors` are the scale, the bias, the mean and the variance.
 inline void check_statistics(const char* op, std::span<const Operand> vectors, float epsilon,
                              const TensorDesc& x) {
   constexpr const char* names[] = {"scale", "bias", "mean", "variance"};
   for (std::size_t i = 0; i < vectors.size(); ++i) {
-    check_same_dtype(op, names[i], vectors[i].desc, x);
-    if (vectors[i].desc.shape() != Shape{x.size(channel_axis(x))}) {
-      fail(
-          {op, ": ", names[i], " is ", vectors[i].desc, ", not one value for each channel of ", x});
-    }
+    check_per_channel(op, names[i], vectors[i].desc, x);
   }
   if (!(epsilon >= 0)) {
     fail({op, ": epsilon must be 0 or more"});

@@ -60,7 +60,9 @@ struct Problem {
 struct Parameter {
   const char* name = nullptr;
   bool optional = false;
-  bool in_place = false;  ///< For an input: the first output may be exactly this tensor.
+  /// For an input: the first output may be exactly this tensor. For a later output: so may this
+  /// one.
+  bool in_place = false;
 };
 
 /// An operator, apart from how it is computed. Make it a constant: weft keeps its address.
@@ -150,7 +152,8 @@ WEFT_NOINLINE inline void check_addresses(const Contract& contract, const Proble
     for (std::size_t i = 0; i < inputs + o; ++i) {
       const Operand& other = i < inputs ? problem.inputs[i] : problem.outputs[i - inputs];
       const Parameter& parameter = i < inputs ? contract.inputs[i] : contract.outputs[i - inputs];
-      const bool in_place = o == 0 && parameter.in_place && other.data == output.data &&
+      const bool in_place = (o == 0 || contract.outputs[o].in_place) && i < inputs &&
+                            parameter.in_place && other.data == output.data &&
                             other.desc.same_elements(output.desc);
       if (!in_place && other.data != nullptr &&
           overlap(output.desc, output.data, other.desc, other.data)) {

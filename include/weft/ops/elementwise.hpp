@@ -75,9 +75,17 @@ WEFT_INLINE Expression::Step step_of(Function function, const Problem& problem) 
   return step;
 }
 
-WEFT_INLINE Expression::Step bias_step(Function function) {
-  return {function, {Term::input(0), Term::input(1)}};
-}
+/// For add, add_relu and gelu, which follows an add.
+template <Function function>
+inline constexpr Expression::Step bias_steps[function == Function::gelu ? 2 : 1] = {
+    {function, {Term::input(0), Term::input(1)}}};
+
+template <>
+inline constexpr Expression::Step bias_steps<Function::gelu>[2] = {bias_steps<Function::add>[0], {
+                                                                     Function::gelu, {
+                                                                       Term::result(0)
+                                                                     }
+                                                                   }};
 
 /// `a is f32[2], b is f32[3]`
 WEFT_COLD inline std::string describe_inputs(const Contract& contract, const Problem& problem) {
@@ -170,10 +178,10 @@ WEFT_UNIQUE inline constexpr Contract function_contract = operands_of(
                               int /*output*/) { return infer_function(function, problem); },
               });
 
-WEFT_NOINLINE inline TensorDesc infer_bias(const char* op, const Problem& problem) {
+WEFT_NOINLINE inline TensorDesc infer_bias(const char* op, Domain domain, const Problem& problem) {
   const TensorDesc& x = problem.input(0);
   const TensorDesc& bias = problem.input(1);
-  check_domain(op, Domain::numbers, x);
+  check_domain(op, domain, x);
   check_same_dtype(op, "bias", bias, x);
   const int axis = checked_axis(op, problem.attributes<BiasAttributes>().axis, x);
   if (bias.shape() != Shape{x.size(axis)}) {
@@ -184,18 +192,21 @@ WEFT_NOINLINE inline TensorDesc infer_bias(const char* op, const Problem& proble
 }
 
 constexpr const char* bias_operator_name(Function function) {
-  return function == Function::add ? "bias_add" : "bias_relu";
+  return function == Function::add    ? "bias_add"
+         : function == Function::gelu ? "bias_gelu"
+                                      : "bias_relu";
 }
 
-/// For add and add_relu.
 template <Function function>
 WEFT_UNIQUE inline constexpr Contract biased_contract{
     .name = bias_operator_name(function),
     .inputs = {{.name = "x", .in_place = true}, {"bias"}},
     .outputs = {{"y"}},
     .attributes = &attribute_type<BiasAttributes>,
-    .infer = [](const Problem& problem,
-                int /*output*/) { return infer_bias(bias_operator_name(function), problem); },
+    .infer =
+        [](const Problem& problem, int /*output*/) {
+          return infer_bias(bias_operator_name(function), info_of(function).domain, problem);
+        },
 };
 
 inline TensorDesc infer_cast(const Problem& problem, int /*output*/) {

@@ -113,14 +113,6 @@ WEFT_INLINE Vec narrow(Doubles low, Doubles high) {
 #endif
 }
 
-WEFT_INLINE Doubles square_root(Doubles x) {
-#if WEFT_VECTOR_BITS == 512
-  return _mm512_maskz_sqrt_pd(0xFF, x);
-#else
-  return xsimd::sqrt(x);
-#endif
-}
-
 /// multiply_add() with an exact product, even on SSE2.
 template <int N>
 WEFT_INLINE Vecs<N> exact_multiply_add(const Vecs<N>& a, float b, const Vecs<N>& c) {

@@ -217,6 +217,19 @@ WEFT_INLINE void scatter_as(T* to, Index stride, VecOf<Sum> value, int count) {
   }
 }
 
+/// load_first() and store_first() for the half types.
+template <class Half>
+  requires(sizeof(Half) == 2)
+WEFT_INLINE Vec load_first(const Half* from, int count) {
+  return gather_as<float>(from, 1, count);
+}
+
+template <class Half>
+  requires(sizeof(Half) == 2)
+WEFT_INLINE void store_first(Half* to, Vec value, int count) {
+  scatter_as<float>(to, 1, value, count);
+}
+
 /// Keeps NaN.
 template <class Vector>
 WEFT_INLINE Vector clamp_between(Vector x, Vector low, Vector high) {

@@ -190,6 +190,28 @@ WEFT_INLINE Vec square_root(Vec x) {
 #endif
 }
 
+WEFT_INLINE Doubles square_root(Doubles x) {
+#if WEFT_VECTOR_BITS == 512
+  return _mm512_maskz_sqrt_pd(0xFF, x);
+#else
+  return xsimd::sqrt(x);
+#endif
+}
+
+/// A bit for each lane of a comparison, the first lane's lowest.
+template <class T>
+WEFT_INLINE unsigned true_lanes(xsimd::batch_bool<T, Arch> truths) {
+#if WEFT_VECTOR_BITS == 512
+  return truths.data;
+#elif WEFT_VECTOR_BITS == 256
+  return sizeof(T) == 4 ? _mm256_movemask_ps(__builtin_bit_cast(__m256, truths.data))
+                        : _mm256_movemask_pd(__builtin_bit_cast(__m256d, truths.data));
+#else
+  return sizeof(T) == 4 ? _mm_movemask_ps(__builtin_bit_cast(__m128, truths.data))
+                        : _mm_movemask_pd(__builtin_bit_cast(__m128d, truths.data));
+#endif
+}
+
 // When either operand is NaN, x86's max and min give the second. xsimd's swap them in some
 // versions.
 
@@ -264,6 +286,22 @@ WEFT_INLINE Vec across_lanes(const Vec (&v)[4], const Combine& combine, Index us
   return across_groups(
       combine(pick_lanes<0, 2, 0, 2>(front, back), pick_lanes<1, 3, 1, 3>(front, back)), combine,
       used);
+}
+
+WEFT_INLINE float sum_of_lanes(Vec v) {
+  float sums[lanes];
+  store(sums, across_lanes(v, [](Vec a, Vec b) { return a + b; }));
+  return sums[0];
+}
+
+WEFT_INLINE double sum_of_lanes(Doubles v) {
+  double values[Doubles::size];
+  v.store_unaligned(values);
+  double sum = 0;
+  for (const double value : values) {
+    sum += value;
+  }
+  return sum;
 }
 
 /// An address for prefetch(), which need not be valid, and so is worked out as an integer.

@@ -12,6 +12,7 @@
 #include <type_traits>
 
 #include <weft/core/loop.hpp>
+#include <weft/simd/typed.hpp>
 #include <weft/simd/vecs.hpp>
 
 namespace weft::detail::WEFT_TARGET {
@@ -62,10 +63,11 @@ struct Bundle {
     Index position;
 
     /// The lanes outside the tensor are zero.
-    [[nodiscard]] WEFT_INLINE Values read(const float* data, int operand) const {
+    template <class T>
+    [[nodiscard]] WEFT_INLINE Values read(const T* data, int operand) const {
       return Values::from([&](int slot) {
         if (!partial) {
-          return load(data + offset(operand, slot));
+          return load_as<float>(data + offset(operand, slot));
         }
         return used(slot) > 0 ? load_first(data + offset(operand, slot), used(slot)) : splat(0);
       });
@@ -82,11 +84,12 @@ struct Bundle {
       }
     }
 
-    WEFT_INLINE void write(float* data, int operand, const Values& values) const {
+    template <class T>
+    WEFT_INLINE void write(T* data, int operand, const Values& values) const {
       WEFT_UNROLL
       for (int slot = 0; slot < Slots; ++slot) {
         if (!partial) {
-          store(data + offset(operand, slot), values[slot]);
+          store_as(data + offset(operand, slot), values[slot]);
         } else if (used(slot) > 0) {
           store_first(data + offset(operand, slot), values[slot], used(slot));
         }
@@ -105,7 +108,8 @@ struct Bundle {
 
     /// Fetches this position of the next bundle. A pass with much arithmetic has time to spare for
     /// it.
-    WEFT_INLINE void prefetch_next(const float* data, int operand) const {
+    template <class T>
+    WEFT_INLINE void prefetch_next(const T* data, int operand) const {
       WEFT_UNROLL
       for (int slot = 0; walk != Walk::short_rows && slot < Slots; slot += 16 / lanes) {
         prefetch(data, offset(operand, slot) + most_lines * bundle.across[operand]);
@@ -157,6 +161,13 @@ struct Bundle {
     }
   }
 
+  /// From here on, `operand` lies as `other` does.
+  WEFT_INLINE void follow(int operand, int other) {
+    start.of[operand] = start[other];
+    across.of[operand] = across[other];
+    line.strides.of[operand] = line.strides[other];
+  }
+
   /// Turns the partial results in the slots and lanes into one result for each line.
   template <class Combine>
   [[nodiscard]] WEFT_INLINE PerLine reduce(const Values& v, const Combine& combine) const {
@@ -188,6 +199,14 @@ struct Bundle {
                            pick_lanes<2, 2, 2, 2>(v, v), pick_lanes<3, 3, 3, 3>(v, v)};
       return Values::from([&](int slot) { return slots[slot]; });
     }
+  }
+
+  /// Reads an operand that has one element for each line.
+  [[nodiscard]] WEFT_INLINE Values read_per_line(const float* data, int operand) const {
+    return spread(PerLine::from([&](int i) {
+      return gather(data + start[operand] + i * lanes * across[operand], across[operand],
+                    static_cast<int>(smaller(lanes, lines - i * lanes)));
+    }));
   }
 
   /// Writes to an operand that has one element for each line.

@@ -22,11 +22,11 @@ WEFT_INLINE void plan_tiles(const Problem& problem, KernelPlan& plan, const Elem
 
 WEFT_NOINLINE inline void plan_step(const Problem& problem, KernelPlan& plan,
                                     const Expression::Step& step, const Routines& all,
-                                    const Conversions& conversions, int second_last_axis = -1) {
+                                    const Conversions& conversions) {
   const DType type = computing_type(problem);
   const Program program{
       {&step, 1}, type, [&](Function /*function*/) { return all.of[static_cast<int>(type)]; }};
-  plan_tiles(problem, plan, elementwise_loop(problem, second_last_axis), program, conversions,
+  plan_tiles(problem, plan, elementwise_loop(problem), program, conversions,
              cycles_for(step.function));
 }
 
@@ -58,8 +58,13 @@ inline constexpr Kernel function_kernels[1] = {
 
 template <Function f>
 void plan_bias(const Problem& problem, KernelPlan& plan) {
-  plan_step(problem, plan, bias_step(f), routines<f>, {half_conversion},
-            problem.attributes<BiasAttributes>().axis);
+  const DType type = computing_type(problem);
+  const Program program{
+      bias_steps<f>, type, [&](Function step) {
+        return (step == f ? routines<f> : routines<Function::add>).of[static_cast<int>(type)];
+      }};
+  plan_tiles(problem, plan, elementwise_loop(problem, problem.attributes<BiasAttributes>().axis),
+             program, {half_conversion}, cycles_for(f));
 }
 
 template <Function f>

@@ -1,69 +1,65 @@
-// Layer norm in three passes over each line. The first estimates the mean. The second sums the
-// deviations from that estimate and their squares; the mean deviation corrects both the mean and
-// the variance for the estimate's rounding, so a large offset costs no accuracy. The third writes.
+// Layer norm and RMS norm: the moments of each line, and then a pass that writes. A residual is
+// added into y first, and read from there while it is in the cache.
 #pragma once
 
 #include <weft/backends/cpu/entry.hpp>
+#include <weft/backends/cpu/moments.hpp>
 #include <weft/backends/cpu/staged_lines.hpp>
 #include <weft/ops/layer_norm.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
-struct LayerNorm {
-  static constexpr double cycles_per_vector = 5;
-
-  WEFT_INLINE static float epsilon_of(const LineData<6>& data) {
+template <Norm kind>
+struct Normalise {
+  WEFT_INLINE static float epsilon_of(const LineData<8>& data) {
     return static_cast<const LayerNormAttributes*>(data.attributes)->epsilon;
   }
 
   template <class Bundle>
-  WEFT_INLINE static void run(const LineData<6>& data, const Bundle& bundle) {
+  WEFT_INLINE static void run(const LineData<8>& data, Bundle bundle) {
     using namespace norm_operand;
+    using Values = typename Bundle::Values;
     const auto* in = data.get(x);
     const auto* scales = data.get(scale);
     const auto* biases = data.get(bias);
     auto* out = data.get(y);
-    const Vec length = splat(static_cast<float>(bundle.line.size));
-    const Vec epsilon = splat(epsilon_of(data));
-    using Values = typename Bundle::Values;
+    if (const float* residuals = data.get(residual)) {
+      float* sums = data.get(sum);
+      bundle.for_each([&](const auto& step) {
+        const Values both = step.read(in, x) + step.read(residuals, residual);
+        step.write(out, y, both);
+        if (sums != nullptr) {
+          step.write(sums, sum, both);
+        }
+      });
+      in = out;
+      bundle.follow(x, y);
+    }
 
-    Sum<Values> sum;
-    bundle.for_each([&](const auto& step) { sum.block = sum.block + step.read(in, x); }, sum);
-    const auto estimates = bundle.total(sum) / length;
-    const Values estimate = bundle.spread(estimates);
-
-    Sum<Values> deviations;
-    Sum<Values> squares;
-    const auto add_moments = [&](const auto& step) {
-      step.prefetch_next(in, x);
-      const Values deviation = step.or_else(step.read(in, x) - estimate, 0);
-      deviations.block = deviations.block + deviation;
-      squares.block = multiply_add(deviation, deviation, squares.block);
-    };
-    bundle.for_each(add_moments, deviations, squares);
-    const auto corrections = bundle.total(deviations) / length;
-    const auto variances =
-        multiply_add(splat(0) - corrections, corrections, bundle.total(squares) / length);
-    const auto inverses = splat(1) / sqrt(at_least(variances, splat(0)) + epsilon);
+    const auto moments = moments_of<kind>(in, bundle);
+    const auto inverses = splat(1) / sqrt(moments.variance + epsilon_of(data));
     if (float* to = data.get(mean)) {
-      bundle.write_per_line(to, mean, estimates + corrections);
+      bundle.write_per_line(
+          to, mean, kind == Norm::layer ? moments.estimate + moments.correction : moments.variance);
     }
     if (float* to = data.get(inverse_deviation)) {
       bundle.write_per_line(to, inverse_deviation, inverses);
     }
 
-    const Values correction = bundle.spread(corrections);
+    const Values estimate = bundle.spread(moments.estimate);
+    const Values correction = bundle.spread(moments.correction);
     const Values inverse = bundle.spread(inverses);
     bundle.for_each([&](const auto& step) {
-      step.prefetch_next(out, y);
-      const Values normal = (step.read(in, x) - estimate - correction) * inverse;
+      kind == Norm::layer ? step.prefetch_next(out, y) : step.prefetch_next(in, x);
+      const Values given = step.read(in, x);
+      const Values normal = (kind == Norm::layer ? given - estimate - correction : given) * inverse;
       const Values factor = scales == nullptr ? splat(1) : step.read_shared(scales, scale);
       const Values offset = biases == nullptr ? splat(0) : step.read_shared(biases, bias);
       step.write(out, y, multiply_add(normal, factor, offset));
     });
   }
 
-  WEFT_FLATTEN static void run_on_doubles(const LineData<6>& data, Offsets<6> at,
+  WEFT_FLATTEN static void run_on_doubles(const LineData<8>& data, Offsets<8> at,
                                           Index length) noexcept {
     using namespace norm_operand;
     double* row = data.get<double>(x) + at[x];
@@ -73,14 +69,18 @@ struct LayerNorm {
                  [&](Index i, int count) { return term(gather_as<double>(row + i, 1, count)); }) /
              static_cast<double>(length);
     };
-    const double estimate = mean_of([](Doubles value) { return value; });
-    const double correction = mean_of([&](Doubles value) { return value - estimate; });
+    double estimate = 0;
+    double correction = 0;
+    if constexpr (kind == Norm::layer) {
+      estimate = mean_of([](Doubles value) { return value; });
+      correction = mean_of([&](Doubles value) { return value - estimate; });
+    }
     const auto deviation = [&](Doubles value) { return value - estimate - correction; };
-    const double inverse =
-        1 / std::sqrt(mean_of([&](Doubles value) { return deviation(value) * deviation(value); }) +
-                      epsilon_of(data));
+    const double variance =
+        mean_of([&](Doubles value) { return deviation(value) * deviation(value); });
+    const double inverse = 1 / std::sqrt(variance + epsilon_of(data));
     if (float* to = data.get(mean)) {
-      to[at[mean]] = static_cast<float>(estimate + correction);
+      to[at[mean]] = static_cast<float>(kind == Norm::layer ? estimate + correction : variance);
     }
     if (float* to = data.get(inverse_deviation)) {
       to[at[inverse_deviation]] = static_cast<float>(inverse);
@@ -100,64 +100,71 @@ struct LayerNorm {
   }
 };
 
-inline const char* declines_staged_layer_norm(const Problem& problem) {
+inline const char* declines_staged_norm(const Problem& problem) {
   const LayerNormShape shape{problem};
   if (shape.line.rank() > 1) {
     return "the normalised axes are not evenly spaced in every operand";
   }
-  const Offsets<6> across = shape.lines.inner().strides;
+  const Offsets<8> across = shape.lines.inner().strides;
   return across[norm_operand::scale] == 0 && across[norm_operand::bias] == 0
              ? nullptr
              : "scale or bias differs between lines";
 }
 
 template <Walk walk>
-const char* declines_layer_norm(const Problem& problem) {
+const char* declines_norm(const Problem& problem) {
   using namespace norm_operand;
   const LayerNormShape shape{problem};
-  const Loop<6>::Axis line = shape.line.inner();
-  const char* reason = declines_staged_layer_norm(problem);
+  const Loop<8>::Axis line = shape.line.inner();
+  const char* reason = declines_staged_norm(problem);
   reason = reason != nullptr ? reason : unless_f32(problem);
-  for (int operand = x; reason == nullptr && operand <= y; ++operand) {
-    if (operand == x || operand == y) {
-      reason = unless_walkable<walk>(shape.lines, line, operand);
-    } else if (problem.input(operand).present()) {
+  for (int operand = x; reason == nullptr && operand <= sum; ++operand) {
+    const TensorDesc& desc = operand < y ? problem.input(operand) : problem.output(operand - y);
+    if (!desc.present() || operand == mean || operand == inverse_deviation) {
+      continue;
+    }
+    if (operand == scale || operand == bias) {
       const bool fits = walk == Walk::columns || line.size == 1 || line.strides[operand] == 1;
       reason = fits ? nullptr : "scale or bias is not one vector along the normalised axes";
+    } else {
+      reason = unless_walkable<walk>(shape.lines, line, operand);
     }
   }
   return reason;
 }
 
-WEFT_INLINE LinesPlan<6> layer_norm_lines(const Problem& problem, int threads) {
+WEFT_INLINE LinesPlan<8> norm_lines(const Problem& problem, int threads) {
+  constexpr double cycles_per_vector = 5;
   const LayerNormShape shape{problem};
-  return {shape.lines, shape.line.inner(), threads, LayerNorm::cycles_per_vector};
+  return {shape.lines, shape.line.inner(), threads, cycles_per_vector};
 }
 
-inline void plan_layer_norm(const Problem& problem, KernelPlan& plan) {
-  plan.emplace<LinesPlan<6>>(layer_norm_lines(problem, plan.threads));
+inline void plan_norm(const Problem& problem, KernelPlan& plan) {
+  plan.emplace<LinesPlan<8>>(norm_lines(problem, plan.threads));
 }
 
-inline void plan_staged_layer_norm(const Problem& problem, KernelPlan& plan) {
-  plan_staged_lines(problem, plan, layer_norm_lines(problem, plan.threads));
+inline void plan_staged_norm(const Problem& problem, KernelPlan& plan) {
+  plan_staged_lines(problem, plan, norm_lines(problem, plan.threads));
 }
 
-inline constexpr KernelName staged_layer_norm_name = cpu_name("layer_norm.any.staged");
+template <Norm kind>
+inline constexpr KernelName staged_norm_name = cpu_name(name_of(kind), ".any.staged");
 
-template <Walk walk>
-inline constexpr KernelName layer_norm_name = cpu_name("layer_norm.f32.", walk_name(walk));
+template <Norm kind, Walk walk>
+inline constexpr KernelName norm_name = cpu_name(name_of(kind), ".f32.", walk_name(walk));
 
-template <Walk walk>
-inline constexpr Kernel layer_norm_kernel =
-    cpu_kernel(layer_norm_name<walk>, {.declines = declines_layer_norm<walk>,
-                                       .plan = plan_layer_norm,
-                                       .run = run_lines<LayerNorm, walk, 6>});
+template <Norm kind, Walk walk>
+inline constexpr Kernel norm_kernel =
+    cpu_kernel(norm_name<kind, walk>, {.declines = declines_norm<walk>,
+                                       .plan = plan_norm,
+                                       .run = run_lines<Normalise<kind>, walk, 8>});
 
-inline constexpr Kernel layer_norm_kernels[] = {
-    layer_norm_kernel<Walk::short_rows>, layer_norm_kernel<Walk::long_rows>,
-    layer_norm_kernel<Walk::columns>,
-    cpu_kernel(staged_layer_norm_name, {.declines = declines_staged_layer_norm,
-                                        .plan = plan_staged_layer_norm,
-                                        .run = run_staged_lines<LayerNorm, 6>})};
+template <Norm kind>
+inline constexpr Kernel norm_kernels[4] = {
+    norm_kernel<kind, Walk::short_rows>, norm_kernel<kind, Walk::long_rows>,
+    norm_kernel<kind, Walk::columns>,
+    cpu_kernel(staged_norm_name<kind>, {.declines = declines_staged_norm,
+                                        .plan = plan_staged_norm,
+                                        .run = run_staged_lines<Normalise<kind>, 8>})};
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -39,12 +39,14 @@ struct LineData {
   void* of[N];
   const void* attributes;
 
-  WEFT_INLINE explicit LineData(const Call& call) : attributes{call.attribute_data} {
+  WEFT_INLINE static LineData from(const Call& call) {
+    LineData data{{}, call.attribute_data};
     WEFT_UNROLL
     for (int i = 0; i < N / 2; ++i) {
-      of[i] = call.inputs[i].data;
-      of[N / 2 + i] = call.outputs[i].data;
+      data.of[i] = call.inputs[i].data;
+      data.of[N / 2 + i] = call.outputs[i].data;
     }
+    return data;
   }
 
   template <class T = float>
@@ -85,13 +87,13 @@ WEFT_INLINE void run_some_lines(const LineData<N>& data, const Offsets<N>& acros
 template <class Algorithm, Walk walk, int N>
 WEFT_NOINLINE void run_many_lines(const Call& call) noexcept {
   const auto& plan = call.plan.state<LinesPlan<N>>();
-  parallel_for(call.executor, plan.parts, plan.lines.count(),
-               [&](Index begin, Index end, int /*part*/) {
-                 plan.lines.for_each_run(begin, end, [&](Offsets<N> start, Index count) {
-                   run_some_lines<Algorithm, walk>(LineData<N>{call}, plan.lines.inner().strides,
-                                                   plan.line, start, count);
-                 });
-               });
+  parallel_for(
+      call.executor, plan.parts, plan.lines.count(), [&](Index begin, Index end, int /*part*/) {
+        plan.lines.for_each_run(begin, end, [&](Offsets<N> start, Index count) {
+          run_some_lines<Algorithm, walk>(LineData<N>::from(call), plan.lines.inner().strides,
+                                          plan.line, start, count);
+        });
+      });
 }
 
 /// A kernel's run function, for a plan whose state is a LinesPlan<N>.
@@ -101,7 +103,7 @@ WEFT_FLATTEN RunStatus run_lines(const Call& call) noexcept {
   if constexpr (walk == Walk::short_rows) {
     if (plan.one_line && plan.line.size < lanes) {  // A classifier's last step, where the loops
                                                     // would cost more than the work.
-      Algorithm::run(LineData<N>{call}, Bundle<N, walk, 1>{{}, {}, plan.line, 1});
+      Algorithm::run(LineData<N>::from(call), Bundle<N, walk, 1>{{}, {}, plan.line, 1});
       return {};
     }
   }

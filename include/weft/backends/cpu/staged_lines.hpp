@@ -27,16 +27,13 @@ WEFT_INLINE double sum_over_doubles(Index length, const Visit& visit) {
         block += load_as<double>(values);
       }
     }
-    double values[width];
-    store_as(values, block);
-    for (const double value : values) {
-      total += value;
-    }
+    total += sum_of_lanes(block);
   }
   return total;
 }
 
-/// The operands are as in LineData. Inputs after the first are the same for neighbouring lines.
+/// The operands are as in LineData. Inputs after the first are the same for neighbouring lines,
+/// except that a fourth is added to the first, and a fourth output gets that sum.
 template <int N>
 class StagedLines {
  public:
@@ -71,15 +68,17 @@ class StagedLines {
  private:
   static constexpr int x = 0;
   static constexpr int y = N / 2;
+  static constexpr int residual = 3;
+  static constexpr int sum = y + residual;
   static constexpr Index staged_bytes = 16 << 10;
 
   [[nodiscard]] WEFT_INLINE Index vector_bytes() const {
     return round_up(length_ * wide_size_, 64);
   }
 
-  /// The rows, as much again for halves on their way, and the other inputs.
+  /// The rows, as much again for halves on their way and for a residual, and the other inputs.
   [[nodiscard]] WEFT_INLINE Index part_bytes() const {
-    return 2 * rows_bytes_ + (y - 1) * vector_bytes();
+    return 3 * rows_bytes_ + (y - 1) * vector_bytes();
   }
 
   WEFT_NOINLINE void copy_in(const std::byte* from, Matrix matrix, std::byte* spare,
@@ -115,7 +114,7 @@ class StagedLines {
   template <class Algorithm>
   WEFT_INLINE void run_along(const Call& call, Offsets<N> start, Index count,
                              std::byte* rows) const {
-    const LineData<N> given{call};
+    const auto given = LineData<N>::from(call);
     const Offsets<N> steps = plan_.lines.inner().strides;
     const auto lines = [&](int operand, Index some) {
       return Matrix{some, length_, steps[operand], plan_.line.strides[operand]};
@@ -133,8 +132,8 @@ class StagedLines {
       across.of[operand] = is_shared ? 0 : length_;
       if (!is_shared) {
         data.of[operand] = rows;
-      } else if (given.of[operand] != nullptr) {
-        data.of[operand] = spare + rows_bytes_ + (operand - 1) * vector_bytes();
+      } else if (operand != residual && given.of[operand] != nullptr) {
+        data.of[operand] = spare + 2 * rows_bytes_ + (operand - 1) * vector_bytes();
         copy_in(address(operand, 0), lines(operand, 1), spare,
                 data.template get<std::byte>(operand));
       }
@@ -143,6 +142,18 @@ class StagedLines {
     for (Index first = 0; first < count; first += together_) {
       const Index some = smaller(together_, count - first);
       copy_in(address(x, first), lines(x, some), spare, rows);
+      if constexpr (residual < y) {
+        if (given.of[residual] != nullptr) {
+          copy_in(address(residual, first), lines(residual, some), spare, spare + rows_bytes_);
+          const Elements both[3] = {{rows, false}, {spare + rows_bytes_, false}, {rows, true}};
+          (type_ == DType::f64 ? plain_routine<Function::add, double>
+                               : float_routine<Function::add>)(both, rows, some * length_);
+        }
+        if (given.of[sum] != nullptr) {
+          copy_out(rows, lines(sum, some), spare, address(sum, first));
+        }
+        data.of[residual] = nullptr;
+      }
       Offsets<N> at;
       for (int operand = y + 1; operand < N; ++operand) {
         at.of[operand] = start[operand] + first * steps[operand];

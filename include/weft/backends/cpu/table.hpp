@@ -5,10 +5,13 @@
 #include <span>
 #include <utility>
 
+#include <weft/backends/cpu/attention.hpp>
 #include <weft/backends/cpu/batch_norm.hpp>
+#include <weft/backends/cpu/cdist.hpp>
 #include <weft/backends/cpu/conv.hpp>
 #include <weft/backends/cpu/copy.hpp>
 #include <weft/backends/cpu/elementwise.hpp>
+#include <weft/backends/cpu/group_norm.hpp>
 #include <weft/backends/cpu/im2col.hpp>
 #include <weft/backends/cpu/layer_norm.hpp>
 #include <weft/backends/cpu/matmul.hpp>
@@ -17,6 +20,7 @@
 #include <weft/backends/cpu/quantize.hpp>
 #include <weft/backends/cpu/reduce.hpp>
 #include <weft/backends/cpu/reorder.hpp>
+#include <weft/backends/cpu/rotary_embedding.hpp>
 #include <weft/backends/cpu/softmax.hpp>
 
 namespace weft::detail::WEFT_TARGET {
@@ -36,6 +40,7 @@ constexpr auto all_lists(std::integer_sequence<int, F...> /*functions*/) {
       function_kernels<static_cast<Function>(F)>...,
       biased_kernels<Function::add>,
       biased_kernels<Function::add_relu>,
+      biased_kernels<Function::gelu>,
       cast_kernels<>,
       reduce_kernels<Reduction::sum>,
       reduce_kernels<Reduction::mean>,
@@ -54,7 +59,12 @@ constexpr auto all_lists(std::integer_sequence<int, F...> /*functions*/) {
       evaluate_kernels<>,
       softmax_kernels<false>,
       softmax_kernels<true>,
-      layer_norm_kernels,
+      norm_kernels<Norm::layer>,
+      norm_kernels<Norm::rms>,
+      group_norm_kernels,
+      attention_kernels,
+      rotary_embedding_kernels,
+      cdist_kernels,
       quantize_kernels,
       dequantize_kernels,
       dynamic_quantize_kernels,

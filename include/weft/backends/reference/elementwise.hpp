@@ -91,9 +91,11 @@ WEFT_NOINLINE inline RunStatus run_function(const Call& call, Function function,
 
 template <Function function>
 RunStatus run_bias(const Call& call) noexcept {
-  const Expression::Step step = bias_step(function);
-  return run_steps(call, elementwise_loop(call, call.attributes<BiasAttributes>().axis), {&step, 1},
-                   OneDefinition{definition_of<function>});
+  return run_steps(call, elementwise_loop(call, call.attributes<BiasAttributes>().axis),
+                   bias_steps<function>, [](Function step) {
+                     return step == function ? definition_of<function>
+                                             : definition_of<Function::add>;
+                   });
 }
 
 inline RunStatus run_cast(const Call& call) noexcept {
@@ -137,7 +139,9 @@ inline constexpr Kernel function{
 
 template <Function f>
 inline constexpr Kernel biased{
-    .name = f == Function::add ? "bias_add.any.reference" : "bias_relu.any.reference",
+    .name = f == Function::add    ? "bias_add.any.reference"
+            : f == Function::gelu ? "bias_gelu.any.reference"
+                                  : "bias_relu.any.reference",
     .backend = "reference",
     .run = run_bias<f>,
 };

@@ -1,0 +1,225 @@
+// Walks eight rows down one tree at once, or one row down eight trees. The walks do not depend on
+// each other and have no branch, so the processor overlaps their loads. Vectors would not help: a
+// gather is as many loads. So this one kernel serves every instruction set.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <type_traits>
+
+#include <weft/backends/cpu/forest/layout.hpp>
+#include <weft/registry/kernel.hpp>
+
+namespace weft::detail {
+
+/// One thread's work on blocks of rows. Keys are those of floats, or of doubles.
+template <class Key>
+class ForestWalker {
+ public:
+  ForestWalker(const Call& call, std::byte* workspace, Index block_rows)
+      : call_{call},
+        trees_{*call.attributes<TreeAttributes>().forest.trees},
+        layout_{*call.attributes<TreeAttributes>().forest.layout},
+        group_keys_{(std::ssize(layout_.columns) + 1) * tree_lanes},
+        sums_{reinterpret_cast<double*>(workspace)},
+        keys_{reinterpret_cast<Key*>(sums_ + block_rows * trees_.scores)} {}
+
+  void run(Range rows) const {
+    read_keys(rows);
+    std::fill_n(sums_, rows.size * trees_.scores, trees_.no_votes());
+    layout_.has_one_vote ? add_votes<true>(rows.size) : add_votes<false>(rows.size);
+    for (Index row = 0; row < rows.size; ++row) {
+      write_row(call_, rows.begin + row, sums_ + row * trees_.scores);
+    }
+  }
+
+ private:
+  using Real = std::conditional_t<sizeof(Key) == 4, float, double>;
+  using Step = ForestLayout::Step;
+  using Places = std::size_t[tree_lanes];
+
+  [[nodiscard]] Key* keys_of(Index row) const {
+    return keys_ + row / tree_lanes * group_keys_ + row % tree_lanes;
+  }
+
+  void read_keys(Range rows) const {
+    const Operand& x = call_.inputs[0];
+    if (x.desc.dtype() == dtype_of<Real>) {
+      read_keys(rows, [data = static_cast<const Real*>(x.data)](Index i) { return data[i]; });
+    } else {
+      read_keys(rows,
+                [&](Index i) { return static_cast<Real>(value_at(x.desc.dtype(), x.data, i)); });
+    }
+  }
+
+  template <class Read>
+  WEFT_NOINLINE void read_keys(Range rows, const Read read) const {
+    const Matrix x = last_two_axes(call_.input(0));
+    for (Index row = 0; row < rows.size; ++row) {
+      Key* key = keys_of(row);
+      *key = 0;
+      for (const auto [feature, missing_is_high] : layout_.columns) {
+        const Real value = read(x.offset(rows.begin + row, feature));
+        const Key is_missing = Key{0} - (value != value ? 1 : 0);
+        key += tree_lanes;
+        *key = (key_of<Key>(value) & ~is_missing) | (missing_is_high ? is_missing : 0);
+      }
+    }
+  }
+
+  /// Takes each lane to its leaf. The lanes' keys are `apart` from each other.
+  template <int apart>
+  WEFT_INLINE void walk(Places& at, const Key* keys, Index sure_depth, Index most_depth) const {
+    const Step* steps = layout_.steps.data();
+    const std::uint64_t* wide_bounds = layout_.wide_bounds.data();
+    const auto descend = [&]() WEFT_INLINE_LAMBDA {
+      std::size_t total = 0;
+      WEFT_UNROLL
+      for (std::size_t lane = 0; lane < tree_lanes; ++lane) {
+        const Step& step = steps[at[lane]];
+        const auto bound =
+            static_cast<Key>(sizeof(Key) == 4 ? step.held[0] : wide_bounds[at[lane]]);
+        at[lane] = std::size_t{step.child} + (bound < (keys + lane * apart)[step.column] ? 1 : 0);
+        total += at[lane];
+      }
+      return total;
+    };
+    for (Index depth = 0; depth < sure_depth; ++depth) {
+      descend();
+    }
+    // Places only rise, so their total stands still once all are leaves.
+    for (std::size_t before = 0; most_depth > sure_depth; --most_depth) {
+      const std::size_t total = descend();
+      if (total == before) {
+        break;
+      }
+      before = total;
+    }
+  }
+
+  template <bool has_one_vote>
+  WEFT_INLINE void add_leaf(std::size_t at, Index target, double* sums) const {
+    const auto& held = layout_.steps[at].held;
+    if constexpr (has_one_vote) {
+      sums[target] += std::bit_cast<double>(held);
+    } else {
+      for (std::size_t i = held[0]; i < held[1]; ++i) {
+        const Trees::Vote& vote = layout_.votes[i];
+        sums[vote.target] = with_vote(trees_.aggregate, sums[vote.target], vote.weight);
+      }
+    }
+  }
+
+  template <bool has_one_vote>
+  void add_votes(Index rows) const {
+    const Index grouped = rows / tree_lanes * tree_lanes;
+    for (std::size_t tree = 0; grouped > 0 && tree < layout_.trees.size(); ++tree) {
+      add_tree<has_one_vote>(tree, grouped);
+    }
+    for (Index row = grouped; row < rows; ++row) {
+      add_row<has_one_vote>(row);
+    }
+  }
+
+  template <bool has_one_vote>
+  WEFT_NOINLINE void add_tree(std::size_t root, Index rows) const {
+    const ForestLayout::Tree tree = layout_.trees[root];
+    const Index scores = trees_.scores;
+    const Key* keys = keys_;
+    for (double *sums = sums_, *end = sums + rows * scores; sums != end; keys += group_keys_) {
+      Places at;
+      WEFT_UNROLL
+      for (std::size_t& place : at) {
+        place = root;
+      }
+      walk<1>(at, keys, tree.sure_depth, tree.most_depth);
+      WEFT_UNROLL
+      for (const std::size_t place : at) {
+        add_leaf<has_one_vote>(place, tree.target, sums);
+        sums += scores;
+      }
+    }
+  }
+
+  template <bool has_one_vote>
+  WEFT_NOINLINE void add_row(Index row) const {
+    const std::size_t count = layout_.trees.size();
+    const ForestLayout::Tree* trees = layout_.trees.data();
+    const Key* keys = keys_of(row);
+    double* sums = sums_ + row * trees_.scores;
+    for (std::size_t first = 0; first < count; first += tree_lanes) {
+      Places at;
+      Index most_depth = 0;
+      WEFT_UNROLL
+      for (std::size_t lane = 0; lane < tree_lanes; ++lane) {
+        at[lane] = first + lane < count ? first + lane : first;
+        most_depth = larger(most_depth, trees[at[lane]].most_depth);
+      }
+      walk<0>(at, keys, trees[first].sure_depth, most_depth);
+      WEFT_UNROLL
+      for (std::size_t lane = 0; lane < tree_lanes; ++lane) {
+        if (first + lane < count) {
+          add_leaf<has_one_vote>(at[lane], trees[first + lane].target, sums);
+        }
+      }
+    }
+  }
+
+  const Call& call_;
+  const CheckedTrees& trees_;
+  const ForestLayout& layout_;
+  Index group_keys_;
+  double* sums_;
+  Key* keys_;
+};
+
+struct ForestPlan {
+  /// A block's keys and sums take about this share of L2. Each tree is fetched once for a block.
+  static constexpr Index cache_share = 4;
+
+  bool is_wide;  ///< Whether a float cannot hold every feature.
+  Index block_rows;
+  Index part_bytes;
+  int parts;
+
+  ForestPlan(const Problem& problem, const KernelPlan& plan) {
+    const auto& [trees, layout] = problem.attributes<TreeAttributes>().forest;
+    const DType type = problem.input(0).dtype();
+    const Index rows = problem.input(0).size(-2);
+    const Index columns = std::ssize(layout->columns) + 1;
+    is_wide = type != DType::f32 && size_of(type) >= 4;
+    const Index row_bytes = columns * (is_wide ? 8 : 4) + trees->scores * Index{sizeof(double)};
+    block_rows =
+        round_up(smaller(rows, 1 + plan.cache_bytes / cache_share / row_bytes), tree_lanes);
+    part_bytes = round_up(block_rows * row_bytes, 64);
+    parts = parts_for(
+        plan.threads, rows,
+        2 * static_cast<double>(rows) * (layout->mean_steps + static_cast<double>(columns)));
+  }
+};
+
+inline RunStatus run_forest(const Call& call) noexcept {
+  const auto& plan = call.plan.state<ForestPlan>();
+  parallel_for(
+      call.executor, plan.parts, call.input(0).size(-2), [&](Index begin, Index end, int part) {
+        std::byte* workspace = call.workspace + part * plan.part_bytes;
+        for (Index first = begin; first < end; first += plan.block_rows) {
+          const Range rows{first, smaller(plan.block_rows, end - first)};
+          plan.is_wide ? ForestWalker<std::uint64_t>{call, workspace, plan.block_rows}.run(rows)
+                       : ForestWalker<std::uint32_t>{call, workspace, plan.block_rows}.run(rows);
+        }
+      });
+  return {};
+}
+
+inline void plan_forest(const Problem& problem, KernelPlan& plan) {
+  const auto& state = plan.emplace<ForestPlan>(problem, plan);
+  plan.workspace_bytes = state.parts * state.part_bytes;
+}
+
+constexpr Kernel forest_kernel(const char* name) {
+  return {.name = name, .backend = "cpu", .plan = plan_forest, .run = run_forest};
+}
+
+}  // namespace weft::detail
