@@ -24,7 +24,6 @@ import report
 
 BUILD = corpus.ROOT / "build" / "compare"
 PACKAGES = ["mkl-devel", "openblas", "onednn", "eigen", "onnxruntime-cpp"]
-DEFAULT_CASES = r"^(matmul|conv|images/|rows/|elementwise/|bandwidth/|expression/|mlp/batch)"
 
 # What --also can add: weft again, with other settings.
 VARIANTS = {
@@ -132,7 +131,7 @@ def ceilings(seconds: float) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="?", default=DEFAULT_CASES, help="a regular expression")
+    parser.add_argument("cases", nargs="?", default="", help="a regular expression")
     parser.add_argument("--threads", default="1")
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--seconds", type=float, default=0.05, help="for each timing")
@@ -151,10 +150,9 @@ def main() -> None:
     )
     shared["BENCH_CORPUS"] = str(BUILD / "corpus")
     ours = [Program("weft", binary, shared) for binary in ("bench-kernels", "bench-model")]
-    cases = [
-        case for program in ours for case in program.cases() if re.search(arguments.cases, case)
-    ]
     (BUILD / "corpus").mkdir(exist_ok=True)
+    listed = [*(case for program in ours for case in program.cases()), *corpus.IMPORTED]
+    cases = [case for case in dict.fromkeys(listed) if re.search(arguments.cases, case)]
     corpus.write_missing(cases, BUILD / "corpus")
     theirs = peer_programs(peers, shared)
     contested = {case for program in theirs for case in program.cases()}

@@ -9,11 +9,14 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 from onnx.reference import ReferenceEvaluator
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path += [str(ROOT / "tests" / "cases"), str(ROOT / "models")]
 
+import forests  # noqa: E402
+import import_onnx  # noqa: E402
 import train_mlp  # noqa: E402
 import workloads  # noqa: E402
 from graphs import Case, Graph  # noqa: E402
@@ -63,8 +66,39 @@ FAMILIES: dict[str, dict[str, Callable[[], Case]]] = {
         "global-avgpool-2048-7": partial(workloads.plain, "GlobalAveragePool", (1, 2048, 7, 7)),
         "batchnorm-64-56": partial(batch_norm, 64, 56),
     },
+    "attention-odd": {
+        "encoder-197": partial(workloads.plain, "Attention", *[(2, 6, 197, 40)] * 3),
+        "decode-777": partial(
+            workloads.plain, "Attention", (1, 12, 1, 80), *[(1, 12, 777, 80)] * 2
+        ),
+        "instancenorm-64-57": partial(
+            workloads.plain, "InstanceNormalization", (1, 64, 57, 57), (64,), (64,)
+        ),
+        "groupnorm-320-32": partial(
+            workloads.plain, "GroupNormalization", (1, 320, 32, 32), (320,), (320,), num_groups=32
+        ),
+    },
+    "trees-trained": {
+        f"{name}-rows-{rows}": partial(train, rows)
+        for name, train in forests.MODELS.items()
+        for rows in (1000, 1)
+    },
     "mlp": {f"batch-{batch}": partial(shipped_mlp, batch) for batch in (1, 32, 1024)},
 }
+
+# These run as whole models, from the folder "weft" beside model.onnx.
+IMPORTED = [
+    f"{family}/{member}" for family in ("trees", "trees-trained") for member in FAMILIES[family]
+]
+
+
+def last_output(case: Case) -> np.ndarray:
+    """By ONNX's evaluator, but for other domains, which it lacks or takes minutes over."""
+    if any(node.domain for node in case.model.graph.node):
+        evaluator = onnxruntime.InferenceSession(case.model.SerializeToString())
+    else:
+        evaluator = ReferenceEvaluator(case.model)
+    return np.asarray(evaluator.run(None, case.inputs)[-1])
 
 
 def write_missing(names: list[str], corpus: Path) -> None:
@@ -75,6 +109,6 @@ def write_missing(names: list[str], corpus: Path) -> None:
         if member in FAMILIES.get(family, {}) and not expected.exists():
             case = FAMILIES[family][member]()
             workloads.write(case, corpus / name)
-            results = ReferenceEvaluator(case.model).run(None, case.inputs)
-            assert isinstance(results, list)
-            np.save(expected, results[-1])
+            if name in IMPORTED:
+                import_onnx.convert(corpus / name / "model.onnx", corpus / name / "weft")
+            np.save(expected, last_output(case))

@@ -27,6 +27,27 @@ void matmul(benchmark::State& state, bench::MatmulData<B>& data) {
   }
 }
 
+void add_attention_cases() {
+  const auto attend = [](const char* name, const weft::Shape& q, const weft::Shape& kv,
+                         weft::Causal causal = weft::Causal::none) {
+    bench::add_float_case(name, "attention", {q, kv, kv}, weft::AttentionAttributes{causal});
+  };
+  attend("attention/encoder-128", {1, 12, 128, 64}, {1, 12, 128, 64});
+  attend("attention/causal-1024", {1, 12, 1024, 64}, {1, 12, 1024, 64},
+         weft::Causal::from_first_key);
+  attend("attention/decode-grouped-4096", {1, 16, 1, 128}, {1, 4, 4096, 128});
+  bench::add_float_case("attention/rmsnorm-32x4096", "rms_norm", {{32, 4096}, {4096}});
+  bench::add_float_case("attention/bias-gelu", "bias_gelu", {{128, 1536}, {1536}});
+  bench::add_float_case("attention/cdist", "cdist", {{256, 128}, {1024, 128}},
+                        weft::CdistAttributes{weft::Metric::squared_euclidean});
+  attend("attention-odd/encoder-197", {2, 6, 197, 40}, {2, 6, 197, 40});
+  attend("attention-odd/decode-777", {1, 12, 1, 80}, {1, 12, 777, 80});
+  bench::add_float_case("attention-odd/instancenorm-64-57", "group_norm",
+                        {{1, 64, 57, 57}, {64}, {64}});
+  bench::add_float_case("attention-odd/groupnorm-320-32", "group_norm",
+                        {{1, 320, 32, 32}, {320}, {320}}, weft::GroupNormAttributes{32});
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -42,5 +63,6 @@ int main(int argc, char** argv) {
   bench::add_float_case("rows/layernorm-128x768", "layer_norm", {{128, 768}, {768}, {768}});
   bench::add_float_case("rows/layernorm-2048x48", "layer_norm", {{2048, 48}, {48}, {48}});
   bench::add_tensor_cases();
+  add_attention_cases();
   return bench::run_weft(argc, argv);
 }

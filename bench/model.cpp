@@ -1,4 +1,4 @@
-// A whole model: cold and warm latency, throughput, allocations and memory.
+// Whole models: cold and warm latency, throughput, allocations and memory.
 #include <algorithm>
 #include <chrono>
 #include <string>
@@ -86,9 +86,36 @@ void cold(benchmark::State& state) {
   bench::measure(state, run, [&] { return batch.right(); });
 }
 
+/// A case of the corpus that has been imported, against its expected.npy.
+void imported(benchmark::State& state, const std::filesystem::path& place) {
+  const weft::Context context{bench::context_options()};
+  const weft::Model model = weft::Model::load(place / "weft");
+  std::vector<weft::AnyTensor> inputs;
+  for (const weft::Port& port : model.manifest().inputs) {
+    inputs.push_back(weft::read_npy(place / (port.name + ".npy")));
+  }
+  auto session = model.prepare(context, model.sizes_of(inputs));
+  std::vector<weft::AnyTensor> outputs = session.run(inputs);
+  const weft::AnyTensor want = weft::read_npy(place / "expected.npy");
+  bench::measure(
+      state, [&] { session.run(inputs, outputs); },
+      [&] {
+        return weft::testing::compare(outputs.back(), want, {1e-4, 1e-4}).ok();
+      });
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
+  if (const std::filesystem::path corpus = bench::setting("BENCH_CORPUS", ""); !corpus.empty()) {
+    for (const auto& entry : std::filesystem::recursive_directory_iterator{corpus}) {
+      if (entry.path().filename() == "manifest.json") {
+        const std::filesystem::path place = entry.path().parent_path().parent_path();
+        bench::add(place.lexically_relative(corpus).string(),
+                   [=](benchmark::State& state) { imported(state, place); });
+      }
+    }
+  }
   bench::add("mlp/cold", cold);
   for (const weft::Index rows : {1, 32, 1024}) {
     const std::string name = "/batch-" + std::to_string(rows);

@@ -17,10 +17,10 @@ DTYPES: dict[int, str] = {
 WINDOW = {"auto_pad", "dilations", "kernel_shape", "pads", "strides"}
 REDUCTIONS = ["ReduceL2", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum"]
 WITHOUT_ATTRIBUTES = """
-    Abs Add And BiasGelu Ceil Clip Cos Div DynamicQuantizeLinear Equal Erf Exp Floor GlobalAveragePool
-    GlobalMaxPool Greater GreaterOrEqual HardSwish Identity IsNaN Less LessOrEqual Log MatMul
-    MatMulInteger Max Min Mul Neg Not Or Pow PRelu Reciprocal Relu Sigmoid Sin Slice Softplus Sqrt
-    Sub Tanh Where Xor
+    Abs Add And BiasGelu Ceil Clip Cos Div DynamicQuantizeLinear Equal Erf Exp Floor
+    GlobalAveragePool GlobalMaxPool Greater GreaterOrEqual HardSwish Identity IsNaN Less LessOrEqual
+    Log MatMul MatMulInteger Max Min Mul Neg Not Or Pow PRelu Reciprocal Relu Sigmoid Sin Slice
+    Softplus Sqrt Sub Tanh Where Xor
 """
 
 ATTENTION = """

@@ -17,6 +17,7 @@ weft_program(
           backends/numbers.cpp
           backends/products.cpp
           backends/rearranging.cpp
+          backends/transformers.cpp
           core/half.cpp
           core/tensors.cpp
           io/manifest.cpp

@@ -8,6 +8,8 @@
 
 #include "image_samples.hpp"
 #include "tensor_samples.hpp"
+#include "transformer_samples.hpp"
+#include "tree_samples.hpp"
 
 /// Adds a and b, and gives the result's shape. Eight samples in a row have the same number of rows
 /// if they are large, so that each pair of types gets each.
@@ -165,10 +167,16 @@ inline void layer_norm_sample(Sample& s) {
       s.add_output(statistics);
     }
   }
+  const bool is_all_f64 = type == weft::DType::f64 && s.output_memory.size() == 1;
+  if (random.one_in(3)) {
+    s.add_input(type, shape);
+    if (random.one_in(2)) {
+      s.add_output(shape, weft::Layout::plain, type);
+    }
+  }
   s.attributes =
       weft::LayerNormAttributes{first, last - shape.rank(), random.one_in(2) ? 1e-5F : 0.25F};
   // A few roundings of terms as large as 3 x 3 + 3, which may cancel.
-  const bool is_all_f64 = type == weft::DType::f64 && s.output_memory.size() == 1;
   const double unit = is_all_f64 ? 0x1p-50 : 0x1p-23;
   s.tolerance = {.atol = 32 * unit, .rtol = 8 * unit + (size_of(type) == 2 ? last_place(type) : 0)};
 }
@@ -247,6 +255,14 @@ inline SampleMaker sample_maker(const weft::Operator& op) {
                                                   {"batch_norm", {batch_norm_sample}},
                                                   {"reorder", {reorder_sample}},
                                                   {"layer_norm", {layer_norm_sample}},
+                                                  {"rms_norm", {layer_norm_sample, 250}},
+                                                  {"group_norm", {group_norm_sample, 300, 12}},
+                                                  {"attention", {attention_sample, 400, 12}},
+                                                  {"rotary_embedding", {rotary_sample, 200, 6}},
+                                                  {"cdist", {cdist_sample, 200, 8}},
+                                                  {"tree_ensemble", {tree_sample<false>, 300, 4}},
+                                                  {"tree_classifier", {tree_sample<true>, 100, 4}},
+                                                  {"bias_gelu", member(bias_sample)},
                                                   {"softmax", {softmax_sample<false>}},
                                                   {"log_softmax", {softmax_sample<true>, 200, 12}},
                                                   {"bias_add", member(bias_sample)},

@@ -82,6 +82,10 @@ inline void add_inferred_output(Sample& s, const weft::Operator& op, int output 
   s.add_output(y.shape(), y.layout(), y.dtype());
 }
 
+inline void tolerate_maths(Sample& s, weft::DType type) {
+  s.tolerance = {.atol = type == weft::DType::f64 ? 0x1p-50 : 0x1p-21, .rtol = error_of(type, 6)};
+}
+
 inline void function_sample(Sample& s, const weft::Operator& op, weft::Function function) {
   using enum weft::Function;
   const weft::detail::FunctionInfo& info = weft::detail::info_of(function);
@@ -112,14 +116,18 @@ inline void function_sample(Sample& s, const weft::Operator& op, weft::Function 
                           (function >= exp && function <= erf) ||
                           (function >= elu && function <= softplus);
   if (is_inexact && is_floating(type)) {
-    s.tolerance = {.atol = type == weft::DType::f64 ? 0x1p-50 : 0x1p-21, .rtol = error_of(type, 6)};
+    tolerate_maths(s, type);
   }
 }
 
 inline void bias_sample(Sample& s, const weft::Operator& op) {
   int axis = 0;
   const weft::Shape shape = some_shape_with_axis(s, axis);
-  const weft::DType type = some_type(s, Domain::numbers);
+  const bool is_gelu = op.contract->name == std::string_view{"bias_gelu"};
+  const weft::DType type = some_type(s, is_gelu ? Domain::reals : Domain::numbers);
+  if (is_gelu) {
+    tolerate_maths(s, type);
+  }
   add_some_input(s, type, shape);
   add_some_input(s, type, {shape[axis]});
   s.attributes = weft::BiasAttributes{.axis = s.random.one_in(2) ? axis : axis - shape.rank()};

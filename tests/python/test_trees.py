@@ -53,17 +53,20 @@ def export(estimator):
         (xgboost.XGBRegressor, "number", True),
         (xgboost.XGBClassifier, "two", True),
         (xgboost.XGBClassifier, "three", True),
-        (ensemble.RandomForestRegressor, "pair", True),
-        (ensemble.RandomForestClassifier, "two", True),
-        (ensemble.RandomForestClassifier, "words", True),
+        (ensemble.HistGradientBoostingRegressor, "number", True),
+        (ensemble.HistGradientBoostingClassifier, "two", True),
+        (ensemble.HistGradientBoostingClassifier, "words", True),
+        # skl2onnx does not export where these send a missing value.
+        (ensemble.RandomForestRegressor, "pair", False),
+        (ensemble.RandomForestClassifier, "two", False),
+        (ensemble.RandomForestClassifier, "words", False),
         (ensemble.ExtraTreesClassifier, "years", False),
         (ensemble.GradientBoostingClassifier, "two", False),
         (ensemble.GradientBoostingClassifier, "words", False),
-        (ensemble.HistGradientBoostingRegressor, "number", True),
     ],
 )
 def test_a_trained_model_gives_its_own_predictions(run_onnx, tmp_path, kind, target, missing):
-    size = "max_iter" if kind is ensemble.HistGradientBoostingRegressor else "n_estimators"
+    size = "max_iter" if kind.__name__.startswith("Hist") else "n_estimators"
     estimator = kind(**{size: 13}, random_state=0).fit(*data(0, target, missing))
     x, _ = data(1, target, missing)
     outputs = run_onnx(export(estimator), {"X": x})

@@ -202,11 +202,15 @@ struct Bundle {
   }
 
   /// Reads an operand that has one element for each line.
-  [[nodiscard]] WEFT_INLINE Values read_per_line(const float* data, int operand) const {
-    return spread(PerLine::from([&](int i) {
-      return gather(data + start[operand] + i * lanes * across[operand], across[operand],
-                    static_cast<int>(smaller(lanes, lines - i * lanes)));
-    }));
+  [[nodiscard]] WEFT_INLINE Values read_per_line(const float* data, int operand) const
+    requires(walk != Walk::short_rows)
+  {
+    return Values::from([&](int slot) {
+      return walk == Walk::long_rows
+                 ? splat(data[start[operand]])
+                 : gather(data + start[operand] + slot * lanes * across[operand], across[operand],
+                          static_cast<int>(smaller(lanes, lines - slot * lanes)));
+    });
   }
 
   /// Writes to an operand that has one element for each line.

@@ -1,0 +1,142 @@
+// Random problems for attention, rotary embedding, group norm and distances.
+#pragma once
+
+#include "tensor_samples.hpp"
+
+/// Of either form that attention's tensors take.
+inline weft::Shape heads_shape(bool is_joined, Index batch, Index heads, Index tokens, Index size) {
+  return is_joined ? weft::Shape{batch, tokens, heads * size}
+                   : weft::Shape{batch, heads, tokens, size};
+}
+
+/// Now and then it hides whole blocks of keys, or is shorter than the keys are.
+inline void add_mask(Sample& s, weft::DType type, weft::Shape full) {
+  Random& random = s.random;
+  const bool is_bool = random.one_in(2);
+  const Index run = random.among({1, 1, 150});
+  full[3] = random.one_in(6) ? random.between(full[3] / 2, full[3]) : full[3];
+  Index place = 0;
+  bool hides = false;
+  s.add_values({is_bool ? weft::DType::boolean : type, s.shrunk(full)}, [&]() -> double {
+    hides = place++ % run == 0 ? random.one_in(3) : hides;
+    return is_bool ? !hides : hides ? -HUGE_VAL : 2 * random.real();
+  });
+}
+
+inline void attention_sample(Sample& s) {
+  Random& random = s.random;
+  const weft::DType type = some_type(s, Domain::reals);
+  const bool is_joined = random.one_in(3);
+  const bool decodes = s.large ? s.seed % 2 == 0 : random.one_in(3);
+  const Index batch = random.between(1, 2);
+  const Index kv_heads = s.large ? 3 : random.between(1, 2);
+  const Index heads = kv_heads * random.among({1, 1, 2, 3});
+  const Index queries = decodes ? random.between(1, 3) : s.large ? 90 : s.edge(70);
+  const Index keys = s.large ? (decodes ? 1100 : 150) : s.edge(queries < 20 ? 400 : 130);
+  const Index size = s.large ? 48 : s.edge(queries * keys < 1000 ? 70 : 20);
+  const Index v_size = random.one_in(3) ? s.edge(70) : size;
+  const Index past = random.one_in(4) ? s.edge(130) : -1;
+  const Index all_keys = keys + std::max<Index>(past, 0);
+
+  const auto add = [&](const weft::Shape& shape) {
+    s.add_values({type, shape}, [&] { return random.real(); });
+  };
+  add(heads_shape(is_joined, batch, heads, queries, size));
+  add(heads_shape(is_joined, batch, kv_heads, keys, size));
+  add(heads_shape(is_joined, batch, kv_heads, keys, v_size));
+  random.one_in(2) ? add_mask(s, type, {batch, heads, queries, all_keys})
+                   : void(s.inputs.emplace_back());
+  s.add_output(heads_shape(is_joined, batch, heads, queries, v_size), weft::Layout::plain, type);
+  const bool keeps_present = random.one_in(3);
+  for (const Index width : {size, v_size}) {
+    past < 0 ? void(s.inputs.emplace_back()) : add({batch, kv_heads, past, width});
+    if (keeps_present) {
+      s.add_output({batch, kv_heads, all_keys, width}, weft::Layout::plain, type);
+    }
+  }
+  if (past < 0 && random.one_in(4)) {
+    s.add_values({weft::DType::i64, {batch}},
+                 [&] { return static_cast<double>(random.between(0, keys)); });
+  }
+  s.attributes =
+      weft::AttentionAttributes{.causal = static_cast<weft::Causal>(random.between(0, 2)),
+                                .scale = random.one_in(3) ? std::optional{0.5} : std::nullopt,
+                                .softcap = random.one_in(5) ? 1.5 : 0,
+                                .heads = heads,
+                                .kv_heads = kv_heads,
+                                .window_before = random.one_in(5) ? s.edge(200) : -1,
+                                .window_after = random.one_in(5) ? s.edge(200) : -1};
+  // A result is a mean of values up to 1. Scores up to 8 are off by a few of their own last places,
+  // and each weight by as much of itself.
+  s.tolerance = {.atol = 32 * 0x1p-23, .rtol = size_of(type) == 2 ? last_place(type) : 0};
+}
+
+inline void rotary_sample(Sample& s) {
+  Random& random = s.random;
+  const weft::DType type = some_type(s, Domain::reals);
+  const Index batch = random.between(1, 3);
+  const Index heads = s.large ? 8 : random.between(1, 3);
+  const Index tokens = s.large ? 700 : s.edge(10);
+  const Index pairs = s.large ? 32 : std::max<Index>(s.edge(70), 1);
+  const Index rest = random.one_in(3) ? random.between(1, 20) : 0;
+  const weft::Shape shape = heads_shape(random.one_in(2), batch, heads, tokens, 2 * pairs + rest);
+  const bool has_positions = random.one_in(2);
+  const Index table_batch = random.one_in(3) ? 1 : batch;
+  s.add_input(type, shape);
+  for (int table = 0; table < 2; ++table) {
+    s.add_input(type,
+                has_positions ? weft::Shape{11, pairs} : weft::Shape{table_batch, tokens, pairs});
+  }
+  if (has_positions) {
+    s.add_values({weft::DType::i64, {table_batch, tokens}},
+                 [&] { return static_cast<double>(random.between(0, 10)); });
+  }
+  s.add_output(shape, weft::Layout::plain, type);
+  s.attributes = weft::RotaryAttributes{random.one_in(2), heads, rest == 0 ? 0 : 2 * pairs};
+  s.tolerate_sums_of(2);
+  s.tolerance.rtol = size_of(type) == 2 ? last_place(type) : 0;
+}
+
+inline void group_norm_sample(Sample& s) {
+  Random& random = s.random;
+  const weft::DType type = some_type(s, Domain::reals);
+  const Index groups = random.between(1, 9);
+  const Index channels = groups * (s.large ? 20 : random.among({1, 2, 3, 8, 33}));
+  const Index batch = random.between(s.large ? 2 : 1, 3);
+  const Index height = s.large ? 47 : s.edge(6);
+  const Index width = s.large ? 51 : s.edge(channels < 20 ? 130 : 9);
+  const bool is_nhwc = random.one_in(2);
+  const weft::Layout layout = is_nhwc ? weft::Layout::nhwc : weft::Layout::plain;
+  const weft::Shape shape = is_nhwc            ? weft::Shape{batch, height, width, channels}
+                            : random.one_in(3) ? weft::Shape{batch, channels, height * width}
+                                               : weft::Shape{batch, channels, height, width};
+  s.add_values({type, shape, layout}, [&] { return random.real(); });
+  for (int i = 0; i < 2; ++i) {
+    random.one_in(4) ? void(s.inputs.emplace_back()) : s.add_input(type, {channels});
+  }
+  s.add_output(shape, layout, type);
+  s.attributes =
+      weft::GroupNormAttributes{random.one_in(3) ? 0 : groups, random.one_in(2) ? 1e-5F : 0.25F};
+  // As for layer norm.
+  s.tolerance = {.atol = 32 * 0x1p-23, .rtol = error_of(type, 8)};
+}
+
+/// Half of them have points far from the origin, and some have them in two clusters.
+inline void cdist_sample(Sample& s) {
+  Random& random = s.random;
+  const weft::DType type = s.seed % 2 == 0 ? weft::DType::f32 : weft::DType::f64;
+  const Index rows[] = {s.large ? 130 : s.edge(50), s.large ? 530 : s.edge(270)};
+  const Index size = s.large ? 70 : s.edge(rows[0] * rows[1] < 500 ? 520 : 40);
+  const double offset = random.one_in(2) ? 1000 : 0;
+  const Index clusters = random.between(1, 2);
+  for (const Index count : rows) {
+    Index place = 0;
+    s.add_values({type, {count, size}}, [&] {
+      return (place++ / size % clusters == 0 ? offset : -offset) + random.real();
+    });
+  }
+  s.add_output({rows[0], rows[1]}, weft::Layout::plain, type);
+  s.attributes = weft::CdistAttributes{static_cast<weft::Metric>(random.between(0, 1))};
+  // The tile may lose four bits of a sum that is good to a few places.
+  s.tolerance.rtol = 16 * 8 * last_place(type);
+}

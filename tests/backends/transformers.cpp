@@ -1,0 +1,116 @@
+// What attention, the norms and the distances promise beyond agreeing with their references.
+#include <cmath>
+
+#include "kernels.hpp"
+
+namespace {
+
+using weft::Context;
+using weft::DType;
+
+}  // namespace
+
+TEST_CASE("A hidden key has no effect, whatever it holds", "[backends]") {
+  Random random{1};
+  const Index queries = GENERATE(2, 40);
+  const Floats q = random.tensor({1, 1, queries, 20});
+  Floats k = random.tensor({1, 1, 200, 20});
+  Floats v = random.tensor({1, 1, 200, 20});
+  weft::Tensor<bool> mask{weft::Shape{200}};
+  std::fill(mask.begin(), mask.end(), true);
+  mask(7) = mask(150) = false;
+  const weft::AttentionOptions options{.mask = mask, .causal = weft::Causal::to_last_key};
+  Floats want{q.shape()};
+  weft::attention(q, k, v, want, options);
+
+  k(0, 0, 7, 3) = v(0, 0, 150, 19) = NAN;
+  v(0, 0, 7, 0) = k(0, 0, 150, 1) = INFINITY;
+  v(0, 0, 199, 5) = want(0, 0, queries - 1, 5) = INFINITY;  // Only the last query sees it.
+  for_each_kernel(weft::attention_operator(), [&](const Context& context) {
+    Floats y{q.shape()};
+    weft::attention(context, q, k, v, y, options);
+    check_close(y, want, {.atol = 1e-6});
+  });
+}
+
+TEST_CASE("Decoding from a slice of a cache gives the rows of causal attention", "[backends]") {
+  Random random{2};
+  const Floats q = random.tensor({1, 6, 150, 24});
+  const Floats k = random.tensor({1, 2, 150, 24});
+  const Floats v = random.tensor({1, 2, 150, 24});
+  Floats want{q.shape()};
+  weft::attention(q, k, v, want, {.causal = weft::Causal::from_first_key});
+
+  Floats y{q.shape()};
+  for (Index end = 1; end <= 150; ++end) {
+    weft::attention(q.view().slice(2, end - 1, end), k.view().slice(2, 0, end),
+                    v.view().slice(2, 0, end), y.view().slice(2, end - 1, end));
+  }
+  check_close(y, want, {.atol = 1e-6});
+}
+
+TEST_CASE("Attention's workspace does not grow with the length", "[backends]") {
+  const Context context;
+  const auto workspace = [&](Index tokens) {
+    const weft::TensorDesc qkv{DType::f32, {1, 12, tokens, 64}};
+    return weft::plan(context, weft::attention_operator(), {qkv, qkv, qkv}).workspace_bytes();
+  };
+  CHECK(workspace(1024) < 512 << 10);
+  CHECK(workspace(10'240) == workspace(1024));
+}
+
+TEST_CASE("Attention and rotary embedding name what is wrong", "[backends]") {
+  const Floats q{{1, 6, 2, 8}};
+  const Floats kv{{1, 2, 5, 8}};
+  const Floats odd{{1, 4, 5, 8}};
+  const Floats joined{{1, 2, 48}};
+  const Floats table{{3, 4}};
+  const weft::Tensor<Index> six{{1}, {6}};
+  Floats y{q.shape()};
+  CHECK_REFUSED("k's heads does not divide q's", weft::attention(q, odd, odd, y));
+  CHECK_REFUSED("k and v differ in heads or tokens", weft::attention(q, kv, odd, y));
+  CHECK_REFUSED("heads must divide its last axis", weft::attention(joined, kv, kv, y));
+  CHECK_REFUSED("does not broadcast", weft::attention(q, kv, kv, y, {.mask = table}));
+  CHECK_REFUSED("a key length", weft::attention(q, kv, kv, y, {.key_lengths = six}));
+  CHECK_REFUSED("in pairs", weft::rotary_embedding(q, table, table, y, {.rotated = 3}));
+  CHECK_REFUSED("a position is outside the tables",
+                weft::rotary_embedding(q, table, table, y, {.positions = six}));
+  CHECK_REFUSED("4 groups do not divide the channels", weft::group_norm(q, 4, y));
+}
+
+TEST_CASE("A norm may write its sum over the residual and its result over x", "[backends]") {
+  Random random{3};
+  const Index width = GENERATE(10, 777);
+  const Floats x = random.tensor({9, width});
+  const Floats residual = random.tensor({9, width});
+  Floats sum{x.shape()};
+  Floats want{x.shape()};
+  weft::add(x, residual, sum);
+  weft::layer_norm(sum, want);
+  for_each_kernel(weft::layer_norm_operator(), [&](const Context& context) {
+    Floats y{x.view()};
+    Floats stream{residual.view()};
+    weft::layer_norm(context, y, y, {.residual = stream, .sum = stream});
+    check_close(y, want, {.atol = 1e-6});
+    CHECK(same_bits(stream, sum));
+  });
+}
+
+TEST_CASE("Points that nearly meet far from the origin have accurate distances", "[backends]") {
+  Random random{4};
+  Floats a = random.tensor({40, 70});
+  for (float& value : a) {
+    value = std::round(value * 5000);
+  }
+  Floats b{a.view()};
+  for (Index i = 1; i < 40; ++i) {
+    b(i, i) += 0.125F;
+  }
+  for_each_kernel(weft::cdist_operator(), [&](const Context& context) {
+    Floats y{{40, 40}};
+    weft::cdist(context, a, b, y);
+    for (Index i = 0; i < 40; ++i) {
+      CHECK(y(i, i) == (i == 0 ? 0 : 0.125F));
+    }
+  });
+}
