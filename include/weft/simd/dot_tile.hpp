@@ -14,7 +14,7 @@ inline constexpr int dot_rows = WEFT_VECTOR_BITS == 512 ? 4 : 3;
 
 /// Stores a vector for each row, the first four lanes of which are its sums. Columns past the
 /// block's last repeat it.
-template <int Rows>
+template <int Rows, bool streams>
 WEFT_INLINE void multiply_dot_tile(const Block& block, const Addresses& at, Index row, Index column,
                                    float* to, Index to_stride) {
   const float* a = static_cast<const float*>(at.a) + row * block.a_row_stride;
@@ -40,6 +40,10 @@ WEFT_INLINE void multiply_dot_tile(const Block& block, const Addresses& at, Inde
     }
     WEFT_UNROLL
     for (int j = 0; j < dot_columns; ++j) {
+      if constexpr (streams) {
+        read_ahead(b[j] + k);
+        prefetch<2>(at.ahead, reinterpret_cast<const std::byte*>(b[j] + k) - at.b);
+      }
       const Vec b_part = in_register(read(b[j] + k));
       WEFT_UNROLL
       for (int i = 0; i < Rows; ++i) {
@@ -62,8 +66,9 @@ WEFT_INLINE void multiply_dot_tile(const Block& block, const Addresses& at, Inde
 }
 
 /// A MultiplyBlock. It gathers some tiles' sums before it finishes them, to spread that cost.
-WEFT_NOINLINE WEFT_FLATTEN inline void multiply_dots(const Block& block,
-                                                     const Addresses& at) noexcept {
+/// If it `streams`, B comes from memory, and `at.ahead` is as much again that is needed next.
+template <bool streams = false>
+WEFT_NOINLINE WEFT_FLATTEN void multiply_dots(const Block& block, const Addresses& at) noexcept {
   constexpr Index most_rows = 8 * dot_rows;
   constexpr Index most_columns = 16;
   constexpr Index stride = most_columns + lanes;
@@ -75,10 +80,11 @@ WEFT_NOINLINE WEFT_FLATTEN inline void multiply_dots(const Block& block,
       for (Index i = 0; i < rows; i += rows - i >= dot_rows ? dot_rows : 1) {
         for (Index j = 0; j < columns; j += dot_columns) {
           if (rows - i >= dot_rows) {
-            multiply_dot_tile<dot_rows>(block, at, row + i, column + j, &sums[i * stride + j],
-                                        stride);
+            multiply_dot_tile<dot_rows, streams>(block, at, row + i, column + j,
+                                                 &sums[i * stride + j], stride);
           } else {
-            multiply_dot_tile<1>(block, at, row + i, column + j, &sums[i * stride + j], stride);
+            multiply_dot_tile<1, streams>(block, at, row + i, column + j, &sums[i * stride + j],
+                                          stride);
           }
         }
       }

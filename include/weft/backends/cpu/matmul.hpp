@@ -38,7 +38,7 @@ inline constexpr Method dot_method{
                .depth = 2048,  // Each lane takes its own part of a sum, so blocks can be long.
                .piece_rows = 64 * dot_rows,
                .products_per_cycle = 2 * lanes,
-               .multiply = multiply_dots},
+               .multiply = multiply_dots<>},
     .pack_a = pack_rows<float>,
     .pack_b = pack_columns,
     .b_type = DType::f32,

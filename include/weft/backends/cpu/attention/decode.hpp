@@ -5,7 +5,6 @@
 
 #include <weft/backends/cpu/attention/group.hpp>
 #include <weft/simd/dot_tile.hpp>
-#include <weft/simd/row_tile.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
@@ -118,13 +117,17 @@ class Decoder {
   WEFT_NOINLINE WEFT_FLATTEN void add(const Group& group, Range keys, Masked masked,
                                       const PartialRows& partial) const noexcept {
     const FloatRows k = group.read_cache(shape_.k, keys, spare_);
-    multiply_dots({.rows = rows_.size,
-                   .columns = keys.size,
-                   .depth = depth_,
-                   .a_row_stride = depth_,
-                   .b_panel_bytes = k.stride * Index{sizeof(float)},
-                   .epilogue = {.row_stride = key_block, .column_stride = 1, .contiguous = true}},
-                  {queries_, reinterpret_cast<const std::byte*>(k.data), scores_});
+    multiply_dots<true>(
+        {.rows = rows_.size,
+         .columns = keys.size,
+         .depth = depth_,
+         .a_row_stride = depth_,
+         .b_panel_bytes = k.stride * Index{sizeof(float)},
+         .epilogue = {.row_stride = key_block, .column_stride = 1, .contiguous = true}},
+        {.a = queries_,
+         .b = reinterpret_cast<const std::byte*>(k.data),
+         .c = scores_,
+         .ahead = group.address_of(shape_.v, keys.begin)});
     adjust_scores(scores_, masked == Masked::some ? bias_ : nullptr, rows_.size, keys.size,
                   key_block, static_cast<float>(shape_.how.softcap));
     for (Index row = 0; row < rows_.size; ++row) {

@@ -10,7 +10,7 @@
 #include <weft/registry/kernel.hpp>
 #include <weft/simd/exp.hpp>
 #include <weft/simd/maths.hpp>
-#include <weft/simd/tile.hpp>
+#include <weft/simd/row_tile.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
@@ -32,9 +32,9 @@ WEFT_INLINE void multiply_floats(Index rows, Index columns, Index depth, FloatRo
                           .addend_count = adds ? 1 : 0,
                           .addends = {{c_stride, 1}, {}}};
   constexpr Index panel_bytes = tile_columns<float> * sizeof(float);
-  multiply_rows<Reals<float>>(
-      {rows, columns, depth, a.stride, b.stride, panel_bytes, 0, false, epilogue},
-      {a.data, reinterpret_cast<const std::byte*>(b.data), c, {c}});
+  const Block block{rows, columns, depth, a.stride, b.stride, panel_bytes, 0, false, epilogue};
+  const Addresses at{a.data, reinterpret_cast<const std::byte*>(b.data), c, {c}};
+  rows == 1 ? multiply_one_row(block, at) : multiply_rows<Reals<float>>(block, at);
 }
 
 /// Applies the soft cap, if it is positive, and then the bias, if there is one, to rows of scores
@@ -101,6 +101,12 @@ class Group {
                     write_rows({from.data + place * from.stride, from.stride * shape_.group}, y,
                                offset, matrix);
                   });
+  }
+
+  [[nodiscard]] WEFT_INLINE const std::byte* address_of(const Cache& cache, Index key) const {
+    const Operand& from = call_.inputs[cache.inputs[cache.part_of(key)]];
+    return advanced(static_cast<const std::byte*>(from.data),
+                    cache.offset(batch_, head_, key) * size_of(from.desc.dtype()));
   }
 
   /// A block of keys or values, in rows that can be read in whole vectors: where they are if they

@@ -26,7 +26,8 @@ template <class Key, class Real>
 WEFT_INLINE Key key_of(Real x) {
   constexpr Key sign = Key{1} << (8 * sizeof(Key) - 1);
   const auto bits = __builtin_bit_cast(Key, x);
-  return (bits & sign) == 0 ? sign + bits : Key{0} - bits;
+  const Key negative = Key{0} - (bits >> (8 * sizeof(Key) - 1));
+  return sign + (((bits & ~sign) ^ negative) - negative);
 }
 
 /// Keys lie in groups of this many rows, column by column.
@@ -60,6 +61,14 @@ struct ForestLayout {
   std::vector<Trees::Vote> votes;
   bool has_one_vote = false;  ///< Whether all leaves of a tree add a weight to the same target.
   double mean_steps = 0;      ///< For one row, roughly.
+
+  /// Where a tree lies but for its root, if the trees were given one after another.
+  [[nodiscard]] Range steps_below(std::size_t tree) const {
+    const auto start = [&](std::size_t i) -> Index {
+      return i < trees.size() ? steps[i].child : std::ssize(steps);
+    };
+    return {start(tree), larger(0, start(tree + 1) - start(tree))};
+  }
 };
 
 class ForestLayoutBuilder {

@@ -37,6 +37,7 @@ class ForestWalker {
  private:
   using Real = std::conditional_t<sizeof(Key) == 4, float, double>;
   using Step = ForestLayout::Step;
+  static constexpr Index steps_in_line = 64 / sizeof(Step);
   using Places = std::size_t[tree_lanes];
 
   [[nodiscard]] Key* keys_of(Index row) const {
@@ -56,14 +57,29 @@ class ForestWalker {
   template <class Read>
   WEFT_NOINLINE void read_keys(Range rows, const Read read) const {
     const Matrix x = last_two_axes(call_.input(0));
-    for (Index row = 0; row < rows.size; ++row) {
-      Key* key = keys_of(row);
-      *key = 0;
-      for (const auto [feature, missing_is_high] : layout_.columns) {
-        const Real value = read(x.offset(rows.begin + row, feature));
-        const Key is_missing = Key{0} - (value != value ? 1 : 0);
-        key += tree_lanes;
-        *key = (key_of<Key>(value) & ~is_missing) | (missing_is_high ? is_missing : 0);
+    Index row = 0;
+    for (; row + tree_lanes <= rows.size; row += tree_lanes) {
+      read_lanes<tree_lanes>(x, rows.begin + row, read, keys_of(row));
+    }
+    for (; row < rows.size; ++row) {
+      read_lanes<1>(x, rows.begin + row, read, keys_of(row));
+    }
+  }
+
+  template <int count, class Read>
+  WEFT_INLINE void read_lanes(const Matrix& x, Index row, const Read& read, Key* keys) const {
+    std::fill_n(keys, count, 0);
+    for (const auto [feature, missing_is_high] : layout_.columns) {
+      Real values[count];
+      WEFT_UNROLL
+      for (int lane = 0; lane < count; ++lane) {
+        values[lane] = read(x.offset(row + lane, feature));
+      }
+      keys += tree_lanes;
+      const Key missing = Key{0} - (missing_is_high ? 1 : 0);
+      for (int lane = 0; lane < count; ++lane) {
+        const Key is_missing = Key{0} - (values[lane] != values[lane] ? 1 : 0);
+        keys[lane] = (key_of<Key>(values[lane]) & ~is_missing) | (missing & is_missing);
       }
     }
   }
@@ -127,7 +143,15 @@ class ForestWalker {
     const ForestLayout::Tree tree = layout_.trees[root];
     const Index scores = trees_.scores;
     const Key* keys = keys_;
+    // The groups share the fetching of the next tree, or of its top if they are few.
+    const Range next = layout_.steps_below(root + 1);
+    const Step* ahead = layout_.steps.data() + next.begin;
+    const Index share = smaller(next.size / (rows / tree_lanes), tree_lanes * tree.most_depth);
     for (double *sums = sums_, *end = sums + rows * scores; sums != end; keys += group_keys_) {
+      for (Index i = 0; i < share; i += steps_in_line) {
+        __builtin_prefetch(ahead + i, 0, 2);
+      }
+      ahead += share;
       Places at;
       WEFT_UNROLL
       for (std::size_t& place : at) {
