@@ -175,3 +175,36 @@ TEST_CASE("docs/reductions.md", "[docs]") {
   weft::pad(x, framed, {.before = {0, 1}, .after = {0, 1}, .mode = weft::PadMode::edge});
   CHECK(values(framed) == Values{1, 1, 2, 3, 3, 4, 4, 5, 6, 6});
 }
+
+TEST_CASE("docs/attention.md", "[docs]") {
+  const Floats q = filled({1, 8, 1, 64}, 1);
+  const Floats k = filled({1, 2, 1, 64}, 0);
+  const Floats v = filled({1, 2, 1, 64}, 8);
+  Floats y{q.shape()};
+  Index length = 3;
+
+  weft::Tensor<float> keys({1, 2, 4096, 64});  // Two heads, with room for 4,096 tokens.
+  weft::Tensor<float> cached_values({1, 2, 4096, 64});
+
+  weft::copy(k, keys.view().slice(2, length, length + 1));
+  weft::copy(v, cached_values.view().slice(2, length, length + 1));
+  ++length;
+  weft::attention(q, keys.view().slice(2, 0, length), cached_values.view().slice(2, 0, length), y,
+                  {.causal = weft::Causal::to_last_key});
+  check_close(y, filled(y.shape(), 2));
+}
+
+TEST_CASE("docs/trees.md", "[docs]") {
+  using Test = weft::Trees::Test;
+  const weft::Forest forest = weft::make_forest({
+      .nodes = {{.test = Test::less, .feature = 1, .threshold = 0.5, .if_true = 1, .if_false = 2},
+                {.first = 0, .count = 1},  // Leaves, each with a run of votes.
+                {.first = 1, .count = 1}},
+      .roots = {0},
+      .votes = {{.weight = -1}, {.weight = 3}},
+  });
+  const weft::Tensor<float> rows({2, 2}, {9, 0, 9, 1});
+  weft::Tensor<float> scores({2, 1});
+  weft::tree_ensemble(forest, rows, scores);  // -1, 3
+  CHECK(values(scores) == Values{-1, 3});
+}
