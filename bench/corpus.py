@@ -88,7 +88,9 @@ FAMILIES: dict[str, dict[str, Callable[[], Case]]] = {
 
 # These run as whole models, from the folder "weft" beside model.onnx.
 IMPORTED = [
-    f"{family}/{member}" for family in ("trees", "trees-trained") for member in FAMILIES[family]
+    f"{family}/{member}"
+    for family in ("trees", "trees-trained", "models")
+    for member in FAMILIES[family]
 ]
 
 

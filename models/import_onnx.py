@@ -110,9 +110,8 @@ class Translator:
         self.inferred = infer_types(source)
         values = [*self.inferred.input, *self.inferred.value_info, *self.inferred.output]
         self.types = {value.name: value.type.tensor_type for value in values}
-        self.computed = {
-            n for node in self.graph.node if node.op_type != "Constant" for n in node.output if n
-        }
+        self.output_names = {value.name for value in self.graph.output}
+        self.computed = {name for node in self.graph.node for name in node.output if name}
 
     def translate(self) -> Model:
         inputs = [value for value in self.graph.input if value.name not in self.weights]
@@ -157,13 +156,22 @@ class Translator:
                 if undefined:
                     raise UnsupportedError(f'"{undefined[0]}" is not defined before it')
                 if node.domain in ONNX_DOMAINS and node.op_type == "Constant":
-                    self.weights[node.output[0]] = constant_value(node)
+                    nodes += self.constant(node)
                 else:
                     nodes.append(self.node(node))
             except UnsupportedError as problem:
                 name = f'"{node.name}"' if node.name else index
                 self.problems.append(f"node {name} ({node.op_type}): {problem}")
         return nodes
+
+    def constant(self, node: onnx.NodeProto) -> list[Json]:
+        """It becomes a weight, but an output needs a node."""
+        (name,) = node.output
+        if name not in self.output_names:
+            self.weights[name] = constant_value(node)
+            return []
+        self.weights[f"weft.{name}"] = constant_value(node)
+        return [self.node(helper.make_node("Identity", [f"weft.{name}"], [name], node.name))]
 
     def node(self, node: onnx.NodeProto) -> Json:
         domains = [DOMAINS[node.op_type]] if node.op_type in DOMAINS else ONNX_DOMAINS
@@ -179,6 +187,10 @@ class Translator:
             attributes.get("training_mode") or any(node.output[1:])
         ):
             raise UnsupportedError("it was exported for training")
+        if node.op_type == "Dropout" and any(self.weights.get(n, True) for n in inputs[2:] if n):
+            raise UnsupportedError("its training_mode must be a constant that is false")
+        if node.op_type == "ConstantOfShape" and attributes:
+            attributes["value"] = constant_value(node)
         if node.op_type == "PRelu" and self.opset < 7:
             raise UnsupportedError("before opset 7, its slope has another meaning")
         if node.op_type == "GroupNormalization" and self.opset < 21:
@@ -228,10 +240,6 @@ class Translator:
                 inputs += [""] * (place + 1 - len(inputs))
                 inputs[place] = f"weft.{node.output[0]}.{name}"
                 self.weights[inputs[place]] = np.array(values.pop(name), dtype)
-            elif name not in ELEMENT_INPUTS and self.computed.intersection(
-                inputs[place : place + 1]
-            ):
-                raise UnsupportedError(f"its {name} must be a constant or an input of the model")
         if unknown := sorted(values.keys() - OPERATORS[node.op_type]):
             raise UnsupportedError(f"unsupported attributes: {', '.join(unknown)}")
         return inputs, values

@@ -17,10 +17,10 @@ DTYPES: dict[int, str] = {
 WINDOW = {"auto_pad", "dilations", "kernel_shape", "pads", "strides"}
 REDUCTIONS = ["ReduceL2", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum"]
 WITHOUT_ATTRIBUTES = """
-    Abs Add And BiasGelu Ceil Clip Cos Div DynamicQuantizeLinear Equal Erf Exp Floor
+    Abs Add And BiasGelu Ceil Clip Cos Div DynamicQuantizeLinear Equal Erf Exp Expand Floor
     GlobalAveragePool GlobalMaxPool Greater GreaterOrEqual HardSwish Identity IsNaN Less LessOrEqual
     Log MatMul MatMulInteger Max Min Mul Neg Not Or Pow PRelu Reciprocal Relu Sigmoid Sin Slice
-    Softplus Sqrt Sub Tanh Where Xor
+    Softplus Sqrt Squeeze Sub Tanh Unsqueeze Where Xor
 """
 
 ATTENTION = """
@@ -49,16 +49,18 @@ OPERATORS: dict[str, set[str]] = {
     **{name: set() for name in WITHOUT_ATTRIBUTES.split()},
     **{name: {"keepdims", "noop_with_empty_axes"} for name in REDUCTIONS},
     **{name: {"axis", "keepdims", "select_last_index"} for name in ("ArgMax", "ArgMin")},
-    **{name: {"axis"} for name in ("Concat", "Gather", "LogSoftmax", "Softmax")},
+    **{name: {"axis"} for name in ("Concat", "Flatten", "Gather", "LogSoftmax", "Softmax")},
     **{name: {"alpha"} for name in ("Elu", "LeakyRelu", "Swish")},
     "Attention": set(ATTENTION.split()),
     "AveragePool": WINDOW | {"ceil_mode", "count_include_pad"},
     "BatchNormalization": {"epsilon", "momentum", "training_mode"},
     "Cast": {"round_mode", "saturate", "to"},
     "CDist": {"metric"},
+    "ConstantOfShape": {"value"},
     "Conv": WINDOW | {"group"},
     "ConvTranspose": WINDOW | {"group", "output_padding", "output_shape"},
     "DequantizeLinear": {"axis", "block_size", "output_dtype"},
+    "Dropout": {"seed"},
     "Gelu": {"approximate"},
     "Gemm": {"alpha", "beta", "transA", "transB"},
     "GroupNormalization": {"epsilon", "num_groups", "stash_type"},
@@ -68,13 +70,17 @@ OPERATORS: dict[str, set[str]] = {
     "MaxPool": WINDOW | {"ceil_mode", "storage_order"},
     "Pad": {"mode"},
     "QuantizeLinear": {"axis", "block_size", "output_dtype", "precision", "saturate"},
+    "Range": {"stash_type"},
+    "Reshape": {"allowzero"},
     "RMSNormalization": {"axis", "epsilon", "stash_type"},
     "RotaryEmbedding": {"interleaved", "num_heads", "rotary_embedding_dim"},
+    "Shape": {"end", "start"},
     "Split": {"axis", "num_outputs"},
     "Transpose": {"perm"},
     "TreeEnsemble": set(TREE_ENSEMBLE.split()),
     "TreeEnsembleClassifier": set(TREE_CLASSIFIER.split()),
     "TreeEnsembleRegressor": set(TREE_REGRESSOR.split()),
+    "Trilu": {"upper"},
 }
 
 # Those that are not in ONNX's own domain. Another domain may use a name for something else.
@@ -85,9 +91,10 @@ DOMAINS: dict[str, str] = {
 
 # The inputs after the first that older opsets have as attributes, by those names.
 LATER_INPUTS: dict[str, list[str]] = {
-    **{name: ["axes"] for name in REDUCTIONS},
+    **{name: ["axes"] for name in [*REDUCTIONS, "Squeeze", "Unsqueeze"]},
     "Clip": ["min", "max"],
     "Pad": ["pads", "value", "axes"],
+    "Reshape": ["shape"],
     "Slice": ["starts", "ends", "axes", "steps"],
     "Split": ["split"],
 }
@@ -123,7 +130,7 @@ ELEMENT_TYPES: dict[str, list[list[int]]] = {
 }
 
 # Attributes that never change a result.
-IGNORED_ATTRIBUTES = {"broadcast", "consumed_inputs", "nodes_hitrates"}
+IGNORED_ATTRIBUTES = {"broadcast", "consumed_inputs", "nodes_hitrates", "ratio"}
 IGNORED_VALUES = [("is_test", 1), ("spatial", 1)]
 
 ONNX_DOMAINS = ("", "ai.onnx")

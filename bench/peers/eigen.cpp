@@ -28,7 +28,7 @@ void mlp(benchmark::State& state) {
   const std::filesystem::path folder = WEFT_SOURCE_DIR "/models/mlp";
   const weft::detail::ModelFiles files = weft::detail::read_model(folder, {});
   const auto weights = [&](std::size_t i) {
-    return reinterpret_cast<const float*>(files.payload.data() + files.manifest.tensors[i].offset);
+    return static_cast<const float*>(files.weights[i].data());
   };
   const Eigen::Matrix<float, 16, 32, Eigen::RowMajor> w1 = Matrix<16, 32>{weights(0)};
   const Matrix<1, 32> b1{weights(1)};

@@ -18,12 +18,14 @@ namespace cli {
 inline constexpr std::string_view usage = R"(usage:
   weft run     MODEL -i NAME=FILE.npy ... [-o DIR] [--backend B] [--threads N] [--precision P]
   weft bench   MODEL -i NAME=FILE.npy ... [--threads N] [--seconds S] [--json]
+  weft profile MODEL -i NAME=FILE.npy ... [--threads N] [--json] [--trace FILE]
   weft tune    MODEL -i NAME=FILE.npy ... [--threads N] [--precision P] [--tuning FILE]
   weft verify  MODEL
   weft kernels [OP]
 
   run      prints the results, or writes them to DIR/<output name>.npy
   bench    times whole runs; it also takes --backend and --precision
+  profile  shows what was fused, and each step's kernel, time and bytes; it takes what bench does
   tune     times the kernels for these inputs' shapes, and stores the fastest for run and bench
   verify   checks the model's files, then its golden vectors on every back end
   kernels  lists the kernels in the order of choice, and which of them this machine can run
@@ -33,6 +35,7 @@ inline constexpr std::string_view usage = R"(usage:
   --threads N    1 by default; 0 for all that are available
   --precision P  strict, standard (the default) or fast
   --seconds S    how long to measure: 1 by default, or 0.1 for each kernel in tune
+  --trace FILE   also write a trace that ui.perfetto.dev opens
   --tuning FILE  in place of MODEL/tuning.json
 
 Exit status: 0 success, 1 refused input or failed check, 2 wrong usage.
@@ -50,6 +53,7 @@ struct Arguments {
   std::string backend;
   weft::ContextOptions context;
   std::string tuning_file;
+  std::string trace_file;
   std::optional<double> seconds;
   bool json = false;
 };
@@ -92,6 +96,12 @@ inline void apply_option(Arguments& arguments, int code, const std::string& valu
       }
       arguments.tuning_file = value;
       break;
+    case 'r':
+      if (value.empty()) {
+        throw UsageError{"--trace takes a file"};
+      }
+      arguments.trace_file = value;
+      break;
     case 'b':
       arguments.backend = value;
       break;
@@ -120,14 +130,16 @@ inline Arguments parse_arguments(int argc, char** argv) {
                                        {"precision", required_argument, nullptr, 'p'},
                                        {"seconds", required_argument, nullptr, 's'},
                                        {"tuning", required_argument, nullptr, 'u'},
+                                       {"trace", required_argument, nullptr, 'r'},
                                        {"json", no_argument, nullptr, 'j'},
                                        {"help", no_argument, nullptr, 'h'},
                                        {"version", no_argument, nullptr, 'v'},
                                        {}};
   // The options that each command takes.
-  static const std::map<std::string, std::string> commands{{"run", "iobtpu"}, {"bench", "ibtpsju"},
-                                                           {"tune", "itpsu"}, {"verify", ""},
-                                                           {"kernels", ""},   {"help", ""}};
+  static const std::map<std::string, std::string> commands{
+      {"run", "iobtpu"}, {"bench", "ibtpsju"}, {"profile", "ibtpsjur"},
+      {"tune", "itpsu"}, {"verify", ""},       {"kernels", ""},
+      {"help", ""}};
 
   Arguments arguments;
   std::string given;

@@ -6,6 +6,7 @@
 
 #include "arguments.hpp"
 #include "bench.hpp"
+#include "profile.hpp"
 #include "run.hpp"
 #include "tune.hpp"
 #include "verify.hpp"
@@ -34,11 +35,9 @@ int execute(const cli::Arguments& arguments) {
     std::cout << (arguments.command == "help" ? cli::usage : "weft " WEFT_VERSION "\n");
     return 0;
   }
-  const std::map<std::string, int (*)(const cli::Arguments&)> commands{{"run", cli::run},
-                                                                       {"bench", cli::bench},
-                                                                       {"tune", cli::tune},
-                                                                       {"verify", cli::verify},
-                                                                       {"kernels", kernels}};
+  const std::map<std::string, int (*)(const cli::Arguments&)> commands{
+      {"run", cli::run},   {"bench", cli::bench},   {"profile", cli::profile},
+      {"tune", cli::tune}, {"verify", cli::verify}, {"kernels", kernels}};
   return commands.at(arguments.command)(arguments);
 }
 

@@ -6,6 +6,20 @@
 #include <weft/ops/activation.hpp>
 
 namespace weft {
+namespace detail {
+
+/// Of the first of a Function's kernels that is vectorised and can run, or null.
+inline Routine float_routine_in(std::span<const Kernel> kernels) {
+  for (const Kernel& kernel : kernels) {
+    if (kernel.unavailable == nullptr && kernel.data != nullptr) {
+      return static_cast<const Routines*>(kernel.data)->of[static_cast<int>(DType::f32)];
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace detail
+
 namespace detail::WEFT_FRONT {
 
 template <Function function>
@@ -13,12 +27,7 @@ Activation bind_function(double alpha = 0, double beta = 0) {
 #if WEFT_INCLUDE_CPU_KERNELS
   const Routine routine = WEFT_TARGET::float_routine<function>;
 #else
-  Routine routine = nullptr;
-  for (const Kernel& kernel : function_operator<function>().kernels) {
-    if (routine == nullptr && kernel.unavailable == nullptr && kernel.data != nullptr) {
-      routine = static_cast<const Routines*>(kernel.data)->of[static_cast<int>(DType::f32)];
-    }
-  }
+  const Routine routine = float_routine_in(function_operator<function>().kernels);
 #endif
   return Activation{BoundFunction{define<function, double>, routine, {alpha, beta}}};
 }

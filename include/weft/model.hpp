@@ -1,25 +1,24 @@
 // Loads and runs models. Link weft::model, for nlohmann/json and OpenSSL.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <filesystem>
+#include <iterator>
 #include <memory>
 #include <span>
 #include <string_view>
 
 #include <weft/io/npy.hpp>
+#include <weft/io/reader.hpp>
+#include <weft/io/safetensors.hpp>
 #include <weft/model/build.hpp>
+#include <weft/model/profile.hpp>
 #include <weft/model/session.hpp>
 #include <weft/model/tuning.hpp>
 #include <weft/weft.hpp>
 
 namespace weft {
-
-struct LoadOptions {
-  Limits limits = {};
-  /// Needed only if the manifest names operators that were added to this context's registry.
-  const Context* context = nullptr;
-};
 
 inline namespace WEFT_FRONT {
 
@@ -44,11 +43,6 @@ class Model {
   }
 
   [[nodiscard]] const Manifest& manifest() const { return graph_->manifest; }
-
-  /// The payload as it was loaded, which the sessions read their weights from.
-  [[nodiscard]] std::span<const std::byte> payload() const {
-    return std::as_bytes(std::span{graph_->payload.begin(), graph_->payload.end()});
-  }
 
   /// The sizes that these inputs give the model's symbols. The inputs are checked.
   template <detail::ListOf<detail::InputRef> Inputs = detail::InputList>
@@ -80,8 +74,12 @@ class Model {
   Model(detail::ModelFiles files, const LoadOptions& options) {
     const Context plain;
     const Context& context = options.context != nullptr ? *options.context : plain;
-    graph_ = detail::GraphBuilder::build(std::move(files), options.limits, operators(context),
-                                         context.registry().operators().size());
+    detail::Graph graph{std::move(files.manifest), options.limits, operators(plain)};
+    std::ranges::copy(detail::shape_operators, std::back_inserter(graph.builtin));
+    detail::GraphBuilder{graph, std::move(files.weights), context.registry().operators()}.build();
+    detail::run_passes(graph, options);
+    detail::check_shapes(graph);
+    graph_ = std::make_shared<detail::Graph>(std::move(graph));
   }
 
   std::shared_ptr<const detail::Graph> graph_;

@@ -119,7 +119,8 @@ TEST_CASE("Repeated runs leave the weights, the canaries and the results as they
   const Model model = Model::load(mlp_folder);
   GuardedAllocator allocator;
   const Context context{{.threads = 2, .allocator = &allocator}};
-  auto session = model.prepare(context, {{"batch", 1501}}, {.fuse = GENERATE(true, false)});
+  const bool fuse = GENERATE(true, false);
+  auto session = model.prepare(context, {{"batch", 1501}}, {.fuse = fuse});
   REQUIRE(allocator.live_blocks() == 1);
   const Floats x = Random{1}.tensor({1501, 16});
   const std::vector<weft::AnyTensor> first = session.run({x});
@@ -140,8 +141,7 @@ TEST_CASE("Repeated runs leave the weights, the canaries and the results as they
     CHECK(probabilities.pages.written() == batch * 4);
   }
   CHECK(allocator.intact());
-  CHECK(weft::detail::sha256(model.payload().data(), model.payload().size()) ==
-        model.manifest().payload.sha256);
+  CHECK(same_bits(model.prepare(context, {{"batch", 1501}}, {.fuse = fuse}).run({x})[0], first[0]));
 }
 
 TEST_CASE("Sessions share a model's weights, and run at once", "[model]") {
@@ -268,14 +268,14 @@ TEST_CASE("Values that are alive together never share memory, and a chain reuses
       for (int input = 0; input < 2; ++input) {
         const auto value = static_cast<std::size_t>(
             random.between(std::max<Index>(0, std::ssize(bytes) - 6), std::ssize(bytes) - 1));
-        nodes[i].inputs.push_back(value);
+        nodes[i].inputs.push_back({value});
         last_use[value] = i;
       }
       nodes[i].outputs = {bytes.size()};
       bytes.push_back(random.between(0, 1000));
       last_use.push_back(i);
     }
-    const weft::detail::MemoryPlan plan = weft::detail::plan_memory(nodes, bytes, INT64_MAX);
+    const weft::detail::MemoryPlan plan = weft::detail::MemoryPlanner{nodes, bytes}.plan(INT64_MAX);
     bool sound = true;
     for (std::size_t a = 1; a < bytes.size(); ++a) {
       const Index start = plan.slots[a].offset;
@@ -401,10 +401,10 @@ TEST_CASE("Axes that come with the inputs are read in every run", "[model]") {
 }
 
 TEST_CASE("Wrong settings of a node are refused at load", "[model]") {
-  CHECK_REFUSED("input axes must be a list of i64 or i32, but is f32[8]",
+  CHECK_REFUSED("input axes: it must be a list of i64 or i32, but is f32[8]",
                 graph_of({{"ReduceSum", {"x", "row"}, {"y"}}}, {"y"}));
-  CHECK_REFUSED("input pads must be a weight or an input of the model",
-                graph_of({{"Neg", {"x"}, {"n"}}, {"Pad", {"x", "n"}, {"y"}}}, {"y"}));
+  CHECK_REFUSED("training_mode must be a weight that is false",
+                graph_of({{"Dropout", {"x", "", "row"}, {"y"}}}, {"y"}));
   CHECK_REFUSED("input starts is missing", graph_of({{"Slice", {"x"}, {"y"}}}, {"y"}));
   CHECK_REFUSED("axis is missing", graph_of({{"Concat", {"x"}, {"y"}}}, {"y"}));
   CHECK_REFUSED("not one of weft's element types", graph_of({{"Cast", {"x"}, {"y"}}}, {"y"}));

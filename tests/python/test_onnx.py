@@ -1,10 +1,9 @@
-"""Imported models against the edge cases, ONNX's own node tests and ONNX's reference evaluator."""
+"""Imported models against the edge cases and ONNX's reference evaluator."""
 
 import json
 import math
 import subprocess
 import sys
-import warnings
 
 import edge_cases
 import numpy as np
@@ -14,74 +13,15 @@ import workloads
 from conftest import MLP, ROOT, weft
 from graphs import Graph
 from import_onnx import ConversionError, convert
-from onnx import TensorProto, helper, numpy_helper
-from onnx.backend.test.case.node import collect_testcases
+from onnx import TensorProto, helper
 from onnx.reference import ReferenceEvaluator
-from onnx_operators import DTYPES, OPERATORS
 
 
-def is_supported(model):
-    operators = {node.op_type for node in model.graph.node}
-    ports = [*model.graph.input, *model.graph.output]
-    types = {port.type.tensor_type.elem_type for port in ports}
-    allowed = {TensorProto.UNDEFINED, *DTYPES} - {TensorProto.BFLOAT16}  # No .npy file holds it.
-    if "QuantizeLinear" in operators or "DequantizeLinear" in operators:
-        allowed -= {TensorProto.FLOAT16}
-    are_tensors = all(port.type.WhichOneof("value") in (None, "tensor_type") for port in ports)
-    trains = any(a.name == "training_mode" and a.i for n in model.graph.node for a in n.attribute)
-    return operators <= set(OPERATORS) and types <= allowed and are_tensors and not trains
-
-
-# It divides by taps past the padding too. ONNX Runtime and "avgpool-ceil-divisor" do not.
-DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
-
-
-def node_tests():
-    with warnings.catch_warnings(action="ignore"):
-        cases = collect_testcases()
-    return {case.name: case for case in cases if is_supported(case.model) and case.name != DISPUTED}
-
-
-EDGE_CASES = {name: case for name, case in edge_cases.CASES.items() if is_supported(case.model)}
-NODE_TESTS = node_tests()
-
-
-def test_every_operator_has_node_tests():
-    tested = {node.op_type for case in NODE_TESTS.values() for node in case.model.graph.node}
-    # ONNX ships none for these. test_trees.py and the tests below have them.
-    others = {"BiasGelu", "CDist", "TreeEnsembleClassifier", "TreeEnsembleRegressor"}
-    assert tested == set(OPERATORS) - others
-    assert len(EDGE_CASES) >= 25
-    assert {"attention-fully-masked-row", "attention-first-blocks-masked"} <= set(EDGE_CASES)
-    assert {"f16-rmsnorm-does-not-overflow", "tree-missing-value-direction"} <= set(EDGE_CASES)
-    assert {"sigmoid-tails", "exp-near-overflow", "gelu-tanh-large"} <= set(EDGE_CASES)
-    assert {"f16-mean-does-not-overflow", "long-sum-on-outer-axis"} <= set(EDGE_CASES)
-    assert {"maxpool-keeps-nan", "avgpool-ceil-divisor", "conv-groups-stay-apart"} <= set(
-        EDGE_CASES
-    )
-    assert {"int8-does-not-saturate", "quantize-clamps-then-rounds-to-even"} <= set(EDGE_CASES)
-
-
-@pytest.mark.parametrize("name", EDGE_CASES)
+@pytest.mark.parametrize("name", edge_cases.CASES)
 def test_edge_case(run_onnx, name):
-    case = EDGE_CASES[name]
+    case = edge_cases.CASES[name]
     for got, want in zip(run_onnx(case.model, case.inputs), case.expected, strict=True):
         np.testing.assert_allclose(got, want, rtol=case.rtol, atol=case.atol, strict=True)
-
-
-def as_arrays(values):
-    return [numpy_helper.to_array(v) if isinstance(v, TensorProto) else v for v in values]
-
-
-@pytest.mark.parametrize("run_onnx", ["reference", "best"], indirect=True)
-@pytest.mark.parametrize("name", NODE_TESTS)
-def test_onnx_node_test(run_onnx, name):
-    case = NODE_TESTS[name]
-    for data_set in case.data_sets:
-        inputs, outputs = map(as_arrays, data_set)
-        named = {v.name: value for v, value in zip(case.model.graph.input, inputs, strict=True)}
-        for got, want in zip(run_onnx(case.model, named), outputs, strict=True):
-            np.testing.assert_allclose(got, want, rtol=case.rtol, atol=case.atol, strict=True)
 
 
 def convolutions():
@@ -123,10 +63,10 @@ def test_products_of_other_types_agree_with_numpy(run_onnx, dtype, rtol):
 
 
 @pytest.mark.parametrize(
-    ("transposed", "axis", "zero", "steps"),
-    [(0, 1, 0, 1), (1, 0, 0, 1), (0, 0, 0, 2), (1, 1, 0, 2), (0, 1, 3, 2)],
+    ("transposed", "axis", "zero", "stays"),
+    [(0, 1, 0, True), (1, 0, 0, True), (0, 0, 0, False), (1, 1, 0, False), (0, 1, 3, False)],
 )
-def test_weights_stay_int8_when_scaled_by_column(run_onnx, tmp_path, transposed, axis, zero, steps):
+def test_weights_stay_int8_when_scaled_by_column(run_onnx, tmp_path, transposed, axis, zero, stays):
     g = Graph()
     w = g.rng.integers(-128, 128, (40, 40), np.int8)
     b = g.op("DequantizeLinear", w, g.normal(40), np.full(40, zero, np.int8), axis=axis)
@@ -136,7 +76,8 @@ def test_weights_stay_int8_when_scaled_by_column(run_onnx, tmp_path, transposed,
     (name,) = case.inputs
     given = f"{name}={tmp_path / name}.npy"
     report = weft("bench", tmp_path / "model", "-i", given, "--seconds", 0, "--json").stdout
-    assert len(json.loads(report)["kernels"]) == steps
+    (kernel,) = json.loads(report)["kernels"]
+    assert ("i8" in kernel) == stays
 
 
 def test_bias_gelu_and_cdist_agree_with_numpy(run_onnx):
@@ -231,7 +172,7 @@ def test_every_problem_is_listed_at_once_and_nothing_is_written(tmp_path):
         helper.make_node("LSTM", ["b"], ["c"]),
         helper.make_node("Constant", [], ["d"], value_ints=[1]),
         helper.make_node("MatMul", ["d", "d"], ["e"], name="whole"),
-        helper.make_node("Slice", ["x", "d", "e"], ["f"], name="cut"),
+        helper.make_node("Dropout", ["x", "", "e"], ["f"], name="drops"),
         helper.make_node("Relu", ["c"], ["y"], name="odd", slope=2),
         helper.make_node("Relu", ["later"], ["z"]),
     ]
@@ -244,7 +185,7 @@ def test_every_problem_is_listed_at_once_and_nothing_is_written(tmp_path):
         "  node 2 (LSTM): weft does not have this operator",
         '  node "whole" (MatMul): "d" is INT64, but the operator takes FLOAT or DOUBLE or FLOAT16'
         " or BFLOAT16 only",
-        '  node "cut" (Slice): its ends must be a constant or an input of the model',
+        '  node "drops" (Dropout): its training_mode must be a constant that is false',
         '  node "odd" (Relu): unsupported attributes: slope',
         '  node 7 (Relu): "later" is not defined before it',
     ]

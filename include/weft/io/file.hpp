@@ -1,4 +1,4 @@
-// Reads whole files, and writes sets of files so that a failure leaves none of them.
+// Reads files, and writes sets of files so that a failure leaves none of them.
 #pragma once
 
 #include <cerrno>
@@ -27,18 +27,40 @@ inline Index size_of_file(const std::filesystem::path& path) {
   return static_cast<Index>(size);
 }
 
-inline void read_file(const std::filesystem::path& path, void* to, Index bytes) {
-  errno = 0;
-  std::ifstream file{path, std::ios::binary};
-  if (!file.read(static_cast<char*>(to), bytes)) {
-    fail({"cannot read ", path.string(), ": ",
-          errno == 0 ? "it ended early" : std::generic_category().message(errno)});
+/// Reads a file from its start, piece by piece.
+class FileReader {
+ public:
+  explicit FileReader(const std::filesystem::path& path) : path_{path}, size_{size_of_file(path)} {
+    errno = 0;
+    file_.open(path, std::ios::binary);
+    check();
   }
-}
+
+  [[nodiscard]] Index size() const { return size_; }
+
+  void read(void* to, Index bytes) {
+    errno = 0;
+    file_.read(static_cast<char*>(to), bytes);
+    check();
+  }
+
+ private:
+  void check() const {
+    if (!file_) {
+      fail({"cannot read ", path_.string(), ": ",
+            errno == 0 ? "it ended early" : std::generic_category().message(errno)});
+    }
+  }
+
+  std::filesystem::path path_;
+  Index size_;
+  std::ifstream file_;
+};
 
 inline std::string read_file(const std::filesystem::path& path) {
-  std::string bytes(static_cast<std::size_t>(size_of_file(path)), '\0');
-  read_file(path, bytes.data(), static_cast<Index>(bytes.size()));
+  FileReader file{path};
+  std::string bytes(static_cast<std::size_t>(file.size()), '\0');
+  file.read(bytes.data(), file.size());
   return bytes;
 }
 

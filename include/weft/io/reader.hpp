@@ -1,11 +1,15 @@
 // Reads a model's files, and checks the payload against the manifest.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstring>
 #include <filesystem>
+#include <numeric>
 #include <span>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include <weft/core/tensor.hpp>
 #include <weft/io/file.hpp>
@@ -16,25 +20,66 @@ namespace weft::detail {
 
 struct ModelFiles {
   Manifest manifest;
-  Tensor<std::uint8_t> payload;
+  std::vector<AnyTensor> weights;  ///< Apart, so that each can go once it has been packed.
 };
 
-/// `read(to)` is called only once the size has been found right.
+/// Goes through a payload by `read(to, bytes)`, and hashes each piece while it is in the cache.
 template <class Read>
-Tensor<std::uint8_t> read_payload(const Manifest::Payload& expected, Index bytes,
-                                  const Read& read) {
+class PayloadReader {
+ public:
+  explicit PayloadReader(const Read& read) : read_{read} {}
+
+  /// With a null `to`, the bytes are only hashed.
+  void read_up_to(Index end, void* to = nullptr) {
+    auto* place = static_cast<std::byte*>(to);
+    while (position_ < end) {
+      const Index bytes = smaller(end - position_, piece_bytes);
+      spare_.resize(to == nullptr ? bytes : 0);
+      std::byte* piece = to == nullptr ? spare_.data() : std::exchange(place, place + bytes);
+      read_(piece, bytes);
+      hash_.add(piece, bytes);
+      position_ += bytes;
+    }
+  }
+
+  std::string digest() { return hash_.finish(); }
+
+ private:
+  static constexpr Index piece_bytes = 256 << 10;
+
+  const Read& read_;
+  Index position_ = 0;
+  Sha256 hash_;
+  std::vector<std::byte> spare_;
+};
+
+/// Nothing is read unless the size is right.
+template <class Read>
+ModelFiles with_weights(Manifest manifest, Index bytes, const Read& read) {
+  const Manifest::Payload& expected = manifest.payload;
   if (bytes != expected.bytes) {
     fail({expected.file, bytes < expected.bytes ? " is truncated" : " is too long", ": it has ",
           bytes, " bytes, but the manifest says ", expected.bytes});
   }
-  Tensor<std::uint8_t> payload({bytes});
-  read(payload.data());
-  const std::string digest = sha256(payload.data(), static_cast<std::size_t>(bytes));
-  if (digest != expected.sha256) {
+  std::vector<std::size_t> order(manifest.tensors.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::size_t i) { return manifest.tensors[i].offset; });
+  std::vector<AnyTensor> weights(order.size());
+  PayloadReader payload{read};
+  for (const std::size_t i : order) {
+    const auto& [name, desc, offset] = manifest.tensors[i];
+    weights[i] = AnyTensor{desc};
+    if (desc.bytes() > 0) {
+      payload.read_up_to(offset);
+      payload.read_up_to(offset + desc.bytes(), weights[i].data());
+    }
+  }
+  payload.read_up_to(bytes);
+  if (const std::string digest = payload.digest(); digest != expected.sha256) {
     fail({expected.file, " is damaged: its SHA-256 is ", digest, ", but the manifest says ",
           expected.sha256});
   }
-  return payload;
+  return {std::move(manifest), std::move(weights)};
 }
 
 inline Manifest parse_manifest_file(std::string_view text, const Limits& limits) {
@@ -43,11 +88,11 @@ inline Manifest parse_manifest_file(std::string_view text, const Limits& limits)
 
 inline ModelFiles read_model(std::string_view text, std::span<const std::byte> bytes,
                              const Limits& limits) {
-  ModelFiles files{parse_manifest_file(text, limits), {}};
-  files.payload = read_payload(files.manifest.payload, std::ssize(bytes), [&](void* to) {
-    std::ranges::copy(bytes, static_cast<std::byte*>(to));
-  });
-  return files;
+  return with_weights(parse_manifest_file(text, limits), std::ssize(bytes),
+                      [&](void* to, Index count) {
+                        std::memcpy(to, bytes.data(), count);
+                        bytes = bytes.subspan(count);
+                      });
 }
 
 inline ModelFiles read_model(const std::filesystem::path& folder, const Limits& limits) {
@@ -57,12 +102,10 @@ inline ModelFiles read_model(const std::filesystem::path& folder, const Limits& 
   }
   check_limit("manifest bytes", size_of_file(folder / manifest_file), "manifest_bytes",
               limits.manifest_bytes);
-  ModelFiles files{parse_manifest_file(read_file(folder / manifest_file), limits), {}};
-  const auto path = folder / files.manifest.payload.file;
-  files.payload = read_payload(files.manifest.payload, size_of_file(path), [&](void* to) {
-    read_file(path, to, files.manifest.payload.bytes);
-  });
-  return files;
+  Manifest manifest = parse_manifest_file(read_file(folder / manifest_file), limits);
+  FileReader file{folder / manifest.payload.file};
+  return with_weights(std::move(manifest), file.size(),
+                      [&](void* to, Index count) { file.read(to, count); });
 }
 
 }  // namespace weft::detail

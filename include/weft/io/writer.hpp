@@ -10,7 +10,8 @@
 #include <weft/core/tensor.hpp>
 #include <weft/io/file.hpp>
 #include <weft/io/manifest_parse.hpp>
-#include <weft/io/sha256.hpp>
+#include <weft/io/reader.hpp>
+#include <weft/io/safetensors.hpp>
 
 namespace weft {
 namespace detail {
@@ -138,6 +139,27 @@ inline void write_model(const std::filesystem::path& folder, const Manifest& man
   detail::StagedFiles files;
   files.add(folder / manifest.payload.file, bytes.payload);
   files.add(folder / detail::manifest_file, bytes.manifest);
+  files.commit();
+}
+
+/// Makes a model of the safetensors file that is in the folder as `manifest.payload.file`. That
+/// stays as it is, and nodes name its tensors.
+inline void write_safetensors_manifest(const std::filesystem::path& folder, Manifest manifest,
+                                       const Limits& limits = {}) {
+  const std::filesystem::path path = folder / manifest.payload.file;
+  detail::FileReader header{path};
+  manifest.tensors = detail::within(
+      {path.string()}, [&] { return detail::read_safetensors_header(header, limits).tensors; });
+  detail::FileReader file{path};
+  const auto read = [&](void* to, Index bytes) { file.read(to, bytes); };
+  detail::PayloadReader payload{read};
+  payload.read_up_to(manifest.payload.bytes = file.size());
+  manifest.payload.sha256 = payload.digest();
+
+  const std::string text = detail::format_manifest(manifest);
+  parse_manifest(text, limits);
+  detail::StagedFiles files;
+  files.add(folder / detail::manifest_file, text);
   files.commit();
 }
 

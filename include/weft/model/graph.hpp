@@ -1,14 +1,15 @@
 // A model as weft's own operators, connected by numbered values.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include <weft/core/values.hpp>
 #include <weft/io/manifest.hpp>
 #include <weft/registry/constant.hpp>
 
@@ -19,89 +20,119 @@ using ValueId = std::size_t;
 /// Value 0 is the absent operand, so every operand has a value to look up.
 inline constexpr ValueId absent_value = 0;
 
-struct Node;
+/// What a node reads: a value, a constant or nothing.
+struct Source {
+  ValueId value = absent_value;
+  SharedConstant constant = nullptr;
 
-using ReadAttributes = Attributes (*)(const NamedAttributes& named, Node& node);
+  [[nodiscard]] bool present() const { return value != absent_value || constant != nullptr; }
+};
 
-/// Attributes of which some, such as a reduction's axes, come with the model's inputs.
-struct LateAttributes {
-  ReadAttributes read;
-  NamedAttributes named;
-  std::vector<std::pair<std::string, ValueId>> settings;
+/// A constant that owns its elements.
+inline Source constant_of(AnyTensor tensor) {
+  const auto owner = std::make_shared<AnyTensor>(std::move(tensor));
+  return {.constant = std::make_shared<Constant>(*owner, owner)};
+}
+
+/// An input of an ONNX operator that weft takes as an attribute, such as a reduction's axes.
+struct Setting {
+  const char* name = nullptr;
+  /// Puts it among the attributes, without allocating if it has done so before.
+  void (*apply)(const InputView& given, Attributes& attributes) = nullptr;
+  bool is_required = false;
 };
 
 /// A node has every operand that its contract lists.
 struct Node {
-  std::string label;  ///< For messages.
   Operator op;
   Attributes attributes;
-  std::vector<ValueId> inputs;  ///< A weight has no value: it is in `constants`.
+  std::vector<Source> inputs;
   std::vector<ValueId> outputs;
-  std::vector<SharedConstant> constants;  ///< For each input; null unless it is a weight.
-  std::shared_ptr<const LateAttributes> late;
+  std::vector<std::pair<const Setting*, ValueId>> settings;  ///< Those that are not constant.
 
-  /// A manifest's node with more outputs than a contract takes is shared among several of these.
-  struct {
-    Index outputs = 0;  ///< Of the manifest's node.
-    Index first = 0;
-  } share;
+  std::set<std::size_t> origins;  ///< The manifest's nodes that it stands for.
+  std::string label;              ///< Those, for messages.
+
+  bool is_view = false;   ///< Its result is its input's memory under another descriptor.
+  bool is_early = false;  ///< It runs while shapes are worked out, and not as a step.
+  Dims memory_order;      ///< Its first result's axes, outermost first, unless that is contiguous.
+  /// Refuses shapes for which a fused node means something else than the nodes that it stands for.
+  void (*guard)(const Problem& problem) = nullptr;
+
+  Node() = default;
+  Node(const Operator& which, const Attributes& given, std::vector<Source> sources,
+       std::vector<ValueId> results = {})
+      : op{which},
+        attributes{checked_attributes(*op.contract, given)},
+        inputs{std::move(sources)},
+        outputs{std::move(results)} {
+    check_operand_counts(*op.contract, inputs.size(), outputs.size());
+    inputs.resize(parameter_count(op.contract->inputs));
+    outputs.resize(parameter_count(op.contract->outputs), absent_value);
+  }
+
+  [[nodiscard]] bool is(const Contract& contract) const { return op.contract == &contract; }
+  [[nodiscard]] bool is_step() const { return !is_view && !is_early; }
+
+  /// `T` must be the type that the contract names.
+  template <class T>
+  [[nodiscard]] T& how() {
+    return *attributes.get_if<T>();
+  }
+
+  /// Calls `visit(value)` for each value that it reads, as often as it does.
+  template <class Visit>
+  void for_each_read(const Visit& visit) const {
+    for (const Source& input : inputs) {
+      if (input.value != absent_value) {
+        visit(input.value);
+      }
+    }
+    for (const auto& [setting, value] : settings) {
+      visit(value);
+    }
+  }
+
+  void apply(const Setting& setting, const InputView& given) {
+    within({"input ", setting.name}, [&] { setting.apply(given, attributes); });
+  }
 };
-
-/// The value of a setting: a tensor of integers, as a list.
-inline std::vector<Index> read_setting(std::string_view name, const InputView& tensor) {
-  const TensorDesc& desc = tensor.desc();
-  if ((desc.dtype() != DType::i64 && desc.dtype() != DType::i32) || desc.rank() > 1) {
-    fail({"input ", name, " must be a list of i64 or i32, but is ", desc});
-  }
-  std::vector<Index> list;
-  for (Index i = 0; i < desc.count(); ++i) {
-    list.push_back(integer_at(desc.dtype(), tensor.data(), i * desc.stride(0)));
-  }
-  return list;
-}
 
 struct Graph {
   Manifest manifest;
   Limits limits;
-  Tensor<std::uint8_t> payload;
-  std::vector<AnyTensor> realigned;  ///< Copies of the weights whose offsets are misaligned.
+  std::vector<Operator> builtin;
 
   std::size_t value_count = 1;
-  std::vector<ValueId> inputs;  ///< In the manifest's order, as are the outputs.
-  std::vector<ValueId> outputs;
-  std::vector<Node> nodes;  ///< Each after those that it reads from.
+  std::vector<ValueId> inputs = {};  ///< In the manifest's order, as are the outputs.
+  std::vector<ValueId> outputs = {};
+  std::vector<Node> nodes = {};  ///< Each after those that it reads from.
 
-  /// Whether any node has LateAttributes, so that no shape is known before a run.
+  /// Whether a setting depends on an input's elements, so that no shape is known before a run.
   bool is_shaped_by_inputs = false;
+
+  [[nodiscard]] const Operator* find_builtin(const Contract& contract) const {
+    const auto found = std::ranges::find(builtin, &contract, &Operator::contract);
+    return found == builtin.end() ? nullptr : &*found;
+  }
+
+  void name(Node& node, std::set<std::size_t> origins) const {
+    node.origins = std::move(origins);
+    node.label.clear();
+    for (const std::size_t origin : node.origins) {
+      append(node.label,
+             {node.label.empty() ? "" : " + ", describe_node(manifest.nodes[origin], origin)});
+    }
+  }
+
+  /// For each value.
+  [[nodiscard]] std::vector<bool> are_outputs(std::size_t count) const {
+    std::vector<bool> found(count);
+    for (const ValueId output : outputs) {
+      found[output] = true;
+    }
+    return found;
+  }
 };
-
-/// For each value: how many of these nodes' inputs, and of the graph's outputs, it is.
-inline std::vector<int> count_readers(const Graph& graph, std::span<const Node> nodes) {
-  std::vector<int> readers(graph.value_count);
-  for (const Node& node : nodes) {
-    for (const ValueId input : node.inputs) {
-      ++readers[input];
-    }
-  }
-  for (const ValueId output : graph.outputs) {
-    ++readers[output];
-  }
-  return readers;
-}
-
-/// Validates a node against its inputs' descriptors, and sets its outputs' to contiguous ones.
-inline void infer_node(const Node& node, std::span<TensorDesc> descs) {
-  Operand inputs[max_operands];
-  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-    inputs[i] = node.constants[i] != nullptr ? node.constants[i]->operand() : descs[node.inputs[i]];
-  }
-  const Problem problem{{inputs, node.inputs.size()}, {}, node.attributes.data()};
-  for (std::size_t i = 0; i < node.outputs.size(); ++i) {
-    if (node.outputs[i] != absent_value) {
-      descs[node.outputs[i]] =
-          within({node.label}, [&] { return infer_output(*node.op.contract, problem, i); });
-    }
-  }
-}
 
 }  // namespace weft::detail

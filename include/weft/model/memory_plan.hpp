@@ -1,7 +1,9 @@
 // Places a run's intermediate values in one arena. Values whose lifetimes do not meet share memory.
 #pragma once
 
+#include <algorithm>
 #include <map>
+#include <numeric>
 #include <set>
 #include <span>
 #include <utility>
@@ -62,48 +64,106 @@ class ArenaLayout {
   Index size_ = 0;
 };
 
+/// For each value, the one whose memory it is a view of, or itself.
+inline std::vector<ValueId> find_roots(std::span<const Node> nodes, std::size_t count) {
+  std::vector<ValueId> roots(count);
+  std::iota(roots.begin(), roots.end(), 0);
+  for (const Node& node : nodes) {
+    if (node.is_view) {
+      roots[node.outputs[0]] = roots[node.inputs[0].value];
+    }
+  }
+  return roots;
+}
+
 struct MemoryPlan {
   struct Slot {
     Index offset = 0;
-    Index bytes = 0;  ///< 0 for a value that is not in the arena.
+    Index bytes = 0;  ///< 0 for a value that is not in the arena, or is a view.
   };
 
   std::vector<Slot> slots;  ///< For each value.
+  /// Inputs, and the results that overwrite them. The plan holds only while they lie alike.
+  std::vector<std::pair<ValueId, ValueId>> in_place;
   Index arena_bytes = 0;
 };
 
-/// `bytes` has each value's size, or 0 if it lives elsewhere. Refuses an arena larger than `limit`.
-inline MemoryPlan plan_memory(std::span<const Node> nodes, std::span<const Index> bytes,
-                              Index limit) {
-  std::vector<const Node*> last_use(bytes.size());
-  for (const Node& node : nodes) {
-    for (const auto* values : {&node.inputs, &node.outputs}) {
-      for (const ValueId value : *values) {
-        last_use[value] = &node;
+class MemoryPlanner {
+ public:
+  /// `bytes` has each value's size, or 0 if it lives elsewhere. Without `values`, nothing runs in
+  /// place.
+  MemoryPlanner(std::span<const Node> nodes, std::span<const Index> bytes,
+                std::span<const Operand> values = {})
+      : nodes_{nodes},
+        bytes_{bytes},
+        values_{values},
+        roots_{find_roots(nodes, bytes.size())},
+        last_use_(bytes.size()),
+        plan_{std::vector<MemoryPlan::Slot>(bytes.size()), {}} {}
+
+  /// Refuses an arena larger than `limit`.
+  MemoryPlan plan(Index limit) && {
+    for (const Node& node : nodes_) {
+      for_each_root(node, [&](ValueId root) { last_use_[root] = &node; });
+    }
+    ArenaLayout arena;
+    for (const Node& node : nodes_) {
+      for (const ValueId value : node.outputs) {
+        const Index size = round_up(bytes_[value], alignment);
+        if (size > 0 && (value != node.outputs[0] || !take_over_input(node, size))) {
+          plan_.slots[value] = {arena.take(size), size};
+          check_limit("planned bytes", arena.size(), "planned_bytes", smaller(limit, largest_size));
+        }
       }
+      for_each_root(node, [&](ValueId root) {
+        if (last_use_[root] == &node) {
+          last_use_[root] = nullptr;
+          arena.give_back(plan_.slots[root].offset, plan_.slots[root].bytes);
+        }
+      });
+    }
+    plan_.arena_bytes = arena.size();
+    return std::move(plan_);
+  }
+
+ private:
+  template <class Visit>
+  void for_each_root(const Node& node, const Visit& visit) const {
+    if (node.is_step()) {
+      node.for_each_read([&](ValueId value) { visit(roots_[value]); });
+      std::ranges::for_each(node.outputs, visit);
     }
   }
 
-  MemoryPlan plan{std::vector<MemoryPlan::Slot>(bytes.size())};
-  ArenaLayout arena;
-  for (const Node& node : nodes) {
-    for (const ValueId value : node.outputs) {
-      if (const Index size = round_up(bytes[value], alignment); size > 0) {
-        plan.slots[value] = {arena.take(size), size};
-        check_limit("planned bytes", arena.size(), "planned_bytes", smaller(limit, largest_size));
+  /// Gives the first result the slot of an input that dies here, if the contract allows.
+  bool take_over_input(const Node& node, Index size) {
+    const ValueId result = node.outputs[0];
+    for (std::size_t i = 0; !values_.empty() && i < node.inputs.size(); ++i) {
+      const ValueId input = node.inputs[i].value;
+      const ValueId root = roots_[input];
+      bool can = last_use_[root] == &node && plan_.slots[root].bytes >= size &&
+                 values_[input].desc.same_elements(values_[result].desc);
+      for (std::size_t j = 0; j < node.inputs.size(); ++j) {
+        const ValueId other = node.inputs[j].value;
+        can = can &&
+              (roots_[other] != root || (other == input && node.op.contract->inputs[j].in_place));
+      }
+      if (can) {
+        plan_.slots[result] = plan_.slots[root];
+        plan_.in_place.emplace_back(input, result);
+        last_use_[root] = nullptr;
+        return true;
       }
     }
-    for (const auto* values : {&node.inputs, &node.outputs}) {
-      for (const ValueId value : *values) {
-        if (last_use[value] == &node) {
-          last_use[value] = nullptr;
-          arena.give_back(plan.slots[value].offset, plan.slots[value].bytes);
-        }
-      }
-    }
+    return false;
   }
-  plan.arena_bytes = arena.size();
-  return plan;
-}
+
+  std::span<const Node> nodes_;
+  std::span<const Index> bytes_;
+  std::span<const Operand> values_;
+  std::vector<ValueId> roots_;
+  std::vector<const Node*> last_use_;
+  MemoryPlan plan_;
+};
 
 }  // namespace weft::detail

@@ -38,8 +38,8 @@ inline Attributes read_conv(const NamedAttributes& named, Node& node) {
   attributes.output_padding = Dims{named.integers("output_padding")};
   attributes.output_shape = Dims{named.integers("output_shape")};
   const Dims kernel{named.integers("kernel_shape")};
-  if (kernel.rank() != 0 && node.constants[1] != nullptr) {
-    const TensorDesc& w = node.constants[1]->operand().desc;
+  if (kernel.rank() != 0 && node.inputs.size() > 1 && node.inputs[1].constant != nullptr) {
+    const TensorDesc w = node.inputs[1].constant->source().desc();
     if (w.rank() > 2 &&
         !std::equal(kernel.begin(), kernel.end(), w.shape().begin() + 2, w.shape().end())) {
       fail({"kernel_shape is ", kernel, ", but the weights are ", w});

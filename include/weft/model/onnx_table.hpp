@@ -1,11 +1,13 @@
 // The ONNX operators that a manifest may name, and what each becomes in weft.
 #pragma once
 
+#include <span>
 #include <string_view>
 
 #include <weft/core/named_attributes.hpp>
 #include <weft/model/graph.hpp>
 #include <weft/model/onnx_images.hpp>
+#include <weft/model/onnx_shapes.hpp>
 #include <weft/model/onnx_tensors.hpp>
 #include <weft/model/onnx_transformers.hpp>
 #include <weft/model/onnx_trees.hpp>
@@ -52,11 +54,10 @@ struct OnnxOperator {
   std::string_view name;
   const Contract* contract;
   std::size_t most_inputs;
-  /// It may also give the node another contract with the same operands.
-  ReadAttributes read = nullptr;
+  /// The node has its operands. This may also give it another contract with the same ones.
+  Attributes (*read)(const NamedAttributes& named, Node& node) = nullptr;
   std::string_view attributes = {};  ///< With spaces between. Any other is refused.
-  /// Names the inputs that are integers which weft takes as attributes.
-  std::string_view settings[5] = {};
+  std::span<const Setting> settings = {};
 
   [[nodiscard]] bool takes(std::string_view attribute) const {
     return attribute.find(' ') == std::string_view::npos && !attribute.empty() &&
@@ -85,6 +86,8 @@ inline constexpr OnnxOperator onnx_operators[] = {
     {"Ceil", &function_contract<Function::ceil>, 1},
     {"Clip", &function_contract<Function::clamp>, 3},
     {"Concat", &concat_contract, any_number, read_concat, "axis"},
+    {"Constant", &same_view, 0, nullptr, "value value_float value_floats value_int value_ints"},
+    {"ConstantOfShape", &expand_view, 1, nullptr, "value", shape_settings},
     {"Conv", &conv_contract, 3, read_conv, "auto_pad dilations group kernel_shape pads strides"},
     {"ConvTranspose", &conv_transpose_contract, 3, read_conv,
      "auto_pad dilations group kernel_shape output_padding output_shape pads strides"},
@@ -92,11 +95,14 @@ inline constexpr OnnxOperator onnx_operators[] = {
     {"DequantizeLinear", &dequantize_contract, 3, read_quantization,
      "axis block_size output_dtype"},
     {"Div", &function_contract<Function::div>, 2},
+    {"Dropout", &same_view, 3, nullptr, "seed"},
     {"DynamicQuantizeLinear", &dynamic_quantize_contract, 1},
     {"Elu", &function_contract<Function::elu>, 1, read_alpha_and_beta, "alpha"},
     {"Equal", &function_contract<Function::equal>, 2},
     {"Erf", &function_contract<Function::erf>, 1},
     {"Exp", &function_contract<Function::exp>, 1},
+    {"Expand", &expand_view, 2, nullptr, "", shape_settings},
+    {"Flatten", &flatten_view, 1, read_flatten, "axis"},
     {"Floor", &function_contract<Function::floor>, 1},
     {"Gather", &gather_contract, 2, read_gather, "axis"},
     {"Gelu", &function_contract<Function::gelu>, 1, read_gelu, "approximate"},
@@ -110,7 +116,7 @@ inline constexpr OnnxOperator onnx_operators[] = {
     {"HardSigmoid", &function_contract<Function::hard_sigmoid>, 1, read_alpha_and_beta,
      "alpha beta"},
     {"HardSwish", &function_contract<Function::hard_swish>, 1},
-    {"Identity", &copy_contract, 1},
+    {"Identity", &same_view, 1},
     {"InstanceNormalization", &group_norm_contract, 3, read_instance_norm, "epsilon"},
     {"IsNaN", &function_contract<Function::is_nan>, 1},
     {"LayerNormalization", &norm_contract<Norm::layer>, 3, read_layer_norm,
@@ -130,53 +136,37 @@ inline constexpr OnnxOperator onnx_operators[] = {
     {"Neg", &function_contract<Function::neg>, 1},
     {"Not", &function_contract<Function::logical_not>, 1},
     {"Or", &function_contract<Function::logical_or>, 2},
-    {"Pad", &pad_contract, 4, read_pad, "mode", {"", "pads", "", "axes"}},
+    {"Pad", &pad_contract, 4, read_pad, "mode", pad_settings},
     {"Pow", &function_contract<Function::pow>, 2},
     {"PRelu", &function_contract<Function::prelu>, 2},
     {"QuantizeLinear", &quantize_contract, 3, read_quantization,
      "axis block_size output_dtype precision saturate"},
+    {"Range", &range_contract, 3, nullptr, "stash_type", range_settings},
     {"Reciprocal", &function_contract<Function::reciprocal>, 1},
-    {"ReduceL2",
-     &reduce_contract<Reduction::l2>,
-     2,
-     read_reduce,
-     "keepdims noop_with_empty_axes",
-     {"", "axes"}},
-    {"ReduceMax",
-     &reduce_contract<Reduction::largest>,
-     2,
-     read_reduce,
-     "keepdims noop_with_empty_axes",
-     {"", "axes"}},
-    {"ReduceMean",
-     &reduce_contract<Reduction::mean>,
-     2,
-     read_reduce,
-     "keepdims noop_with_empty_axes",
-     {"", "axes"}},
-    {"ReduceMin",
-     &reduce_contract<Reduction::smallest>,
-     2,
-     read_reduce,
-     "keepdims noop_with_empty_axes",
-     {"", "axes"}},
-    {"ReduceSum",
-     &reduce_contract<Reduction::sum>,
-     2,
-     read_reduce,
-     "keepdims noop_with_empty_axes",
-     {"", "axes"}},
+    {"ReduceL2", &reduce_contract<Reduction::l2>, 2, read_reduce, "keepdims noop_with_empty_axes",
+     reduce_settings},
+    {"ReduceMax", &reduce_contract<Reduction::largest>, 2, read_reduce,
+     "keepdims noop_with_empty_axes", reduce_settings},
+    {"ReduceMean", &reduce_contract<Reduction::mean>, 2, read_reduce,
+     "keepdims noop_with_empty_axes", reduce_settings},
+    {"ReduceMin", &reduce_contract<Reduction::smallest>, 2, read_reduce,
+     "keepdims noop_with_empty_axes", reduce_settings},
+    {"ReduceSum", &reduce_contract<Reduction::sum>, 2, read_reduce, "keepdims noop_with_empty_axes",
+     reduce_settings},
     {"Relu", &function_contract<Function::relu>, 1},
+    {"Reshape", &reshape_view, 2, read_reshape, "allowzero", shape_settings},
     {"RMSNormalization", &norm_contract<Norm::rms>, 2, read_layer_norm, "axis epsilon stash_type"},
     {"RotaryEmbedding", &rotary_embedding_contract, 4, read_rotary_embedding,
      "interleaved num_heads rotary_embedding_dim"},
+    {"Shape", &shape_contract, 1, read_shape, "end start"},
     {"Sigmoid", &function_contract<Function::sigmoid>, 1},
     {"Sin", &function_contract<Function::sin>, 1},
-    {"Slice", &slice_contract, 5, read_slice, "", {"", "starts", "ends", "axes", "steps"}},
+    {"Slice", &slice_contract, 5, nullptr, "", slice_settings},
     {"Softmax", &softmax_contract<false>, 1, read_softmax, "axis"},
     {"Softplus", &function_contract<Function::softplus>, 1},
-    {"Split", &split_contract, 2, read_split, "axis num_outputs", {"", "split"}},
+    {"Split", &split_contract, 2, read_split, "axis num_outputs", split_settings},
     {"Sqrt", &function_contract<Function::sqrt>, 1},
+    {"Squeeze", &squeeze_view, 2, nullptr, "", squeeze_settings},
     {"Sub", &function_contract<Function::sub>, 2},
     {"Swish", &function_contract<Function::swish>, 1, read_alpha_and_beta, "alpha"},
     {"Tanh", &function_contract<Function::tanh>, 1},
@@ -186,6 +176,8 @@ inline constexpr OnnxOperator onnx_operators[] = {
      tree_classifier_attributes},
     {"TreeEnsembleRegressor", &tree_ensemble_contract, 1, read_tree_regressor,
      tree_regressor_attributes},
+    {"Trilu", &trilu_contract, 2, read_trilu, "upper"},
+    {"Unsqueeze", &unsqueeze_view, 2, nullptr, "", unsqueeze_settings},
     {"Where", &function_contract<Function::where>, 3},
     {"Xor", &function_contract<Function::logical_xor>, 2},
 };

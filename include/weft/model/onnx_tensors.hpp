@@ -42,8 +42,7 @@ inline Attributes read_cast(const NamedAttributes& named, Node& /*node*/) {
 }
 
 inline Attributes read_reduce(const NamedAttributes& named, Node& /*node*/) {
-  return ReduceAttributes{.axes = Dims{named.integers("axes")},
-                          .keep_dims = named.integer("keepdims", 1) != 0,
+  return ReduceAttributes{.keep_dims = named.integer("keepdims", 1) != 0,
                           .none_means_none = named.integer("noop_with_empty_axes", 0) != 0};
 }
 
@@ -57,14 +56,6 @@ inline Attributes read_transpose(const NamedAttributes& named, Node& /*node*/) {
   return PermuteAttributes{Dims{named.integers("perm")}};
 }
 
-inline Attributes read_slice(const NamedAttributes& named, Node& /*node*/) {
-  if (!named.values.contains("starts")) {
-    fail({"input starts is missing"});
-  }
-  return SliceAttributes{Dims{named.integers("starts")}, Dims{named.integers("ends")},
-                         Dims{named.integers("axes")}, Dims{named.integers("steps")}};
-}
-
 inline Attributes read_concat(const NamedAttributes& named, Node& /*node*/) {
   if (!named.values.contains("axis")) {
     fail({"axis is missing"});
@@ -76,24 +67,9 @@ inline Attributes read_gather(const NamedAttributes& named, Node& /*node*/) {
   return AxisAttributes{read_axis(named, 0)};
 }
 
-inline Attributes read_split(const NamedAttributes& named, Node& node) {
-  const SplitAttributes attributes{read_axis(named, 0), named.integers("split"), node.share.outputs,
-                                   node.share.first};
-  const Index parts = attributes.sizes.empty() ? named.integer("num_outputs", attributes.parts)
-                                               : std::ssize(attributes.sizes);
-  if (parts != attributes.parts) {
-    fail({"it makes ", parts, " parts, but has ", attributes.parts, " outputs"});
-  }
-  return attributes;
-}
-
 inline Attributes read_pad(const NamedAttributes& named, Node& /*node*/) {
-  const auto mode =
-      read_choice<PadMode>(named, "mode", "constant", {"constant", "edge", "reflect", "wrap"});
-  const std::vector<Index> pads = named.integers("pads");
-  const std::span all{pads};
-  return PadAttributes{Dims{all.first(all.size() / 2)}, Dims{all.subspan(all.size() / 2)},
-                       Dims{named.integers("axes")}, mode};
+  return PadAttributes{.mode = read_choice<PadMode>(named, "mode", "constant",
+                                                    {"constant", "edge", "reflect", "wrap"})};
 }
 
 }  // namespace weft::detail

@@ -39,9 +39,9 @@ inline void check_stash_type(const NamedAttributes& named) {
 
 inline Attributes read_layer_norm(const NamedAttributes& named, Node& node) {
   check_stash_type(named);
-  const Index most = node.op.contract == &norm_contract<Norm::layer> ? 3 : 1;
-  if (node.share.outputs > most) {
-    fail({"it has ", node.share.outputs, " outputs, but gives at most ", most});
+  const Index most = node.is(norm_contract<Norm::layer>) ? 3 : 1;
+  if (std::ssize(node.outputs) > most) {
+    fail({"it has ", node.outputs.size(), " outputs, but gives at most ", most});
   }
   return LayerNormAttributes{.axis = read_axis(named), .epsilon = read_epsilon(named)};
 }

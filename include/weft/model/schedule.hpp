@@ -1,11 +1,9 @@
-// A graph's nodes as a flat list of planned steps, with the arena and the workspace that they
-// share.
+// A program as a flat list of planned steps, with the arena and the workspace that they share.
 #pragma once
 
-#include <memory>
+#include <algorithm>
 #include <optional>
 #include <span>
-#include <string>
 #include <utility>
 #include <vector>
 
@@ -15,66 +13,94 @@
 
 namespace weft::detail {
 
-/// Ports are numbered through the graph's inputs and then its outputs. Their tensors are the
-/// caller's: nodes read and write them where they are.
+/// `ports` are the graph's inputs and then its outputs. Their tensors are the caller's: nodes read
+/// and write them where they are. Both they and the graph outlive this.
 class Schedule {
  public:
-  Schedule(const Context& context, std::shared_ptr<const Graph> graph, std::vector<Node> nodes)
-      : graph_{std::move(graph)},
-        nodes_{std::move(nodes)},
-        descs_(graph_->value_count),
-        port_of_(graph_->value_count, no_port),
-        arena_needs_(graph_->value_count),
+  Schedule(const Context& context, const Graph& graph, Program program, std::span<Operand> ports,
+           bool runs_in_place)
+      : graph_{&graph},
+        nodes_{std::move(program.nodes)},
+        inference_{program.values.size(), graph.limits, context.options().allocator},
+        port_of_(program.values.size()),
+        arena_needs_(program.values.size()),
+        runs_in_place_{runs_in_place},
         arena_{context.options().allocator},
         workspace_{context.options().allocator} {
-    for (const auto* values : {&graph_->inputs, &graph_->outputs}) {
+    Operand* port = ports.data();
+    for (const auto* values : {&graph.inputs, &graph.outputs}) {
       for (const ValueId value : *values) {
-        port_of_[value] = ports_.size();
-        ports_.emplace_back();
+        port_of_[value] = port++;
       }
     }
-    steps_.reserve(nodes_.size());
+    first_output_ = ports.data() + graph.inputs.size();
+    for (const Operand& value : program.values) {
+      ranks_.push_back(value.desc.rank());
+    }
+    steps_.reserve(std::ranges::count_if(nodes_, &Node::is_step));
     for (const Node& node : nodes_) {
-      Step& step = steps_.emplace_back(context, node.op, node.attributes);
-      for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-        step.set_constant(i, node.constants[i]);
+      if (node.is_step()) {
+        add_step(context, node);
       }
     }
+    const std::vector<ValueId> roots = find_roots(nodes_, port_of_.size());
     for_each_operand([&](ValueId value, Operand& operand) {
-      if (port_of_[value] != no_port) {
-        port_uses_.push_back({&operand, &ports_[port_of_[value]]});
+      if (const Operand* root = port_of_[roots[value]]) {
+        port_uses_.push_back({&operand, root});
       }
     });
-    memory_.slots.resize(graph_->value_count);
+    memory_.slots.resize(port_of_.size());
   }
 
-  [[nodiscard]] const Graph& graph() const { return *graph_; }
-  [[nodiscard]] std::span<Operand> ports() { return ports_; }
   [[nodiscard]] std::size_t arena_bytes() const { return arena_.size(); }
   [[nodiscard]] std::size_t workspace_bytes() const { return workspace_.size(); }
+  [[nodiscard]] std::span<const Node> nodes() const { return nodes_; }
   [[nodiscard]] std::span<Step> steps() { return steps_; }
   [[nodiscard]] std::span<const Step> steps() const { return steps_; }
-  [[nodiscard]] const std::string& label(std::size_t step) const { return nodes_[step].label; }
+  [[nodiscard]] const Node& node_of(std::size_t step) const { return *step_nodes_[step]; }
 
-  /// Plans every step for the ports' descriptors, and fills in those of absent outputs. It
-  /// allocates only if something needs more room than it has ever had.
-  void plan(Sizes& sizes) {
-    infer(sizes);
-    for_each_operand([&](ValueId value, Operand& operand) { operand = descs_[value]; });
+  /// After infer() has thrown: the node that did not take its inputs, or null if an output did not.
+  [[nodiscard]] const Node* refuser() const { return refuser_; }
+
+  /// Works out every value for the ports' descriptors, and fills in those of absent outputs.
+  void infer(Sizes& sizes) {
+    std::vector<Operand>& values = inference_.values;
+    for (const ValueId input : graph_->inputs) {
+      values[input] = *port_of_[input];
+    }
+    for (Node& node : nodes_) {
+      refuser_ = &node;
+      inference_.infer(node);
+      if (values[node.outputs[0]].desc.rank() != ranks_[node.outputs[0]]) {
+        fail({node.label, ": the passes were run for another number of axes"});
+      }
+      refuser_ = nullptr;
+      for (const ValueId value : node.outputs) {
+        if (port_of_[value] != nullptr) {
+          adopt_output(value, sizes);
+        }
+      }
+    }
+  }
+
+  /// Then plans every step. Neither allocates, unless something needs more room than it ever has.
+  void plan() {
+    std::vector<Operand>& values = inference_.values;
+    for_each_operand([&](ValueId value, Operand& operand) { operand = values[value].desc; });
     std::optional<MemoryPlan> grown = grown_memory_plan();
 
-    Index planned = grown ? grown->arena_bytes : memory_.arena_bytes;
+    Index planned = (grown ? grown->arena_bytes : memory_.arena_bytes) + inference_.early_bytes();
     const auto count = [&](Index bytes) {
       planned += bytes;
       check_limit("planned bytes", planned, "planned_bytes",
                   smaller(graph_->limits.planned_bytes, largest_size));
     };
     for (const ValueId output : graph_->outputs) {
-      count(descs_[output].bytes());
+      count(values[output].desc.bytes());
     }
     Index workspace = 0;
     for (std::size_t i = 0; i < steps_.size(); ++i) {
-      within({nodes_[i].label}, [&] { steps_[i].plan(); });
+      within({node_of(i).label}, [&] { steps_[i].plan(); });
       const Call& call = steps_[i].call();
       count(call.packed == nullptr ? 0
                                    : static_cast<Index>(steps_[i].kernel().packing->bytes(call)));
@@ -87,19 +113,18 @@ class Schedule {
       memory_ = std::move(*grown);
     }
     workspace_.reserve(static_cast<std::size_t>(workspace));
-    for_each_operand([&](ValueId value, Operand& operand) {
-      operand.data = arena_.data() + memory_.slots[value].offset;
-    });
-    for (Step& step : steps_) {
-      step.call().workspace = workspace_.data();
+    set_addresses();
+  }
+
+  WEFT_INLINE void bind_ports() noexcept {
+    for (const PortUse& use : port_uses_) {
+      use.operand->data = use.port->data;
     }
   }
 
   /// Runs on the ports' addresses. After a fault, `failed` is the step that found it.
   WEFT_INLINE RunStatus run(std::size_t& failed) noexcept {
-    for (const PortUse& use : port_uses_) {
-      use.operand->data = use.port->data;
-    }
+    bind_ports();
     for (const Step& step : steps_) {
       if (const RunStatus status = step.run(); !status.ok()) [[unlikely]] {
         failed = static_cast<std::size_t>(&step - steps_.data());
@@ -110,96 +135,106 @@ class Schedule {
   }
 
  private:
-  static constexpr std::size_t no_port = SIZE_MAX;
-
   struct PortUse {
     Operand* operand;
     const Operand* port;
   };
 
+  void add_step(const Context& context, const Node& node) {
+    Step& step = steps_.emplace_back(context, node.op, Attributes{});
+    step.call().attribute_data = node.attributes.data();  // Settings change the node's.
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      step.set_constant(i, node.inputs[i].constant);
+    }
+    step_nodes_.push_back(&node);
+  }
+
   /// Every operand of every step that is a value, and so neither absent nor a weight.
   template <class Visit>
   void for_each_operand(const Visit& visit) {
-    const auto visit_all = [&](const std::vector<ValueId>& values, std::span<Operand> operands) {
-      for (std::size_t i = 0; i < values.size(); ++i) {
-        if (values[i] != absent_value) {
-          visit(values[i], operands[i]);
+    for (std::size_t i = 0; i < steps_.size(); ++i) {
+      const Node& node = node_of(i);
+      for (std::size_t j = 0; j < node.inputs.size(); ++j) {
+        if (node.inputs[j].value != absent_value) {
+          visit(node.inputs[j].value, steps_[i].call().inputs[j]);
         }
       }
-    };
-    for (std::size_t i = 0; i < nodes_.size(); ++i) {
-      visit_all(nodes_[i].inputs, steps_[i].call().inputs);
-      visit_all(nodes_[i].outputs, steps_[i].call().outputs);
-    }
-  }
-
-  void infer(Sizes& sizes) {
-    for (const ValueId input : graph_->inputs) {
-      descs_[input] = ports_[port_of_[input]].desc;
-    }
-    for (Node& node : nodes_) {
-      if (node.late != nullptr) {
-        within({node.label}, [&] { read_late_attributes(node); });
-      }
-      infer_node(node, descs_);
-      for (const ValueId value : node.outputs) {
-        if (port_of_[value] != no_port) {
-          adopt_output(value, sizes);
+      for (std::size_t j = 0; j < node.outputs.size(); ++j) {
+        if (node.outputs[j] != absent_value) {
+          visit(node.outputs[j], steps_[i].call().outputs[j]);
         }
       }
     }
-  }
-
-  void read_late_attributes(Node& node) {
-    NamedAttributes named = node.late->named;
-    for (const auto& [name, value] : node.late->settings) {
-      const Operand& port = ports_[port_of_[value]];
-      named.values[name] = read_setting(name, {port.data, port.desc});
-    }
-    node.attributes = node.late->read(named, node);
-    steps_[static_cast<std::size_t>(&node - nodes_.data())].set_attributes(node.attributes);
   }
 
   /// Checks the caller's tensor for an output, whose strides later nodes then read it with.
   void adopt_output(ValueId value, Sizes& sizes) {
-    const Port& port = graph_->manifest.outputs[port_of_[value] - graph_->inputs.size()];
-    TensorDesc& given = ports_[port_of_[value]].desc;
-    match_port("output", port, descs_[value], sizes);
+    const Port& port = graph_->manifest.outputs[port_of_[value] - first_output_];
+    TensorDesc& given = port_of_[value]->desc;
+    TensorDesc& result = inference_.values[value].desc;
+    match_port("output", port, result, sizes);
     if (!given.present()) {
-      given = descs_[value];
-    } else if (!can_hold(given, descs_[value])) {
-      fail({"output \"", port.name, "\" is ", given, ", but the result is ", descs_[value]});
+      given = result;
+    } else if (!can_hold(given, result)) {
+      fail({"output \"", port.name, "\" is ", given, ", but the result is ", result});
     } else if (overlaps_itself(given)) {
       fail({"output \"", port.name, "\" overlaps itself: it is ", given});
     }
-    descs_[value] = given;
+    result = given;
   }
 
   /// Nothing, for as long as every value fits its slot.
   std::optional<MemoryPlan> grown_memory_plan() {
-    bool fits = true;
-    for (ValueId value = 0; value < descs_.size(); ++value) {
-      const Index bytes = port_of_[value] == no_port ? descs_[value].bytes() : 0;
-      fits = fits && bytes <= memory_.slots[value].bytes;
-      arena_needs_[value] = larger(bytes, memory_.slots[value].bytes);
+    const std::span<const Operand> values = inference_.values;
+    bool fits = std::ranges::all_of(memory_.in_place, [&](const auto& pair) {
+      return values[pair.first].desc.same_elements(values[pair.second].desc);
+    });
+    for (const Node* node : step_nodes_) {
+      for (const ValueId value : node->outputs) {
+        const Index bytes = port_of_[value] == nullptr ? values[value].desc.bytes() : 0;
+        fits = fits && bytes <= memory_.slots[value].bytes;
+        arena_needs_[value] = larger(bytes, memory_.slots[value].bytes);
+      }
     }
     if (fits) {
       return {};
     }
-    return plan_memory(nodes_, arena_needs_, graph_->limits.planned_bytes);
+    return MemoryPlanner{nodes_, arena_needs_, runs_in_place_ ? values : values.first(0)}.plan(
+        graph_->limits.planned_bytes);
   }
 
-  std::shared_ptr<const Graph> graph_;
+  void set_addresses() {
+    std::vector<Operand>& values = inference_.values;
+    for (const Node& node : nodes_) {
+      for (const ValueId value : node.outputs) {
+        if (node.is_step() && value != absent_value) {
+          values[value].data = arena_.data() + memory_.slots[value].offset;
+        } else if (node.is_view && node.inputs[0].constant == nullptr) {
+          values[value].data = values[node.inputs[0].value].data;
+        }
+      }
+    }
+    for_each_operand([&](ValueId value, Operand& operand) { operand.data = values[value].data; });
+    for (Step& step : steps_) {
+      step.call().workspace = workspace_.data();
+    }
+  }
+
+  const Graph* graph_;
   std::vector<Node> nodes_;
   std::vector<Step> steps_;
-  std::vector<Operand> ports_;
+  std::vector<const Node*> step_nodes_;
   std::vector<PortUse> port_uses_;
+  const Operand* first_output_;
+  const Node* refuser_ = nullptr;
 
   // For each value.
-  std::vector<TensorDesc> descs_;
-  std::vector<std::size_t> port_of_;
+  Inference inference_;
+  std::vector<Operand*> port_of_;
   std::vector<Index> arena_needs_;
+  std::vector<int> ranks_;
 
+  bool runs_in_place_;
   MemoryPlan memory_;
   Buffer arena_;
   Buffer workspace_;

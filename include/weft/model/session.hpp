@@ -2,24 +2,22 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <weft/model/passes/fuse_epilogues.hpp>
-#include <weft/model/passes/keep_weights_quantized.hpp>
+#include <weft/model/passes.hpp>
 #include <weft/model/schedule.hpp>
 
 namespace weft {
 
 namespace detail {
+class Profiler;
 class Tuner;
-}
-
-struct SessionOptions {
-  bool fuse = true;  ///< Off, every node of the manifest runs as a kernel of its own.
-};
+}  // namespace detail
 
 /// It has its own memory, and serves one thread at a time. Sessions share their model's weights and
 /// keep them alive. Inputs and outputs are in the manifest's order, and may have any strides.
@@ -31,7 +29,7 @@ class Session {
   /// Model::prepare() makes sessions.
   Session(const Context& context, const std::shared_ptr<const detail::Graph>& graph, Sizes sizes,
           const SessionOptions& options)
-      : schedule_{context, graph, nodes_to_run(*graph, sizes, options)}, sizes_{std::move(sizes)} {
+      : context_{&context}, graph_{graph}, options_{options}, sizes_{std::move(sizes)} {
     if (!graph->is_shaped_by_inputs) {
       reserve();
     }
@@ -71,21 +69,23 @@ class Session {
   std::vector<TensorDesc> output_descs(const Inputs& inputs) {
     plan(inputs, std::vector<OutputView>(output_count_), true);
     std::vector<TensorDesc> descs;
-    for (const detail::Operand& port : schedule_.ports().subspan(input_count_)) {
+    for (const detail::Operand& port : std::span{ports_}.subspan(input_count_)) {
       descs.push_back(port.desc);
     }
     return descs;
   }
 
   /// The memory for intermediate values, and the kernels' scratch memory.
-  [[nodiscard]] std::size_t arena_bytes() const { return schedule_.arena_bytes(); }
-  [[nodiscard]] std::size_t workspace_bytes() const { return schedule_.workspace_bytes(); }
+  [[nodiscard]] std::size_t arena_bytes() const { return schedule_ ? schedule_->arena_bytes() : 0; }
+  [[nodiscard]] std::size_t workspace_bytes() const {
+    return schedule_ ? schedule_->workspace_bytes() : 0;
+  }
 
   /// The kernel of each step, for the latest shapes.
   [[nodiscard]] std::vector<std::string_view> kernels() const {
     std::vector<std::string_view> names;
-    for (std::size_t i = 0; planned_ && i < schedule_.steps().size(); ++i) {
-      names.emplace_back(schedule_.steps()[i].kernel().name);
+    for (std::size_t i = 0; planned_ && i < schedule_->steps().size(); ++i) {
+      names.emplace_back(schedule_->steps()[i].kernel().name);
     }
     return names;
   }
@@ -96,31 +96,20 @@ class Session {
       return "nothing is planned: the latest tensors were refused, or the shapes wait for a run\n";
     }
     std::string text;
-    for (std::size_t i = 0; i < schedule_.steps().size(); ++i) {
-      detail::append(text, {schedule_.label(i), ": ", schedule_.steps()[i].explain()});
+    for (std::size_t i = 0; i < schedule_->steps().size(); ++i) {
+      detail::append(text, {schedule_->node_of(i).label, ": ", schedule_->steps()[i].explain()});
     }
     return text;
   }
 
  private:
+  friend detail::Profiler;
   friend detail::Tuner;
 
-  static std::vector<detail::Node> nodes_to_run(const detail::Graph& graph, const Sizes& sizes,
-                                                const SessionOptions& options) {
-    if (graph.is_shaped_by_inputs) {
-      return graph.nodes;
-    }
-    const std::vector<TensorDesc> descs = detail::infer_graph(graph, sizes);
-    if (!options.fuse) {
-      return graph.nodes;
-    }
-    return detail::fuse_epilogues(graph, detail::keep_weights_quantized(graph, graph.nodes), descs);
-  }
-
-  [[nodiscard]] const Manifest& manifest() const { return schedule_.graph().manifest; }
+  [[nodiscard]] const Manifest& manifest() const { return graph_->manifest; }
 
   [[nodiscard]] const std::string& port_name(const detail::Operand* port) {
-    const auto index = static_cast<std::size_t>(port - schedule_.ports().data());
+    const auto index = static_cast<std::size_t>(port - ports_.data());
     return (index < inputs().size() ? inputs()[index] : outputs()[index - inputs().size()]).name;
   }
 
@@ -164,27 +153,50 @@ class Session {
   }
 
   void plan_for_sizes() {
-    const std::span<detail::Operand> ports = schedule_.ports();
-    for (std::size_t i = 0; i < ports.size(); ++i) {
-      ports[i] = i < inputs().size() ? detail::describe_input(inputs()[i], sizes_) : TensorDesc{};
+    for (std::size_t i = 0; i < ports_.size(); ++i) {
+      ports_[i] = i < inputs().size() ? detail::describe_input(inputs()[i], sizes_) : TensorDesc{};
     }
     plan_schedule();
   }
 
+  /// The passes see one set of shapes. Others may not suit a node that they fused, as when a
+  /// residual turns out to broadcast. Unless the model itself refuses those, the passes run again,
+  /// and leave that node's parts as they are.
+  void infer() {
+    std::set<std::size_t> unsuited;
+    if (schedule_) {
+      try {
+        return schedule_->infer(sizes_);
+      } catch (const Error&) {
+        if (schedule_->refuser() == nullptr) {
+          throw;
+        }
+        unsuited = schedule_->refuser()->origins;
+      }
+    }
+    detail::Program program = detail::infer_graph(*graph_, ports_, sizes_);
+    kept_apart_.merge(unsuited);
+    schedule_.emplace(*context_, *graph_,
+                      detail::run_passes(*graph_, std::move(program), options_, kept_apart_),
+                      ports_, options_.fuse && options_.run_in_place);
+    schedule_->infer(sizes_);
+  }
+
   void plan_schedule() {
-    schedule_.plan(sizes_);
+    infer();
+    schedule_->plan();
     planned_ = true;
-    reusable_ = !schedule_.graph().is_shaped_by_inputs;
+    reusable_ = !graph_->is_shaped_by_inputs;
   }
 
   [[noreturn]] WEFT_COLD void raise(RunStatus status) const {
-    fail({schedule_.label(failed_step_), ": ", status.kernel, ": ", status.fault});
+    fail({schedule_->node_of(failed_step_).label, ": ", status.kernel, ": ", status.fault});
   }
 
   /// Inlined, so that for lists in braces the loops over tensors disappear.
   template <class Inputs, class Outputs>
   WEFT_INLINE RunStatus bind_and_run(const Inputs& given_inputs, const Outputs& given_outputs) {
-    detail::Operand* const ports = schedule_.ports().data();
+    detail::Operand* const ports = ports_.data();
     if (!reusable_ || given_inputs.size() != input_count_ ||
         given_outputs.size() != output_count_ || !bind(ports, given_inputs) ||
         !bind(ports + given_inputs.size(), given_outputs)) [[unlikely]] {
@@ -202,7 +214,7 @@ class Session {
         }
       }
     }
-    return schedule_.run(failed_step_);
+    return schedule_->run(failed_step_);
   }
 
   [[noreturn]] WEFT_COLD void refuse_overlap(const detail::Operand* output,
@@ -230,7 +242,7 @@ class Session {
     detail::match_inputs(manifest(), given_inputs, sizes_);
     detail::check_port_count("outputs", outputs(), given_outputs.size());
     planned_ = reusable_ = false;
-    detail::Operand* port = schedule_.ports().data();
+    detail::Operand* port = ports_.data();
     const auto describe = [&](const auto& tensors) {
       for (const auto& tensor : tensors) {
         const TensorDesc& desc = tensor.desc();
@@ -251,10 +263,15 @@ class Session {
     plan_schedule();
   }
 
-  detail::Schedule schedule_;
+  const Context* context_;
+  std::shared_ptr<const detail::Graph> graph_;
+  SessionOptions options_;
   Sizes sizes_;
   std::size_t input_count_ = inputs().size();
   std::size_t output_count_ = outputs().size();
+  std::vector<detail::Operand> ports_{input_count_ + output_count_};
+  std::optional<detail::Schedule> schedule_;
+  std::set<std::size_t> kept_apart_;
   std::size_t failed_step_ = 0;
   bool planned_ = false;
   bool reusable_ = false;  // For tensors with the same descriptors.

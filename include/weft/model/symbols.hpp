@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include <weft/model/graph.hpp>
+#include <weft/model/inference.hpp>
 
 namespace weft {
 
@@ -88,18 +88,28 @@ void match_inputs(const Manifest& manifest, const Inputs& inputs, Sizes& sizes) 
   }
 }
 
-/// Every value's descriptor for these sizes. Refuses a graph whose shapes do not work out.
-inline std::vector<TensorDesc> infer_graph(const Graph& graph, Sizes sizes) {
-  std::vector<TensorDesc> descs(graph.value_count);
+inline std::vector<Operand> describe_inputs(const Manifest& manifest, const Sizes& sizes) {
+  std::vector<Operand> inputs;
+  for (const Port& input : manifest.inputs) {
+    inputs.emplace_back(describe_input(input, sizes));
+  }
+  return inputs;
+}
+
+/// The graph as it is, with its values' descriptors. Refuses one whose shapes do not work out.
+inline Program infer_graph(const Graph& graph, std::span<const Operand> inputs, Sizes sizes) {
+  std::vector<Node> nodes = graph.nodes;
+  Inference inference{graph.value_count, graph.limits};
   const auto infer = [&] {
     for (std::size_t i = 0; i < graph.inputs.size(); ++i) {
-      descs[graph.inputs[i]] = describe_input(graph.manifest.inputs[i], sizes);
+      inference.values[graph.inputs[i]] = inputs[i];
     }
-    for (const Node& node : graph.nodes) {
-      infer_node(node, descs);
+    for (Node& node : nodes) {
+      inference.infer(node);
     }
     for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
-      match_port("output", graph.manifest.outputs[i], descs[graph.outputs[i]], sizes);
+      match_port("output", graph.manifest.outputs[i], inference.values[graph.outputs[i]].desc,
+                 sizes);
     }
   };
   std::string given;
@@ -107,7 +117,10 @@ inline std::vector<TensorDesc> infer_graph(const Graph& graph, Sizes sizes) {
     append(given, {given.empty() ? "with " : ", ", symbol, " = ", size});
   }
   given.empty() ? infer() : within({given}, infer);
-  return descs;
+  for (Operand& value : inference.values) {
+    value.data = nullptr;
+  }
+  return {std::move(nodes), std::move(inference.values)};
 }
 
 /// The symbols that stand only on first axes. These count a batch, and can be as small as 1;
@@ -125,7 +138,7 @@ inline Sizes batch_symbols(const Manifest& manifest) {
 /// Whether a node may need sizes that have nothing to do with the weights', as a split does.
 inline bool asks_own_sizes(const Node& node) {
   const std::string_view name = node.op.contract->name;
-  return name == "slice" || name == "split" || name == "concat" || name == "pad";
+  return name == "slice" || name == "split" || name == "concat" || name == "pad" || node.is_view;
 }
 
 /// The check at load. A lone batch symbol works at 1, or else is tied to a size of some weight.
@@ -137,8 +150,11 @@ inline void check_shapes(const Graph& graph) {
   if (graph.is_shaped_by_inputs || ones.size() > 1 || ones != batch_symbols(manifest)) {
     return;
   }
+  const auto infer = [&](const Sizes& sizes) {
+    infer_graph(graph, describe_inputs(manifest, sizes), sizes);
+  };
   try {
-    infer_graph(graph, ones);
+    infer(ones);
   } catch (const Error&) {
     constexpr std::size_t most_guesses = 16;  // Each costs a pass over the graph.
     std::set<Index> tried{1};
@@ -146,7 +162,7 @@ inline void check_shapes(const Graph& graph) {
       for (const Index size : weight.desc.shape()) {
         try {
           if (tried.size() <= most_guesses && tried.insert(size).second) {
-            infer_graph(graph, all_symbols(manifest, size));
+            infer(all_symbols(manifest, size));
             return;
           }
         } catch (const Error&) {

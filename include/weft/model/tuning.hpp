@@ -19,15 +19,20 @@ namespace detail {
 class Tuner {
  public:
   /// The session has just run, so every step has its addresses. Each runs again after it is timed,
-  /// to leave the next one real data.
+  /// to leave the next one real data. One that runs in place gets its input back first.
   static std::vector<TunedChoice> tune(Session& session, double seconds) {
     std::vector<TunedChoice> choices;
     session.planned_ = false;  // If a kernel cannot be planned, the next run starts afresh.
-    for (Step& step : session.schedule_.steps()) {
+    for (Step& step : session.schedule_->steps()) {
       const Index key = problem_key(step.contract(), step.call());
       if (std::ranges::find(choices, key, &TunedChoice::key) == choices.end()) {
         if (const auto candidates = step.candidates(); candidates.size() > 1) {
+          const Operand& y = step.call().outputs[0];
+          auto* first = static_cast<std::byte*>(y.data);
+          const std::vector<std::byte> before(first,
+                                              first + (is_in_place(step) ? y.desc.bytes() : 0));
           choices.push_back(fastest(step, candidates, key, seconds));
+          std::ranges::copy(before, first);
         }
       }
       raise_fault(step.run());
@@ -43,6 +48,10 @@ class Tuner {
   static constexpr double least_gain = 1.05;
   /// One that is this far behind is not timed again.
   static constexpr double hopeless = 2;
+
+  static bool is_in_place(const Step& step) {
+    return std::ranges::count(step.call().inputs, step.call().outputs[0].data, &Operand::data) != 0;
+  }
 
   static TunedChoice fastest(Step& step, const std::vector<const Kernel*>& candidates, Index key,
                              double seconds) {

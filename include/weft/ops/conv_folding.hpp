@@ -38,6 +38,18 @@ struct Affine {
   }
 };
 
+/// Multiplies each output channel's weights by its factor.
+inline void scale_filters(const Filters& w, const float* factors, float* weights) {
+  for (Index channel = 0; channel < w.group.size * w.output.size; ++channel) {
+    for (Index tap = 0; tap < w.taps(); ++tap) {
+      const Index first = w.offset(channel / w.output.size, channel % w.output.size, 0, tap);
+      for (Index input = 0; input < w.input.size; ++input) {
+        weights[first + input * w.input.stride] *= factors[channel];
+      }
+    }
+  }
+}
+
 /// Changes a convolution's inputs to take in two batch norms, and holds the tensors that it makes.
 class FoldedNorms {
  public:
@@ -60,7 +72,8 @@ class FoldedNorms {
       bias_ = std::move(affine.shift);
       inputs[ConvInput::w] = InputView{w_};
       inputs[ConvInput::bias] = InputView{bias_};
-      scale_filters({problem, &contract == &conv_transpose_contract}, affine.scale.data());
+      scale_filters({problem, &contract == &conv_transpose_contract}, affine.scale.data(),
+                    w_.data());
     }
     if (is_given(after)) {
       Affine affine{join({contract.name, ": batch_norm_after"}).c_str(), after, y};
@@ -72,17 +85,6 @@ class FoldedNorms {
   }
 
  private:
-  void scale_filters(const Filters& w, const float* factors) {
-    for (Index channel = 0; channel < w.group.size * w.output.size; ++channel) {
-      for (Index tap = 0; tap < w.taps(); ++tap) {
-        const Index first = w.offset(channel / w.output.size, channel % w.output.size, 0, tap);
-        for (Index input = 0; input < w.input.size; ++input) {
-          w_.data()[first + input * w.input.stride] *= factors[channel];
-        }
-      }
-    }
-  }
-
   Tensor<float> w_;
   Tensor<float> bias_;
   Tensor<float> scale_;

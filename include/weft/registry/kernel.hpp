@@ -72,6 +72,8 @@ struct Packing {
   /// Optional. Writes the input back with its descriptor's strides, so it need not be kept as well.
   void (*unpack)(const Problem& problem, const void* packed, void* plain) = nullptr;
   bool for_any_precision = false;  ///< Whether one result serves them all.
+  /// Whether it only moves elements of four bytes, and pads with zeros. Then it needs no `unpack`.
+  bool only_moves = false;
 };
 
 /// What a run on one thread would take.

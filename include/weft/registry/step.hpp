@@ -48,12 +48,6 @@ class Step {
     }
   }
 
-  /// They must be of the contract's type. Plan again afterwards.
-  void set_attributes(const Attributes& attributes) {
-    attributes_ = attributes;
-    call_.attribute_data = attributes_.data();
-  }
-
   void plan() { plan(select(*contract_, kernels_, call_, tuned())); }
 
   /// With a kernel that accepts the problem.
@@ -68,9 +62,8 @@ class Step {
       if (packs) {
         call_.packed = constants_[i]->packed(*kernel.packing, call_);
       }
-      if (!packs || call_.packed == nullptr) {
-        call_.inputs[i].data = constants_[i]->plain(call_);
-      }
+      call_.inputs[i].data =
+          packs && call_.packed != nullptr ? nullptr : constants_[i]->plain(call_);
     }
     plan_kernel(*context_, kernel, call_);
   }

@@ -1,85 +1,153 @@
-// Moves a bias into the matmul before it, and a ReLU into the matmul, convolution or batch norm
-// before it, so that both happen while the result is still in registers.
+// Moves a bias, a residual, an activation or a scale into the product, convolution or norm before
+// it, where it costs no pass over memory. A norm also takes in the sum before it.
 #pragma once
 
-#include <span>
-#include <vector>
+#include <optional>
 
-#include <weft/model/graph.hpp>
-#include <weft/ops/batch_norm.hpp>
-#include <weft/ops/conv.hpp>
-#include <weft/ops/elementwise.hpp>
+#include <weft/activation.hpp>
+#include <weft/model/passes/fold_batch_norms.hpp>
+#include <weft/model/rewriter.hpp>
+#include <weft/ops/layer_norm.hpp>
 #include <weft/ops/matmul.hpp>
 
 namespace weft::detail {
 
-/// The activation that a node applies to its result, or null if it cannot apply one.
-inline Activation* activation_of(Node& node) {
-  if (node.op.contract == &matmul_contract) {
-    return &node.attributes.get_if<MatmulAttributes>()->activation;
-  }
-  if (node.op.contract == &batch_norm_contract) {
-    return &node.attributes.get_if<BatchNormAttributes>()->activation;
-  }
-  const bool convolves =
-      node.op.contract == &conv_contract || node.op.contract == &conv_transpose_contract;
-  return convolves ? &node.attributes.get_if<ConvAttributes>()->activation : nullptr;
+inline bool normalises(const Node& node) {
+  return node.is(norm_contract<Norm::layer>) || node.is(norm_contract<Norm::rms>);
 }
 
-/// The bias must be one constant row of constant width, or it might stretch the result for some
-/// sizes.
-inline bool absorb_bias(Node& producer, const SharedConstant& bias, const TensorDesc& result) {
-  if (producer.op.contract != &matmul_contract || bias == nullptr ||
-      producer.constants[1] == nullptr || producer.constants[2] != nullptr ||
-      producer.inputs[2] != absent_value) {
-    return false;
-  }
-  const TensorDesc& row = bias->operand().desc;
-  if (producer.constants[1]->operand().desc.rank() < 2 || row.count() != row.size(-1) ||
-      !broadcasts_to(row.shape(), result.shape())) {
-    return false;
-  }
-  producer.constants[2] = std::make_shared<Constant>(bias->source());
-  producer.attributes.get_if<MatmulAttributes>()->bias_scale = 1;
-  return true;
+/// Whether a norm's fast kernels take it as a scale or a bias.
+inline bool is_along_lines(const Source& source) {
+  return source.constant != nullptr &&
+         source.constant->source().count() == source.constant->source().desc().size(-1);
 }
 
-/// Makes `producer` do the work of `consumer`, which reads its result as input `which`, if it can.
-inline bool absorb(Node& producer, const Node& consumer, std::size_t which,
-                   const TensorDesc& result) {
-  Activation* activation = activation_of(producer);
-  if (activation == nullptr || !activation->is_identity()) {
-    return false;
+/// Where a node that has applied nothing to its result yet would apply an activation, or null.
+inline Activation* free_activation(Node& node) {
+  Activation* activation = nullptr;
+  if (node.is(matmul_contract)) {
+    activation = &node.how<MatmulAttributes>().activation;
+  } else if (node.is(batch_norm_contract)) {
+    activation = &node.how<BatchNormAttributes>().activation;
+  } else if (convolves(node) && !node.inputs[ConvInput::scale].present()) {
+    activation = &node.how<ConvAttributes>().activation;
   }
-  if (consumer.op.contract == &function_contract<Function::relu>) {
-    *activation = Relu{};
-    return true;
-  }
-  return consumer.op.contract == &function_contract<Function::add> &&
-         absorb_bias(producer, consumer.constants[1 - which], result);
+  return activation != nullptr && activation->is_identity() ? activation : nullptr;
 }
 
-/// A value that another node or the user reads is never fused away.
-inline std::vector<Node> fuse_epilogues(const Graph& graph, const std::vector<Node>& nodes,
-                                        std::span<const TensorDesc> descs) {
-  const std::vector<int> readers = count_readers(graph, nodes);
-  std::vector<Node> fused;
-  fused.reserve(nodes.size());  // So that the pointers below stay valid.
-  std::vector<Node*> producers(graph.value_count);
-  for (const Node& node : nodes) {
-    Node* host = nullptr;
-    for (std::size_t i = 0; host == nullptr && i < node.inputs.size(); ++i) {
-      const ValueId input = node.inputs[i];
-      if (producers[input] != nullptr && readers[input] == 1 &&
-          absorb(*producers[input], node, i, descs[input])) {
-        host = producers[input];
-        host->outputs[0] = node.outputs[0];
-        append(host->label, {" + ", node.label});
+template <Function... choices>
+auto definition_among(Function function) {
+  decltype(BoundFunction::definition) found = nullptr;
+  ((found = function == choices ? define<choices, double> : found), ...);
+  return found;
+}
+
+/// What a node does to its first input, if that can be an Activation.
+inline std::optional<Activation> as_activation(Node& node, Function function) {
+  using enum Function;
+  double numbers[2] = {};
+  for (int i = 1; i < info_of(function).arity(); ++i) {
+    const std::optional<double> number =
+        node.inputs[i].present()
+            ? number_in(node.inputs[i])
+            : node.how<FunctionAttributes>().numbers[i].value_or(info_of(function).defaults[i]);
+    if (!number) {
+      return {};
+    }
+    numbers[i - 1] = *number;
+  }
+  if (function == relu) {
+    return Relu{};
+  }
+  if (const Clamp bounds{static_cast<float>(numbers[0]), static_cast<float>(numbers[1])};
+      function == clamp) {
+    const bool is_exact = bounds.low == numbers[0] && bounds.high == numbers[1];
+    return is_exact && bounds.low <= bounds.high ? std::optional<Activation>{bounds} : std::nullopt;
+  }
+  const auto definition = definition_among<leaky_relu, elu, gelu, gelu_tanh, swish, sigmoid, tanh,
+                                           softplus, hard_sigmoid, hard_swish>(function);
+  if (definition == nullptr) {
+    return {};
+  }
+  return Activation{
+      BoundFunction{definition, float_routine_in(node.op.kernels), {numbers[0], numbers[1]}}};
+}
+
+inline bool absorb_addend(Node& fused, const Source& addend, const TensorDesc& desc, int rank) {
+  if (normalises(fused)) {
+    return is_along_lines(addend) && !std::exchange(fused.inputs[2], addend).present();
+  }
+  if (free_activation(fused) == nullptr || fused.is(batch_norm_contract)) {
+    return false;
+  }
+  // Both contracts have the bias and then the residual.
+  Source& bias = fused.inputs[ConvInput::bias];
+  if (addend.constant != nullptr && !bias.present()) {
+    if (fused.is(matmul_contract)) {
+      bias = addend;
+      fused.how<MatmulAttributes>().bias_scale = 1;
+      return true;
+    }
+    if (desc.count() == desc.size(1 - rank) && desc.count() > 1) {
+      bias = {.constant = addend.constant->viewed_as(reshaped(desc, {-1}, Layout::plain))};
+      return true;
+    }
+  }
+  return !std::exchange(fused.inputs[ConvInput::residual], addend).present();
+}
+
+/// Makes `fused`, whose result `node` reads as input `which`, do that node's work as well.
+inline bool absorb(const Rewriter& rewriter, Node& fused, Node& node, std::size_t which) {
+  const TensorDesc result = rewriter.desc(node.inputs[which]);
+  const std::optional<Function> function = function_of(node);
+  if (function == Function::add) {
+    const Source& other = node.inputs[1 - which];
+    return absorb_addend(fused, other, rewriter.desc(other), result.rank());
+  }
+  if (function == Function::mul) {
+    const Source& other = node.inputs[1 - which];
+    return normalises(fused) && is_along_lines(other) && !fused.inputs[2].present() &&
+           !std::exchange(fused.inputs[1], other).present();
+  }
+  if (function && which == 0) {
+    Activation* place = free_activation(fused);
+    const std::optional<Activation> activation = as_activation(node, *function);
+    if (place != nullptr && activation) {
+      *place = *activation;
+      return true;
+    }
+  }
+  if (node.is(batch_norm_contract) && convolves(fused) &&
+      !fused.inputs[ConvInput::scale].present()) {
+    if (const auto affine = affine_of(node, result.size(1))) {
+      fused.inputs[ConvInput::scale] = constant_of(AnyTensor{affine->scale});
+      fused.inputs[ConvInput::shift] = constant_of(AnyTensor{affine->shift});
+      return true;
+    }
+  }
+  return false;
+}
+
+inline void fuse_epilogues(Rewriter& rewriter, Node& node) {
+  if (const Node* sum = normalises(node) ? rewriter.sole_producer(node.inputs[0],
+                                                                  function_contract<Function::add>)
+                                         : nullptr) {
+    Node fused = node;
+    fused.inputs[0] = sum->inputs[0];
+    fused.inputs[3] = sum->inputs[1];
+    rewriter.replace(node, std::move(fused));
+    return;
+  }
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    const Node* producer = rewriter.sole_producer(node.inputs[i]);
+    if (producer != nullptr && (producer->is(matmul_contract) || convolves(*producer) ||
+                                producer->is(batch_norm_contract) || normalises(*producer))) {
+      if (Node fused = *producer;
+          absorb(rewriter, fused, node, i) && rewriter.replace(node, std::move(fused))) {
+        return;
       }
     }
-    producers[node.outputs[0]] = host != nullptr ? host : &fused.emplace_back(node);
   }
-  return fused;
 }
 
 }  // namespace weft::detail

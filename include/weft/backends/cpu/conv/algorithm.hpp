@@ -98,6 +98,7 @@ struct Cost {
 struct FilterPacking {
   Index (*floats)(const Filters& w);  ///< 0 if it is not for such filters.
   void (*pack)(const Filters& w, const float* from, float* to) noexcept;
+  bool only_moves = false;  ///< As in a Packing.
 };
 
 struct Algorithm {

@@ -21,7 +21,8 @@ inline constexpr FilterPacking vector_packing{
           copy_rows(from + w.offset(first, 0, 0, tap), {1, count, 0, w.group.stride}, to, 0);
         }
       });
-    }};
+    },
+    true};
 
 /// The pointers of a tile come in runs, each for `taps` taps of a row. In a run of several, a pixel
 /// is loaded once for all the outputs that see it.

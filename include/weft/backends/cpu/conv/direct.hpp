@@ -40,7 +40,8 @@ inline constexpr FilterPacking strip_packing{
           }
         }
       }
-    }};
+    },
+    true};
 
 /// How a convolution is done, for boxes with this many columns.
 struct Direct {

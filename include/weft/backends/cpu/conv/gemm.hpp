@@ -61,7 +61,8 @@ inline constexpr FilterPacking panel_packing{
                              panel.to + float_tiling.b.bytes(tap * panel.of_one_tap.rows), 0);
         }
       });
-    }};
+    },
+    true};
 
 /// The inputs of a block of the depth, counted across groups.
 WEFT_INLINE Range inputs_of(const Conv& conv, const Box& box, Range depth) {

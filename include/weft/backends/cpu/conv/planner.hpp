@@ -63,7 +63,8 @@ inline constexpr Packing filter_packing{
         },
     .pack = [](const Problem& problem,
                void* to) { pack_phases(*packing, problem, transposed, to); },
-    .for_any_precision = true};
+    .for_any_precision = true,
+    .only_moves = packing->only_moves};
 
 /// The workspace has the filters unless they come packed, copies of any strided bias, scale and
 /// shift, and then a part for each thread.

@@ -1,0 +1,94 @@
+"""Fetches models from Hugging Face by name, exports them to ONNX, imports them, and runs them.
+
+The Hugging Face client shows its own progress, and keeps what it has downloaded.
+"""
+
+from __future__ import annotations
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[2]
+sys.path.append(str(ROOT / "models"))
+
+from import_onnx import convert  # noqa: E402
+
+Export = Callable[[str, Path], Path]
+
+
+def export_image_model(name: str, folder: Path) -> Path:
+    import timm
+    import torch
+
+    model = timm.create_model(f"hf_hub:{name}", pretrained=True).eval()
+    size = timm.data.resolve_model_data_config(model)["input_size"]
+    torch.onnx.export(
+        model,
+        (torch.zeros(2, *size),),
+        folder / "model.onnx",
+        input_names=["pixels"],
+        output_names=["logits"],
+        dynamic_shapes=[{0: "batch"}],
+        external_data=False,
+        verbose=False,
+    )
+    return folder / "model.onnx"
+
+
+def export_language_model(name: str, folder: Path) -> Path:
+    """It gives the logits for every token, and has no cache."""
+    import torch
+    import transformers
+
+    model = transformers.AutoModelForCausalLM.from_pretrained(name, use_cache=False).eval()
+    torch.onnx.export(
+        model,
+        (torch.ones(2, 9, dtype=torch.int64),),
+        folder / "model.onnx",
+        input_names=["input_ids"],
+        output_names=["logits"],
+        dynamic_shapes=[{0: "batch", 1: "tokens"}],
+        external_data=False,
+        verbose=False,
+    )
+    return folder / "model.onnx"
+
+
+def fetch_onnx(name: str, _folder: Path) -> Path:
+    import huggingface_hub
+
+    return Path(huggingface_hub.hf_hub_download(name, "onnx/model.onnx"))
+
+
+def parser_for(description: str | None, model: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--model", default=model, help="its name on Hugging Face")
+    parser.add_argument("--folder", type=Path, default=ROOT / "build" / "pretrained")
+    parser.add_argument("--weft", type=Path, default=ROOT / "build" / "release" / "bin" / "weft")
+    return parser
+
+
+def imported(arguments: argparse.Namespace, export: Export) -> Path:
+    """The weft model's folder, which is made the first time."""
+    folder: Path = arguments.folder / arguments.model
+    if not (folder / "manifest.json").exists():
+        print(f"Importing {arguments.model} into {folder}", file=sys.stderr)
+        with tempfile.TemporaryDirectory() as staging:
+            convert(export(arguments.model, Path(staging)), folder)
+    return folder
+
+
+def run(weft: Path, model: Path, inputs: dict[str, np.ndarray], output: str) -> np.ndarray:
+    with tempfile.TemporaryDirectory() as staging:
+        command: list[str | Path] = [weft, "run", model, "-o", staging, "--threads", "0"]
+        for name, value in inputs.items():
+            np.save(Path(staging, f"{name}.npy"), value)
+            command += ["-i", f"{name}={staging}/{name}.npy"]
+        subprocess.run(command, check=True)
+        return np.asarray(np.load(Path(staging, f"{output}.npy")))

@@ -1,0 +1,129 @@
+// A profile, and its three forms: a table, JSON, and a trace for Perfetto.
+#pragma once
+
+#include <iomanip>
+#include <locale>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include <nlohmann/json.hpp>
+
+#include <weft/core/error.hpp>
+
+namespace weft {
+
+/// Times are medians.
+struct Profile {
+  /// One of the manifest's.
+  struct Node {
+    Index index = 0;
+    std::string op;
+    std::string name;
+  };
+
+  struct Step {
+    std::vector<Node> nodes = {};  ///< Those that it stands for.
+    std::string op;
+    std::string kernel;
+    std::string backend;
+    std::string result;    ///< The first one's descriptor.
+    Index bytes_read = 0;  ///< Each operand once, with weights as they are packed.
+    Index bytes_written = 0;
+    Index workspace_bytes = 0;
+    double nanoseconds = 0;
+  };
+
+  Index nodes = 0;  ///< Before fusion. Those in no step were folded, or are views.
+  std::vector<Step> steps = {};
+  Index arena_bytes = 0;
+  Index workspace_bytes = 0;
+  double nanoseconds = 0;  ///< Of a whole run, without the clock being read between steps.
+};
+
+namespace detail {
+
+inline nlohmann::ordered_json step_json(const Profile::Step& step) {
+  auto nodes = nlohmann::ordered_json::array();
+  for (const auto& [index, op, name] : step.nodes) {
+    nodes.push_back({{"index", index}, {"op", op}, {"name", name}});
+  }
+  return {{"op", step.op},
+          {"kernel", step.kernel},
+          {"backend", step.backend},
+          {"result", step.result},
+          {"ns", step.nanoseconds},
+          {"bytes_read", step.bytes_read},
+          {"bytes_written", step.bytes_written},
+          {"workspace_bytes", step.workspace_bytes},
+          {"nodes", nodes}};
+}
+
+}  // namespace detail
+
+inline std::string format_json(const Profile& profile) {
+  auto steps = nlohmann::ordered_json::array();
+  for (const Profile::Step& step : profile.steps) {
+    steps.push_back(detail::step_json(step));
+  }
+  const nlohmann::ordered_json root{{"ns", profile.nanoseconds},
+                                    {"nodes", profile.nodes},
+                                    {"arena_bytes", profile.arena_bytes},
+                                    {"workspace_bytes", profile.workspace_bytes},
+                                    {"steps", steps}};
+  return root.dump() + '\n';
+}
+
+/// In Chrome's trace event format, with the steps one after another.
+inline std::string format_trace(const Profile& profile) {
+  auto events = nlohmann::ordered_json::array();
+  double start = 0;
+  for (const Profile::Step& step : profile.steps) {
+    events.push_back({{"name", step.op},
+                      {"cat", step.backend},
+                      {"ph", "X"},
+                      {"ts", start / 1e3},
+                      {"dur", step.nanoseconds / 1e3},
+                      {"pid", 1},
+                      {"tid", 1},
+                      {"args", detail::step_json(step)}});
+    start += step.nanoseconds + 2;  // Rounded, two steps that touch could seem to overlap.
+  }
+  return nlohmann::ordered_json{{"traceEvents", events}}.dump() + '\n';
+}
+
+/// The table.
+inline std::string to_string(const Profile& profile) {
+  std::ostringstream out;
+  out.imbue(std::locale::classic());
+  out << std::fixed << std::setprecision(1);
+  const auto row = [&](auto time, auto share, auto moved, auto workspace,
+                       const std::string& backend, const std::string& kernel,
+                       const std::string& nodes) {
+    out << std::right << std::setw(10) << time << std::setw(6) << share << std::setw(11) << moved
+        << std::setw(10) << workspace << "  " << std::left << std::setw(10) << backend
+        << std::setw(40) << kernel << ' ' << nodes << '\n';
+  };
+  double total = 0;
+  for (const Profile::Step& step : profile.steps) {
+    total += step.nanoseconds;
+  }
+  const auto kib = [](Index bytes) { return static_cast<double>(bytes) / 1024; };
+  row("us", "%", "KiB moved", "KiB work", "back end", "kernel", "nodes");
+  for (const Profile::Step& step : profile.steps) {
+    std::string nodes;
+    for (const Profile::Node& node : step.nodes) {
+      detail::append(nodes, {nodes.empty() ? "" : " + ", node.index, " ", node.op});
+    }
+    row(step.nanoseconds / 1e3, 100 * step.nanoseconds / total,
+        kib(step.bytes_read + step.bytes_written), kib(step.workspace_bytes), step.backend,
+        step.kernel, nodes);
+  }
+  out << '\n'
+      << profile.nodes << " nodes run as " << profile.steps.size() << " steps, in "
+      << profile.nanoseconds / 1e3 << " us end to end; arena " << kib(profile.arena_bytes)
+      << " KiB, workspace " << kib(profile.workspace_bytes) << " KiB\n";
+  return out.str();
+}
+
+}  // namespace weft

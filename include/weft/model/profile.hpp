@@ -1,0 +1,86 @@
+// Where a run's time goes, step by step.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include <weft/io/profile_report.hpp>
+#include <weft/model/session.hpp>
+#include <weft/model/timing.hpp>
+
+namespace weft {
+namespace detail {
+
+class Profiler {
+ public:
+  /// The session has just run. Steps are timed within whole runs, so that each finds the caches as
+  /// it would.
+  static Profile profile(Session& session, double seconds) {
+    Schedule& schedule = *session.schedule_;
+    const Manifest& manifest = session.manifest();
+    Profile profile{.nodes = std::ssize(manifest.nodes),
+                    .arena_bytes = static_cast<Index>(session.arena_bytes()),
+                    .workspace_bytes = static_cast<Index>(session.workspace_bytes())};
+    std::vector<std::vector<double>> times(schedule.steps().size());
+    const auto run = [&] {
+      for (std::size_t i = 0; i < times.size(); ++i) {
+        times[i].push_back(nanoseconds_for([&] { raise_fault(schedule.steps()[i].run()); }));
+      }
+    };
+    for (double spent = 0; spent <= seconds * 1e9 && times[0].size() < most_runs;) {
+      spent += nanoseconds_for(run);
+    }
+    for (std::size_t i = 0; i < times.size(); ++i) {
+      std::ranges::sort(times[i]);
+      profile.steps.push_back(describe(manifest, schedule.node_of(i), schedule.steps()[i]));
+      profile.steps.back().nanoseconds = times[i][times[i].size() / 2];
+    }
+    return profile;
+  }
+
+ private:
+  static constexpr std::size_t most_runs = 1000;
+
+  static Profile::Step describe(const Manifest& manifest, const Node& node, const Step& step) {
+    const Call& call = step.call();
+    Profile::Step found{.op = step.contract().name,
+                        .kernel = step.kernel().name,
+                        .backend = step.kernel().backend,
+                        .result = to_string(call.output(0)),
+                        .workspace_bytes = static_cast<Index>(call.plan.workspace_bytes)};
+    for (const std::size_t origin : node.origins) {
+      found.nodes.push_back(
+          {static_cast<Index>(origin), manifest.nodes[origin].op, manifest.nodes[origin].name});
+    }
+    for (const Operand& output : call.outputs) {
+      found.bytes_written += output.desc.bytes();
+    }
+    for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+      const TensorDesc& input = call.input(i);
+      if (call.packed != nullptr && i == step.kernel().packing->input) {
+        found.bytes_read += static_cast<Index>(step.kernel().packing->bytes(call));
+      } else if (i == 0 && (node.is(gather_contract) || node.is(slice_contract))) {
+        found.bytes_read += found.bytes_written;
+      } else {  // A broadcast view has fewer bytes than elements.
+        found.bytes_read += smaller(input.bytes(), input.end_byte() - input.first_byte());
+      }
+    }
+    return found;
+  }
+};
+
+}  // namespace detail
+
+/// Runs the session on these inputs for about `seconds`: half as whole runs, and half step by step.
+template <detail::ListOf<detail::InputRef> Inputs = detail::InputList>
+Profile profile(Session& session, const Inputs& inputs, double seconds = 1) {
+  std::vector<AnyTensor> outputs = session.run(inputs);
+  const auto whole = detail::time_runs([&] { session.run(inputs, outputs); }, seconds / 2);
+  Profile found = detail::Profiler::profile(session, seconds / 2);
+  found.nanoseconds = whole.percentile(50);
+  return found;
+}
+
+}  // namespace weft
