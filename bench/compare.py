@@ -116,6 +116,10 @@ def measure(programs: list[Program], cases: list[str], rounds: int, seconds: flo
             for program, its_cases in known:
                 if case in its_cases and (record := program.time(case, seconds)):
                     times[case][program.library].append(record["real_time"])
+                    family, member = case.split("/")
+                    for extra in ("load", "memory") if family in ("models", "pretrained") else ():
+                        row = times.setdefault(f"{extra}/{member}", defaultdict(list))
+                        row[program.library].append(record[extra])
     return times
 
 

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 from onnx.reference import ReferenceEvaluator
 
@@ -42,6 +43,31 @@ def batch_norm(channels: int, side: int) -> Case:
     g = Graph()
     x = g.input(g.normal(1, channels, side, side))
     return g.case(g.op("BatchNormalization", x, *(np.abs(g.normal(channels)) for _ in range(4))))
+
+
+# examples/pretrained/check_models.py fetches them. Until then they are left out.
+PRETRAINED = {
+    member: file
+    for member, name in [
+        ("resnet18.a1_in1k", "timm/resnet18.a1_in1k"),
+        ("all-MiniLM-L6-v2", "Xenova/all-MiniLM-L6-v2"),
+        ("distilgpt2", "distilbert/distilgpt2"),
+    ]
+    if (file := ROOT / "build" / "pretrained" / name / "model.onnx").exists()
+}
+
+
+def pretrained(file: Path) -> Case:
+    """On one image, or 128 tokens."""
+    rng = np.random.default_rng(0)
+    inputs = {
+        "pixels": rng.standard_normal((1, 3, 224, 224), np.float32),
+        "input_ids": rng.integers(1000, 30_000, (1, 128)),
+        "attention_mask": np.ones((1, 128), np.int64),
+        "token_type_ids": np.zeros((1, 128), np.int64),
+    }
+    model = onnx.load(file)
+    return Case(model, {value.name: inputs[value.name] for value in model.graph.input})
 
 
 FAMILIES: dict[str, dict[str, Callable[[], Case]]] = {
@@ -83,20 +109,21 @@ FAMILIES: dict[str, dict[str, Callable[[], Case]]] = {
         for name, train in forests.MODELS.items()
         for rows in (1000, 1)
     },
+    "pretrained": {member: partial(pretrained, file) for member, file in PRETRAINED.items()},
     "mlp": {f"batch-{batch}": partial(shipped_mlp, batch) for batch in (1, 32, 1024)},
 }
 
 # These run as whole models, from the folder "weft" beside model.onnx.
 IMPORTED = [
     f"{family}/{member}"
-    for family in ("trees", "trees-trained", "models")
+    for family in ("trees", "trees-trained", "models", "pretrained")
     for member in FAMILIES[family]
 ]
 
 
-def last_output(case: Case) -> np.ndarray:
-    """By ONNX's evaluator, but for other domains, which it lacks or takes minutes over."""
-    if any(node.domain for node in case.model.graph.node):
+def last_output(name: str, case: Case) -> np.ndarray:
+    """By ONNX's evaluator, but it lacks other domains, and takes minutes over whole models."""
+    if name in IMPORTED or any(node.domain for node in case.model.graph.node):
         evaluator = onnxruntime.InferenceSession(case.model.SerializeToString())
     else:
         evaluator = ReferenceEvaluator(case.model)
@@ -113,4 +140,4 @@ def write_missing(names: list[str], corpus: Path) -> None:
             workloads.write(case, corpus / name)
             if name in IMPORTED:
                 import_onnx.convert(corpus / name / "model.onnx", corpus / name / "weft")
-            np.save(expected, last_output(case))
+            np.save(expected, last_output(name, case))

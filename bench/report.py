@@ -8,7 +8,8 @@ from pathlib import Path
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-# For each library, the nanoseconds of each round. "weft, fast" and the like are weft's variants.
+# For each library, the nanoseconds of each round. In the family "memory" they are bytes.
+# "weft, fast" and the like are weft's variants.
 Row = dict[str, list[float]]
 Times = dict[str, Row]
 
@@ -21,6 +22,10 @@ def ratio(theirs: list[float], ours: list[float]) -> float:
 def duration(nanoseconds: float) -> str:
     scale, unit = next((s, u) for s, u in [(1e6, "ms"), (1e3, "µs"), (1, "ns")] if nanoseconds >= s)
     return f"{nanoseconds / scale:.3g} {unit}"
+
+
+def megabytes(size: float) -> str:
+    return f"{size / 1e6:.0f} MB"
 
 
 def is_weft(library: str) -> bool:
@@ -43,11 +48,12 @@ def family_table(family: str, times: Times) -> list[str]:
         ]
         for name in filter(is_weft, libraries)
     }
+    amount = megabytes if family == "memory" else duration
     rows = [[f"`{family}`", "weft", *peers, *summaries]]
     rows.append(["---"] + ["--:"] * (len(rows[0]) - 1))
     for index, (case, row) in enumerate(times.items()):
         rows.append(
-            [case.removeprefix(f"{family}/"), duration(statistics.median(row["weft"]))]
+            [case.removeprefix(f"{family}/"), amount(statistics.median(row["weft"]))]
             + [f"{ratio(row[peer], row['weft']):.2f}" if peer in row else "" for peer in peers]
             + [f"**{ratios[index]:.2f}**" for ratios in summaries.values()]
         )

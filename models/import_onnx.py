@@ -273,11 +273,28 @@ def infer_types(source: onnx.ModelProto) -> onnx.GraphProto:
         for dimension in value.type.tensor_type.shape.dim:
             if dimension.dim_value < 0:
                 dimension.Clear()
-    inferred = onnx.shape_inference.infer_shapes(light).graph
+    light = onnx.shape_inference.infer_shapes(light)
+    while add_reshaped_ranks(light.graph):
+        light = onnx.shape_inference.infer_shapes(light)
+    inferred: onnx.GraphProto = light.graph
     if any(is_same_transpose(node) for node in graph.node):
         for value in inferred.output:
             value.type.tensor_type.ClearField("shape")
     return inferred
+
+
+def add_reshaped_ranks(graph: onnx.GraphProto) -> bool:
+    """In old opsets, ONNX's inference misses that a shape's length is the result's rank."""
+    types = {value.name: value.type.tensor_type for value in [*graph.input, *graph.value_info]}
+    is_added = False
+    for node in graph.node:
+        if node.op_type == "Reshape" and len(node.input) == 2:
+            shape, result = types.get(node.input[1]), types.get(node.output[0])
+            rank = shape.shape.dim[0].dim_value if shape and shape.shape.dim else 0
+            if result and not result.HasField("shape") and 0 < rank <= MAX_RANK:
+                result.shape.dim.extend([onnx.TensorShapeProto.Dimension()] * rank)
+                is_added = True
+    return is_added
 
 
 def is_same_transpose(node: onnx.NodeProto) -> bool:

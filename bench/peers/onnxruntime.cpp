@@ -16,6 +16,7 @@
 #include <weft/io/npy.hpp>
 #include <weft/testing/compare.hpp>
 
+#include "../cold_start.hpp"
 #include "../measure.hpp"
 
 namespace {
@@ -37,6 +38,7 @@ std::vector<const char*> c_strings(const std::vector<std::string>& texts) {
 }
 
 void run_model(benchmark::State& state, const fs::path& folder) {
+  const bench::ColdStart start;
   const Ort::Env environment{ORT_LOGGING_LEVEL_ERROR};
   Ort::SessionOptions options;
   options.SetIntraOpNumThreads(std::stoi(setting("BENCH_THREADS")));
@@ -62,6 +64,7 @@ void run_model(benchmark::State& state, const fs::path& folder) {
   std::vector<Ort::Value> outputs =
       session.Run(run_options, input_names.data(), inputs.data(), inputs.size(),
                   output_names.data(), output_names.size());
+  start.report(state);
   const auto run = [&] {
     session.Run(run_options, input_names.data(), inputs.data(), inputs.size(), output_names.data(),
                 outputs.data(), outputs.size());

@@ -10,7 +10,8 @@ from PIL import Image, ImageOps
 
 
 def main() -> None:
-    parser = hub.parser_for(__doc__, "timm/resnet18.a1_in1k")
+    parser = hub.parser_for(__doc__)
+    parser.add_argument("--model", default="timm/resnet18.a1_in1k", help="its name on Hugging Face")
     parser.add_argument("images", type=Path, nargs="+")
     arguments = parser.parse_args()
     try:
@@ -21,7 +22,7 @@ def main() -> None:
     settings = timm.models.load_model_config_from_hf(arguments.model)[0]
     transform = timm.data.create_transform(**timm.data.resolve_data_config(settings))
     pixels = np.stack([transform(image).numpy() for image in images])
-    model = hub.imported(arguments, hub.export_image_model)
+    model = hub.imported(arguments.model, hub.export_image_model, arguments.folder)
     logits = hub.run(arguments.weft, model, {"pixels": pixels}, "logits")
 
     classes = timm.data.ImageNetInfo()

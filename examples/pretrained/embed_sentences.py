@@ -7,7 +7,10 @@ import transformers
 
 
 def main() -> None:
-    parser = hub.parser_for(__doc__, "Xenova/all-MiniLM-L6-v2")
+    parser = hub.parser_for(__doc__)
+    parser.add_argument(
+        "--model", default="Xenova/all-MiniLM-L6-v2", help="its name on Hugging Face"
+    )
     parser.add_argument("sentences", nargs="+")
     arguments = parser.parse_args()
 
@@ -15,7 +18,7 @@ def main() -> None:
     inputs = dict(
         tokenizer(arguments.sentences, padding=True, truncation=True, return_tensors="np")
     )
-    model = hub.imported(arguments, hub.fetch_onnx)
+    model = hub.imported(arguments.model, hub.fetch_onnx, arguments.folder)
     states = hub.run(arguments.weft, model, inputs, "last_hidden_state")
 
     embeddings = (states * inputs["attention_mask"][..., None]).sum(axis=1)

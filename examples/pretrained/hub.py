@@ -6,6 +6,7 @@ The Hugging Face client shows its own progress, and keeps what it has downloaded
 from __future__ import annotations
 
 import argparse
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -19,10 +20,10 @@ sys.path.append(str(ROOT / "models"))
 
 from import_onnx import convert  # noqa: E402
 
-Export = Callable[[str, Path], Path]
+Export = Callable[[str, Path], None]
 
 
-def export_image_model(name: str, folder: Path) -> Path:
+def export_image_model(name: str, file: Path) -> None:
     import timm
     import torch
 
@@ -31,17 +32,16 @@ def export_image_model(name: str, folder: Path) -> Path:
     torch.onnx.export(
         model,
         (torch.zeros(2, *size),),
-        folder / "model.onnx",
+        file,
         input_names=["pixels"],
         output_names=["logits"],
         dynamic_shapes=[{0: "batch"}],
         external_data=False,
         verbose=False,
     )
-    return folder / "model.onnx"
 
 
-def export_language_model(name: str, folder: Path) -> Path:
+def export_language_model(name: str, file: Path) -> None:
     """It gives the logits for every token, and has no cache."""
     import torch
     import transformers
@@ -50,37 +50,36 @@ def export_language_model(name: str, folder: Path) -> Path:
     torch.onnx.export(
         model,
         (torch.ones(2, 9, dtype=torch.int64),),
-        folder / "model.onnx",
+        file,
         input_names=["input_ids"],
         output_names=["logits"],
         dynamic_shapes=[{0: "batch", 1: "tokens"}],
         external_data=False,
         verbose=False,
     )
-    return folder / "model.onnx"
 
 
-def fetch_onnx(name: str, _folder: Path) -> Path:
+def fetch_onnx(name: str, file: Path) -> None:
     import huggingface_hub
 
-    return Path(huggingface_hub.hf_hub_download(name, "onnx/model.onnx"))
+    shutil.copyfile(huggingface_hub.hf_hub_download(name, "onnx/model.onnx"), file)
 
 
-def parser_for(description: str | None, model: str) -> argparse.ArgumentParser:
+def parser_for(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--model", default=model, help="its name on Hugging Face")
     parser.add_argument("--folder", type=Path, default=ROOT / "build" / "pretrained")
     parser.add_argument("--weft", type=Path, default=ROOT / "build" / "release" / "bin" / "weft")
     return parser
 
 
-def imported(arguments: argparse.Namespace, export: Export) -> Path:
-    """The weft model's folder, which is made the first time."""
-    folder: Path = arguments.folder / arguments.model
+def imported(name: str, export: Export, models: Path) -> Path:
+    """The weft model's folder, which is made the first time. It keeps model.onnx too."""
+    folder = models / name
     if not (folder / "manifest.json").exists():
-        print(f"Importing {arguments.model} into {folder}", file=sys.stderr)
-        with tempfile.TemporaryDirectory() as staging:
-            convert(export(arguments.model, Path(staging)), folder)
+        print(f"Importing {name} into {folder}", file=sys.stderr)
+        folder.mkdir(parents=True, exist_ok=True)
+        export(name, folder / "model.onnx")
+        convert(folder / "model.onnx", folder)
     return folder
 
 

@@ -76,6 +76,7 @@ class Model {
     const Context& context = options.context != nullptr ? *options.context : plain;
     detail::Graph graph{std::move(files.manifest), options.limits, operators(plain)};
     std::ranges::copy(detail::shape_operators, std::back_inserter(graph.builtin));
+    std::ranges::copy(detail::mask_operators, std::back_inserter(graph.builtin));
     detail::GraphBuilder{graph, std::move(files.weights), context.registry().operators()}.build();
     detail::run_passes(graph, options);
     detail::check_shapes(graph);

@@ -12,9 +12,6 @@ from onnx_operators import DTYPES, OPERATORS
 # The names of those that fail, and why they do.
 REASONS = {
     r"test_training_dropout.*|test_batchnorm_.*_training_mode": "weft does not train",
-    r"test_logsoftmax_small_log_probability_.*_expanded.*": (
-        "written out, it takes the logarithm of a sum that has been rounded to 1"
-    ),
     r"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True": (
         "it divides by taps past the padding too, which ONNX Runtime does not"
     ),

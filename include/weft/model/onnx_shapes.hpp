@@ -2,6 +2,7 @@
 #pragma once
 
 #include <weft/model/graph.hpp>
+#include <weft/model/mask_operators.hpp>
 #include <weft/model/onnx_attributes.hpp>
 #include <weft/model/shape_operators.hpp>
 #include <weft/model/views.hpp>
@@ -82,6 +83,8 @@ inline constexpr Setting squeeze_settings[] = {{}, {"axes", set_view}};
 inline constexpr Setting unsqueeze_settings[] = {{}, {"axes", set_view, true}};
 inline constexpr Setting reduce_settings[] = {
     {}, {"axes", set_dims<ReduceAttributes, &ReduceAttributes::axes>}};
+inline constexpr Setting cumsum_settings[] = {
+    {}, {"axis", set_dims<CumSumAttributes, &CumSumAttributes::axis>, true}};
 inline constexpr Setting split_settings[] = {{}, {"split", set_split}};
 inline constexpr Setting range_settings[] = {
     {"start", set_range<0>, true}, {"limit", set_range<1>, true}, {"delta", set_range<2>, true}};
@@ -110,6 +113,14 @@ inline Attributes read_split(const NamedAttributes& named, Node& node) {
 
 inline Attributes read_shape(const NamedAttributes& named, Node& /*node*/) {
   return ShapeAttributes{named.integer("start", 0), named.integer("end", max_rank)};
+}
+
+inline Attributes read_cumsum(const NamedAttributes& named, Node& /*node*/) {
+  return CumSumAttributes{{}, named.integer("exclusive", 0) != 0, named.integer("reverse", 0) != 0};
+}
+
+inline Attributes read_gather_nd(const NamedAttributes& named, Node& /*node*/) {
+  return GatherNdAttributes{named.integer("batch_dims", 0)};
 }
 
 inline Attributes read_trilu(const NamedAttributes& named, Node& /*node*/) {

@@ -15,6 +15,7 @@
 #include <weft/model/passes/recognise_activations.hpp>
 #include <weft/model/passes/recognise_attention.hpp>
 #include <weft/model/passes/recognise_norms.hpp>
+#include <weft/model/passes/recognise_softmax.hpp>
 
 namespace weft {
 
@@ -33,6 +34,7 @@ struct SessionOptions {
   bool fuse = true;  ///< Off, none of the others counts.
   bool recognise_norms = true;
   bool recognise_activations = true;
+  bool recognise_softmax = true;
   bool recognise_attention = true;
   bool fuse_epilogues = true;
   bool fuse_chains = true;
@@ -66,6 +68,7 @@ inline Program run_passes(const Graph& graph, Program program, const SessionOpti
   const std::pair<bool, Rewriter::Pass> passes[] = {
       {options.recognise_norms, recognise_norms},
       {options.recognise_activations, recognise_activations},
+      {options.recognise_softmax, recognise_softmax},
       {options.recognise_attention, recognise_attention},
       {options.fuse_epilogues, fuse_epilogues},
       {options.fuse_chains, fuse_chains}};

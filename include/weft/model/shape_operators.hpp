@@ -1,11 +1,8 @@
-// ONNX's Shape, Range and Trilu. Models use them for sizes, positions and masks, which change only
-// when shapes do, so each has one plain kernel.
+// ONNX's Shape and Range. They run only when shapes change, so each has one plain kernel.
 #pragma once
 
 #include <cmath>
-#include <cstring>
 
-#include <weft/core/loop.hpp>
 #include <weft/core/values.hpp>
 #include <weft/registry/kernel.hpp>
 
@@ -75,51 +72,16 @@ inline RunStatus run_range(const Call& call) noexcept {
   return {};
 }
 
-/// Keeps what is on diagonal k of each matrix and above it, or below it.
-struct TriluAttributes {
-  bool upper = true;
-};
-
-inline TensorDesc infer_trilu(const Problem& problem, int /*output*/) {
-  const TensorDesc& x = problem.input(0);
-  const TensorDesc& k = problem.input(1);
-  if (x.rank() < 2 || (k.present() && (k.dtype() != DType::i64 || k.count() != 1))) {
-    fail({"trilu: it takes matrices and one i64, but x is ", x, " and k is ", k});
-  }
-  return {x.dtype(), x.shape()};
-}
-
-inline RunStatus run_trilu(const Call& call) noexcept {
-  const Operand& x = call.inputs[0];
-  const Operand& y = call.outputs[0];
-  const Index k = call.input(1).present() ? *call.input_data<Index>(1) : 0;
-  const Index size = size_of(x.desc.dtype());
-  const Loop<1> from = elements_of(x.desc);
-  const Loop<1> to = elements_of(y.desc);
-  for (Index i = 0; i < x.desc.count(); ++i) {
-    const Index diagonal = i % x.desc.size(-1) - i / x.desc.size(-1) % x.desc.size(-2);
-    const bool is_kept = call.attributes<TriluAttributes>().upper ? diagonal >= k : diagonal <= k;
-    std::byte* element = static_cast<std::byte*>(y.data) + to.at(i)[0] * size;
-    is_kept ? std::memcpy(element, static_cast<std::byte*>(x.data) + from.at(i)[0] * size, size)
-            : std::memset(element, 0, size);
-  }
-  return {};
-}
-
 WEFT_UNIQUE inline constexpr Contract shape_contract{
     "shape", {{"x"}}, {{"y"}}, &attribute_type<ShapeAttributes>, infer_shape};
 WEFT_UNIQUE inline constexpr Contract range_contract{
     "range", {}, {{"y"}}, &attribute_type<RangeAttributes>, infer_range};
-WEFT_UNIQUE inline constexpr Contract trilu_contract{
-    "trilu", {{"x"}, {"k", true}}, {{"y"}}, &attribute_type<TriluAttributes>, infer_trilu};
 
 inline constexpr Kernel shape_kernels[] = {
-    {.name = "shape.any.reference", .backend = "reference", .run = run_shape},
-    {.name = "range.any.reference", .backend = "reference", .run = run_range},
-    {.name = "trilu.any.reference", .backend = "reference", .run = run_trilu}};
-
-inline constexpr Operator shape_operators[] = {{&shape_contract, {&shape_kernels[0], 1}},
-                                               {&range_contract, {&shape_kernels[1], 1}},
-                                               {&trilu_contract, {&shape_kernels[2], 1}}};
+    {.name = "shape.any.reference", .backend = "reference", .run = run_shape}};
+inline constexpr Kernel range_kernels[] = {
+    {.name = "range.any.reference", .backend = "reference", .run = run_range}};
+inline constexpr Operator shape_operators[] = {{&shape_contract, shape_kernels},
+                                               {&range_contract, range_kernels}};
 
 }  // namespace weft::detail

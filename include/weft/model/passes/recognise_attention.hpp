@@ -85,14 +85,21 @@ inline bool replace_by_attention(Rewriter& rewriter, Node& node, const Source& s
             ? rewriter.prepare(rewriter.make(function_contract<Function::add>, {}, {added, mask}))
             : added;
   }
-  const bool has_heads = rewriter.desc(scores.product->inputs[0]).rank() == 4;
+  Source factors[] = {scores.product->inputs[0], scores.product->inputs[1]};
+  double scale = scores.scale;
+  for (Source& factor : factors) {
+    if (const Product scaled{rewriter, factor};
+        scaled.factors.size() == 1 && scaled.factors[0] != absent_value) {
+      factor = {scaled.factors[0]};
+      scale *= scaled.coefficient;
+    }
+  }
+  const bool has_heads = rewriter.desc(factors[0]).rank() == 4;
   const PermuteAttributes swap{has_heads ? Dims{0, 1, 3, 2} : Dims{0, 2, 1}};
-  const Source k =
-      rewriter.prepare(rewriter.make(permute_contract, swap, {scores.product->inputs[1]}));
+  const Source k = rewriter.prepare(rewriter.make(permute_contract, swap, {factors[1]}));
   const AttentionAttributes how{
-      .scale = scores.scale, .heads = has_heads ? 0 : 1, .kv_heads = has_heads ? 0 : 1};
-  Node fused =
-      rewriter.make(attention_contract, how, {scores.product->inputs[0], k, node.inputs[1], mask});
+      .scale = scale, .heads = has_heads ? 0 : 1, .kv_heads = has_heads ? 0 : 1};
+  Node fused = rewriter.make(attention_contract, how, {factors[0], k, node.inputs[1], mask});
   fused.guard = guard_attention;
   return rewriter.replace(node, std::move(fused));
 }
