@@ -22,6 +22,8 @@ weft_program(
           core/tensors.cpp
           io/manifest.cpp
           io/npy.cpp
+          io/safetensors.cpp
+          model/passes.cpp
           model/session.cpp
           model/tuning.cpp
           ops/contracts.cpp
@@ -35,7 +37,7 @@ weft_program(
 
 # The loader's headers take longer to compile than these files' own code, so they are compiled as one.
 set_target_properties(weft-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-set_source_files_properties(docs.cpp io/manifest.cpp model/session.cpp model/tuning.cpp
+set_source_files_properties(docs.cpp io/manifest.cpp io/safetensors.cpp model/passes.cpp model/session.cpp model/tuning.cpp
                             PROPERTIES UNITY_GROUP loader)
 
 # Unoptimised, filling and checking the random samples takes many minutes under a sanitizer.

@@ -1,5 +1,6 @@
 import json
 import shutil
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -186,3 +187,20 @@ def test_kernels_lists_what_can_run_under_the_limit():
         "can be sse2, avx2, avx512, vnni or amx"
         in weft("kernels", status=1, WEFT_MAX_ISA="mmx").stderr
     )
+
+
+def test_profile_as_a_table_as_json_and_as_a_trace(model, tmp_path):
+    name = 'the "first"\n</layer>'
+    edit(model, lambda manifest: manifest["nodes"][0].update(name=name))
+    arguments = ["profile", model, "-i", f"x={X}", "--seconds", 0.01]
+    table = weft(*arguments).stdout
+    assert "0 Gemm + 1 Relu" in table
+    assert "4 nodes run as 3 steps" in table
+
+    report = json.loads(weft(*arguments, "--json", "--trace", tmp_path / "trace.json").stdout)
+    assert [step["op"] for step in report["steps"]] == ["matmul", "matmul", "softmax"]
+    assert report["steps"][0]["nodes"][0] == {"index": 0, "op": "Gemm", "name": name}
+    assert report["steps"][2]["bytes_written"] == 180 * 4 * 4
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    assert [event["args"] for event in events] == report["steps"]
+    assert all(a["ts"] + a["dur"] <= b["ts"] for a, b in pairwise(events))

@@ -124,6 +124,18 @@ def test_attributes_of_old_opsets_become_inputs(run_onnx):
     assert y.tolist() == [15, 10]
 
 
+def test_an_old_softmax_after_a_computed_reshape(run_onnx):
+    nodes = [
+        helper.make_node("Shape", ["x"], ["shape"]),
+        helper.make_node("Reshape", ["x", "shape"], ["same"]),
+        helper.make_node("Unsqueeze", ["same"], ["deep"], axes=[0]),
+        helper.make_node("Dropout", ["deep"], ["kept"], ratio=0.5),
+        helper.make_node("Softmax", ["kept"], ["y"], axis=2),
+    ]
+    (y,) = run_onnx(model_of(nodes, opset=11), {"x": np.zeros((2, 3), np.float32)})
+    np.testing.assert_allclose(y, np.full((1, 2, 3), 1 / 3), rtol=1e-6)
+
+
 def test_nodes_with_many_inputs_and_outputs(run_onnx):
     parts = [f"part{i}" for i in range(70)]
     nodes = [

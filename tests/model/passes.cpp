@@ -1,0 +1,353 @@
+// Each pass, against the same graph with no pass on the reference kernels.
+#include "allocations.hpp"
+#include "text_model.hpp"
+
+namespace {
+
+using Switch = bool weft::SessionOptions::*;
+
+const weft::LoadOptions unfolded{
+    .keep_weights_quantized = false, .fold_constants = false, .fold_batch_norms = false};
+
+/// A graph on x, whose first axis is "batch".
+struct Trial {
+  std::string text;
+  weft::Shape shape;
+  weft::Context context{{.threads = 2}};
+
+  [[nodiscard]] weft::Model model(const weft::LoadOptions& options = {}) const {
+    std::vector<weft::Dimension> x(shape.begin(), shape.end());
+    x[0] = "batch";
+    return text_model(text, x, options);
+  }
+
+  void check(weft::Session& session, Index batch) const {
+    CAPTURE(text, batch);
+    weft::Context reference;
+    reference.registry().set_priority("reference", 1);
+    weft::Shape sizes = shape;
+    sizes[0] = batch;
+    const Floats x = Random{2}.tensor(sizes);
+    const auto want =
+        model(unfolded).prepare(reference, {{"batch", batch}}, {.fuse = false}).run({x});
+    const auto got = session.run({x});
+    for (std::size_t i = 0; i < got.size(); ++i) {
+      const Values all = values(want[i]);
+      const double largest =
+          std::abs(std::ranges::max(all, {}, [](double v) { return std::abs(v); }));
+      check_close(got[i], want[i], {.atol = 2e-5 * largest});
+    }
+  }
+
+  /// Checks the results, and gives the steps.
+  [[nodiscard]] std::string steps(Switch off = nullptr, const weft::LoadOptions& load = {}) const {
+    weft::SessionOptions options;
+    if (off != nullptr) {
+      options.*off = false;
+    }
+    auto session = model(load).prepare(context, {{"batch", shape[0]}}, options);
+    check(session, 1);
+    check(session, shape[0]);
+    return steps_of(session);
+  }
+};
+
+void check_pass(Switch pass, const weft::Shape& shape, const std::string& text,
+                const std::string& steps) {
+  CAPTURE(text);
+  const Trial trial{text, shape};
+  CHECK(trial.steps() == steps);
+  CHECK(trial.steps(pass) != steps);
+}
+
+void check_untouched(Switch pass, const weft::Shape& shape, const std::string& text) {
+  CAPTURE(text);
+  const Trial trial{text, shape};
+  CHECK(trial.steps() == trial.steps(pass));
+}
+
+const std::string deviation = "m = ReduceMean x [-1]; d = Sub x m;";
+
+/// As BERT's export has it, for x[batch, token, 24].
+const std::string heads = R"(
+  s = Shape x end=2; n = Concat s [3,8] axis=0; flat = Concat s [24] axis=0
+  a = MatMul x wq:24x24; a4 = Reshape a n; q = Transpose a4 perm=[0,2,1,3]
+  b = MatMul x wk:24x24; b4 = Reshape b n; k = Transpose b4 perm=[0,2,3,1]
+  c = MatMul x wv:24x24; c4 = Reshape c n; v = Transpose c4 perm=[0,2,1,3]
+)";
+const std::string joined = R"(
+  o = MatMul p v; t = Transpose o perm=[0,2,1,3]; r = Reshape t flat; y = MatMul r wo:24x24
+)";
+
+}  // namespace
+
+TEST_CASE("Constants are folded, and a batch norm into its convolution", "[model]") {
+  const Trial constants{"t = Transpose w:8x5; u = Exp t; r = Reshape u [8,5]; y = MatMul x r",
+                        {3, 8}};
+  CHECK(constants.steps() == "matmul");
+  CHECK(constants.steps(nullptr, {.fold_constants = false}) == "permute exp matmul");
+
+  const std::string conv = GENERATE("c = Conv x w:6x2x3x3 b:6 group=2", "c = Conv x w:6x4x1x1",
+                                    "c = ConvTranspose x w:4x3x2x3 group=2 strides=[2,1]");
+  const Trial norm{conv + "; n = BatchNormalization c s:6 t:6 m:6 positive:6; y = Relu n",
+                   {2, 4, 7, 7}};
+  CHECK(norm.steps(&weft::SessionOptions::fuse_epilogues).find("batch_norm") == std::string::npos);
+  CHECK(norm.steps(&weft::SessionOptions::fuse_epilogues, unfolded).ends_with("batch_norm relu"));
+}
+
+TEST_CASE("Norms are recognised", "[model]") {
+  const Switch pass = &weft::SessionOptions::recognise_norms;
+  const std::string root = "v = ReduceMean p [-1]; e = Add v 0.01; r = Sqrt e;";
+  const std::string affine = "s = Mul g:20 n; y = Add s b:20";
+  check_pass(pass, {3, 5, 20}, deviation + "p = Pow d 2;" + root + "n = Div d r;" + affine,
+             "layer_norm");
+  check_pass(pass, {3, 20}, deviation + "p = Mul d d;" + root + "f = Sub x m; y = Div f r",
+             "layer_norm");
+  check_pass(pass, {3, 20}, "p = Pow x 2;" + root + "i = Div 1 r; n = Mul x i;" + affine,
+             "rms_norm");
+  check_pass(pass, {3, 20}, "p = Pow x 2;" + root + "i = Reciprocal r; y = Mul i x", "rms_norm");
+  check_pass(pass, {3, 20}, deviation + "p = Pow d 2;" + root + "y = Div d r; y2 = Neg m",
+             "reduce_mean layer_norm neg");
+  check_untouched(pass, {3, 20}, deviation + "p = Pow x 2;" + root + "y = Div d r");
+  check_untouched(pass, {3, 20},
+                  "p = Pow x 2; v = ReduceMean p [0]; e = Add v 1; r = Sqrt e; y = Div x r");
+}
+
+TEST_CASE("GELU, swish and softmax are recognised", "[model]") {
+  const Switch pass = &weft::SessionOptions::recognise_activations;
+  const std::string gate = "e = Erf u; g = Add e 1;";
+  check_pass(pass, {3, 9}, "u = Div x 1.4142135;" + gate + "h = Mul x g; y = Mul h 0.5", "gelu");
+  check_pass(pass, {3, 9}, "u = Mul 0.70710678 x;" + gate + "h = Mul x 0.5; y = Mul g h", "gelu");
+  check_pass(pass, {3, 9},
+             "c = Pow x 3; d = Mul c 0.044715; s = Add x d; u = Mul s 0.79788456; t = Tanh u;"
+             "g = Add t 1; h = Mul 0.5 x; y = Mul h g",
+             "gelu_tanh");
+  check_pass(pass, {3, 9}, "s = Sigmoid x; y = Mul x s", "swish");
+  check_untouched(pass, {3, 9}, "u = Div x 1.41;" + gate + "h = Mul x g; y = Mul h 0.5");
+  check_untouched(pass, {3, 9}, "u = Div x 1.4142135;" + gate + "y = Mul x g");
+
+  const Switch softmax = &weft::SessionOptions::recognise_softmax;
+  const std::string powers = "m = ReduceMax x [1]; d = Sub x m; e = Exp d;";
+  check_pass(softmax, {3, 9, 4}, powers + "s = ReduceSum e [1]; y = Div e s", "softmax");
+  check_pass(softmax, {3, 9, 4}, powers + "s = ReduceSum e [1]; l = Log s; y = Sub d l",
+             "log_softmax");
+  check_untouched(softmax, {3, 9, 4}, powers + "s = ReduceSum e [2]; y = Div e s");
+}
+
+TEST_CASE("Attention is recognised, and needs no copy", "[model]") {
+  const Switch pass = &weft::SessionOptions::recognise_attention;
+  const std::string direct = "matmul matmul matmul attention matmul";
+  const std::string masked =
+      "z = MatMul q k; d = Div z 28; e = Add m:1x1x1x19 d; p = Softmax e axis=3";
+  check_pass(pass, {2, 19, 24}, heads + masked + joined, direct);
+  check_pass(&weft::SessionOptions::drop_copies, {2, 19, 24}, heads + masked + joined, direct);
+  check_pass(pass, {2, 19, 24},
+             heads +
+                 "qs = Mul q 0.2; ks = Mul k 0.2; z = MatMul qs ks; u = Softmax z;"
+                 "nan = IsNaN u; p = Where nan 0 u" +
+                 joined,
+             direct);
+  check_pass(pass, {2, 19, 24},
+             heads +
+                 "z = MatMul q k; d = Mul z 0.1; seen = Greater m:19x19 -0.5;"
+                 "e = Where seen d -3e38; f = Add e m:19; p = Softmax f" +
+                 joined,
+             "matmul matmul matmul where add attention matmul");
+  check_pass(pass, {2, 19, 8},
+             "k = Transpose x perm=[0,2,1]; z = MatMul x k; p = Softmax z; y = MatMul p x",
+             "attention");
+  check_untouched(pass, {2, 19, 24}, heads + "z = MatMul q k; p = Softmax z axis=2" + joined);
+  check_untouched(pass, {2, 19, 24}, heads + "z = MatMul q k; p = Softmax z; y2 = Neg p" + joined);
+}
+
+TEST_CASE("Biases, residuals, activations and norms become epilogues", "[model]") {
+  const Switch pass = &weft::SessionOptions::fuse_epilogues;
+  for (const std::string last :
+       {"Gelu s", "Clip s -1 0.5", "Elu s alpha=2", "Tanh s", "HardSwish s"}) {
+    check_pass(pass, {5, 8}, "a = MatMul x w:8x8; b = Add a b:8; s = Add x b; y = " + last,
+               "matmul");
+    check_pass(pass, {2, 4, 6, 6},
+               "a = Conv x w:4x4x3x3 pads=[1,1,1,1]; b = Add a b:4x1x1; s = Add b x; r = " + last +
+                   "; y = BatchNormalization r s:4 t:4 m:4 positive:4",
+               "conv");
+  }
+  check_pass(pass, {5, 8}, "a = MatMul x w:8x8; late = Exp x; y = Add a late", "exp matmul");
+  check_pass(pass, {5, 8}, "a = Exp x; s = Add a x; y = LayerNormalization s g:8",
+             "exp layer_norm");
+  check_untouched(pass, {2, 4, 6, 6}, "a = Conv x w:4x4x1x1; y = Add a b:6");
+  check_untouched(pass, {5, 8}, "a = MatMul x w:8x8; y = Clip a 1 -1");
+}
+
+TEST_CASE("A fusion that later shapes do not suit is undone", "[model]") {
+  const Trial trial{"m = ReduceMean x [0]; a = Conv x w:4x4x1x1; y = Add a m", {1, 4, 3, 3}};
+  auto session = trial.model().prepare(trial.context);
+  CHECK(steps_of(session) == "reduce_mean conv");
+  for (const Index batch : {3, 1}) {
+    trial.check(session, batch);
+    CHECK(steps_of(session) == "reduce_mean conv add");
+  }
+
+  const Trial ranks{
+      "s = Squeeze x; m = ReduceMean s [1]; d = Sub s m; p = Pow d 2; v = ReduceMean p [1];"
+      "e = Add v 1; r = Sqrt e; y = Div d r",
+      {1, 4, 5}};
+  auto other = ranks.model().prepare(ranks.context);
+  CHECK(steps_of(other) == "layer_norm");
+  ranks.check(other, 3);
+}
+
+TEST_CASE("Element-wise chains become one step", "[model]") {
+  const Switch pass = &weft::SessionOptions::fuse_chains;
+  check_pass(pass, {3, 9}, "a = Mul x w:9; b = Exp x; c = Sub a b; d = LeakyRelu c; y = Div d 3",
+             "evaluate");
+  check_pass(pass, {3, 9}, "a = Neg x; b = Abs a; c = Sqrt b; y = Add c a", "neg evaluate");
+  check_untouched(pass, {3, 9}, "m = ReduceMax x [1]; e = Exp m; y = Mul x e");
+
+  std::string text = "v0 = Neg x";
+  for (int i = 0; i < 40; ++i) {
+    text += weft::detail::join({";v", i + 1, " = Add v", i, " w", i, ":9"});
+  }
+  const Trial limited{text + "; y = Abs v40", {3, 9}};
+  CHECK(limited.steps() == "evaluate evaluate evaluate evaluate evaluate evaluate");
+}
+
+TEST_CASE("A convolutional network keeps its channels last, and runs in place", "[model]") {
+  const Trial trial{R"(
+    a = Conv x w:24x3x3x3 pads=[1,1,1,1]; p = MaxPool a kernel_shape=[2,2]
+    b = Conv p w:24x1x3x3 group=24 pads=[1,1,1,1]; g = GlobalAveragePool b; s = Sigmoid g; c = Mul b s
+    d = Concat c p axis=1; e = Conv d w:24x48x1x1; f = Add e p; h = Conv f w:16x24x1x1
+    i = Flatten h; y = MatMul i w:1024x5)",
+                    {3, 3, 9, 9}};
+  const auto prepared = [&](const weft::SessionOptions& options) {
+    auto session = trial.model().prepare(trial.context, {{"batch", 3}}, options);
+    trial.check(session, 1);
+    trial.check(session, 3);
+    return session;
+  };
+  const auto session = prepared({});
+  CHECK(steps_of(session) == "conv max_pool conv average_pool sigmoid mul concat conv conv matmul");
+  check_contains(session.explain(), "-> f32[3, 48, 8, 8] strides [3072, 1, 384, 48]");
+  CHECK(prepared({.keep_channels_last = false}).explain().find("strides") == std::string::npos);
+
+  const weft::Model chain =
+      text_model("a = Exp x; b = Softmax a; c = Neg b; y = Softmax c", {4, 16});
+  CHECK(chain.prepare(trial.context).arena_bytes() == 256);
+  CHECK(chain.prepare(trial.context, {}, {.run_in_place = false}).arena_bytes() == 512);
+}
+
+TEST_CASE("Random graphs with views give the same results with every pass as with none",
+          "[model]") {
+  for (unsigned seed = 0; seed < 150; ++seed) {
+    Random random{seed};
+    std::string text = "v0 = Identity x";
+    for (int i = 0; i < 12; ++i) {
+      const auto pick = [&] {
+        return weft::detail::join({" v", random.one_in(3) ? random.between(0, i) : i});
+      };
+      const std::string a = pick();
+      const std::string b = pick();
+      const std::string choices[] = {"Conv" + a + " w:8x8x1x1",
+                                     "Conv" + a + " w:8x1x3x3 group=8 pads=[1,1,1,1]",
+                                     "MatMul" + a + " w:8x8",
+                                     "MatMul" + a + b,
+                                     "Add" + a + b,
+                                     "Mul" + a + " w:8x1x1",
+                                     "Tanh" + a,
+                                     "Relu" + a,
+                                     "Softmax" + a,
+                                     "Transpose" + a + " perm=[0,1,3,2]",
+                                     "Transpose" + a + " perm=[0,2,3,1]",
+                                     "Reshape" + a + " [0,8,8,8]",
+                                     "LayerNormalization" + a + " w:8",
+                                     "Attention" + a + b + b};
+      text += weft::detail::join({"; v", i + 1, " = ", choices[random.between(0, 13)]});
+    }
+    text += weft::detail::join({"; y = Identity v12; y2 = Neg v", random.between(0, 11)});
+    CHECK_FALSE(Trial{text, {3, 8, 8, 8}}.steps().empty());
+  }
+}
+
+TEST_CASE("Shapes may change, and one that has been met allocates nothing", "[model]") {
+  const weft::Model model = text_model(
+      heads +
+          "len = Gather s [1]; size = Concat len len axis=0; zeros = ConstantOfShape size;"
+          "low = Sub zeros 1e9; mask = Trilu low [1]; z = MatMul q k; e = Add z mask; p = Softmax "
+          "e" +
+          joined,
+      {"batch", "tokens", 24});
+  const weft::Context context{{.threads = 2}};
+  auto session = model.prepare(context, {{"batch", 9}, {"tokens", 20}});
+  CHECK(steps_of(session) == "matmul matmul matmul attention matmul");
+  const auto allocations = [&](Index batch, Index tokens) {
+    const Floats x = Random{1}.tensor({batch, tokens, 24});
+    Floats y{x.shape()};
+    const long count = count_allocations([&] { session.run({x}, {y}); });
+    check_close(y, model.prepare(context, {}, {.fuse = false}).run({x})[0], {.atol = 1e-3});
+    return count;
+  };
+  for (Index batch = 9; batch > 0; --batch) {
+    CHECK(allocations(batch, 20) == 0);
+  }
+  CHECK(allocations(4, 70) > 0);
+  allocations(2, 3);
+  CHECK(allocations(4, 70) + allocations(2, 3) + allocations(9, 20) == 0);
+}
+
+TEST_CASE("Weights that only a packed form holds come back for other kernels", "[model]") {
+  const std::string text =
+      GENERATE("y = Conv x w:21x20x1x1", "y = Conv x w:20x1x3x3 group=20",
+               "y = Conv x w:10x2x3x2 group=10", "y = Conv x w:70x20x2x3",
+               "y = ConvTranspose x w:20x7x3x3 strides=[2,2]", "y = MatMul x w:9x33");
+  const Trial trial{text, {2, 20, 9, 9}};
+  const weft::Model model = trial.model();
+  auto first = model.prepare(trial.context);
+  weft::Context reference;
+  reference.registry().set_priority("reference", 1);
+  auto second = model.prepare(reference);
+  trial.check(second, 2);
+  trial.check(first, 2);
+}
+
+TEST_CASE("A constant lets go of its elements once they are packed", "[model]") {
+  const weft::Context context;
+  const bool convolves = GENERATE(true, false);
+  auto owner =
+      std::make_shared<Floats>(convolves ? weft::Shape{40, 30, 1, 1} : weft::Shape{20, 40});
+  weft::detail::Step step{context, convolves ? weft::conv_operator() : weft::matmul_operator(), {}};
+  step.set_constant(1, std::make_shared<weft::detail::Constant>(*owner, owner));
+  step.call().inputs[0] = weft::TensorDesc{weft::DType::f32, {1, 30, 20, 20}};
+  step.call().outputs[0] = step.contract().infer(step.call(), 0);
+  step.plan();
+  CHECK(owner.use_count() == (step.call().packed != nullptr ? 1 : 2));
+  CHECK((step.call().packed != nullptr || weft::processor_isa() == weft::Isa::portable));
+}
+
+TEST_CASE("Wrong shapes and settings are refused by node, and folding has a limit", "[model]") {
+  CHECK_REFUSED("node 0 (Reshape): reshape: [5, -1] does not hold the 12 elements",
+                text_model("y = Reshape x [5,-1]", {3, 4}));
+  CHECK_REFUSED("(Squeeze): squeeze: axis 1 of f32[3, 4]", text_model("y = Squeeze x [1]", {3, 4}));
+  CHECK_REFUSED("twice", text_model("y = Unsqueeze x [0,0]", {3, 4}));
+  CHECK_REFUSED("do not broadcast", text_model("y = Expand x [2,4]", {3, 4}));
+  CHECK_REFUSED("the step is 0", text_model("r = Range 0 5 0; y = Add x r", {5}));
+  CHECK_REFUSED("input shape is missing", text_model("y = Reshape x", {5}));
+  CHECK_REFUSED("Limits::planned_bytes",
+                text_model("c = ConstantOfShape [1000000,1000000]; y = Add x c", {1}));
+  CHECK_REFUSED(
+      "Limits::planned_bytes",
+      text_model("s = Shape x; n = Mul s [1000000000000]; c = ConstantOfShape n; y = Add x c",
+                 {1}));
+}
+
+TEST_CASE("A profile has each step's nodes, bytes and time", "[model]") {
+  const weft::Context context;
+  auto session =
+      text_model("a = MatMul x w:16x64; b = Relu a; y = Transpose b", {4, 16}).prepare(context);
+  const weft::Profile profile = weft::profile(session, {Floats({4, 16})}, 0);
+  CHECK(profile.nodes == 3);
+  REQUIRE(profile.steps.size() == 2);
+  CHECK(profile.steps[0].nodes.at(1).op == "Relu");
+  CHECK(profile.steps[0].bytes_read == (4 * 16 + 16 * 64) * 4);
+  CHECK(profile.steps[1].kernel == session.kernels()[1]);
+  CHECK(profile.steps[1].bytes_written == 4 * 64 * 4);
+  CHECK(std::min(profile.nanoseconds, profile.steps[1].nanoseconds) > 0);
+}
