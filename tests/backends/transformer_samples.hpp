@@ -15,11 +15,12 @@ inline void add_mask(Sample& s, weft::DType type, weft::Shape full) {
   const bool is_bool = random.one_in(2);
   const Index run = random.among({1, 1, 150});
   full[3] = random.one_in(6) ? random.between(full[3] / 2, full[3]) : full[3];
+  const double range = random.one_in(2) ? 2 : 0;
   Index place = 0;
   bool hides = false;
   s.add_values({is_bool ? weft::DType::boolean : type, s.shrunk(full)}, [&]() -> double {
     hides = place++ % run == 0 ? random.one_in(3) : hides;
-    return is_bool ? !hides : hides ? -HUGE_VAL : 2 * random.real();
+    return is_bool ? !hides : hides ? -HUGE_VAL : range * random.real();
   });
 }
 

@@ -126,31 +126,18 @@ class Group {
     return {spare, stride};
   }
 
-  /// What to add to each score, in rows key_block apart: -inf for a hidden key. For Masked::none it
-  /// is not written.
-  WEFT_NOINLINE WEFT_FLATTEN Masked read_bias(Range rows, Range keys, float* to) const noexcept {
-    const DType type = call_.input(attention_input::mask).dtype();
-    if (type != DType::none) {
-      read_by_head(attention_input::mask, shape_.mask, rows, keys, to, key_block);
-    } else if (visible_to(rows.end() - 1).begin <= keys.begin &&
-               visible_to(rows.begin).end() >= keys.end()) {
+  /// What to add to each score, in rows key_block apart: -inf for a hidden key. It is written in
+  /// full only for Masked::some. A mask of padding is the same for all rows, so one can tell.
+  WEFT_INLINE Masked read_bias(Range rows, Range keys, float* to) const {
+    const bool are_in_sight = visible_to(rows.end() - 1).begin <= keys.begin &&
+                              visible_to(rows.begin).end() >= keys.end();
+    if (are_in_sight && !call_.input(attention_input::mask).present()) {
       return Masked::none;
     }
-    const Vecs<1> hidden = -INFINITY;
-    Masks<1> are_all_hidden = hidden == -INFINITY;
-    for (Index row = 0; row < rows.size; ++row, to += key_block) {
-      const Range seen = visible_to(rows.begin + row);
-      const auto begin = static_cast<int>(smaller(larger(seen.begin - keys.begin, 0), key_block));
-      const auto end = static_cast<int>(smaller(larger(seen.end() - keys.begin, 0), keys.size));
-      for (int i = 0; i < keys.size; i += lanes) {
-        Vecs<1> bias = type == DType::none ? splat(0) : load(to + i);
-        bias = type == DType::boolean ? where(bias == 0, hidden, 0) : bias;
-        bias = keep_first(hidden[0], begin - i, keep_first(bias[0], end - i, hidden[0]));
-        are_all_hidden = are_all_hidden && bias == hidden;
-        store(to + i, bias[0]);
-      }
-    }
-    return all(are_all_hidden) ? Masked::all : Masked::some;
+    const bool are_alike = are_in_sight && shape_.mask.matrix.row_stride == 0 &&
+                           (shape_.group == 1 || shape_.mask.head_stride == 0);
+    const Masked first = are_alike ? write_bias({rows.begin, 1}, keys, to) : Masked::some;
+    return first == Masked::some ? write_bias(rows, keys, to) : first;
   }
 
   /// A weight of 0 would not hide an infinity or NaN among the values. So this adds any such value
@@ -186,6 +173,32 @@ class Group {
   }
 
  private:
+  WEFT_NOINLINE WEFT_FLATTEN Masked write_bias(Range rows, Range keys, float* to) const noexcept {
+    const DType type = call_.input(attention_input::mask).dtype();
+    if (type != DType::none) {
+      read_by_head(attention_input::mask, shape_.mask, rows, keys, to, key_block);
+    }
+    const Vecs<1> hidden = -INFINITY;
+    Masks<1> are_all_hidden = hidden == -INFINITY;
+    Masks<1> are_all_zero = are_all_hidden;
+    for (Index row = 0; row < rows.size; ++row, to += key_block) {
+      const Range seen = visible_to(rows.begin + row);
+      const auto begin = static_cast<int>(smaller(larger(seen.begin - keys.begin, 0), key_block));
+      const auto end = static_cast<int>(smaller(larger(seen.end() - keys.begin, 0), keys.size));
+      for (int i = 0; i < keys.size; i += lanes) {
+        Vecs<1> bias = type == DType::none ? splat(0) : load(to + i);
+        bias = type == DType::boolean ? where(bias == 0, hidden, 0) : bias;
+        bias = keep_first(hidden[0], begin - i, keep_first(bias[0], end - i, hidden[0]));
+        are_all_hidden = are_all_hidden && bias == hidden;
+        are_all_zero = are_all_zero &&
+                       Vecs<1>{keep_first(bias[0], static_cast<int>(smaller(lanes, keys.size - i)),
+                                          splat(0))} == 0;
+        store(to + i, bias[0]);
+      }
+    }
+    return all(are_all_hidden) ? Masked::all : all(are_all_zero) ? Masked::none : Masked::some;
+  }
+
   [[nodiscard]] WEFT_INLINE Range visible_to(Index row) const {
     return shape_.visible(call_, batch_, shape_.group == 1 ? row : row / shape_.group);
   }
