@@ -60,7 +60,7 @@ PRETRAINED = {
 def pretrained(file: Path) -> Case:
     """On one image, or 128 tokens."""
     rng = np.random.default_rng(0)
-    inputs = {
+    inputs: dict[str, np.ndarray] = {
         "pixels": rng.standard_normal((1, 3, 224, 224), np.float32),
         "input_ids": rng.integers(1000, 30_000, (1, 128)),
         "attention_mask": np.ones((1, 128), np.int64),

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compares weft with ONNX Runtime on three pretrained models, with random inputs of a few shapes."""
+"""Compares weft with ONNX Runtime on three pretrained models, on random inputs of a few shapes."""
 
 import sys
 
