@@ -162,13 +162,13 @@ TEST_CASE("Attention is recognised, and needs no copy", "[model]") {
 
 TEST_CASE("Biases, residuals, activations and norms become epilogues", "[model]") {
   const Switch pass = &weft::SessionOptions::fuse_epilogues;
-  for (const std::string last :
-       {"Gelu s", "Clip s -1 0.5", "Elu s alpha=2", "Tanh s", "HardSwish s"}) {
-    check_pass(pass, {5, 8}, "a = MatMul x w:8x8; b = Add a b:8; s = Add x b; y = " + last,
+  using weft::detail::join;
+  for (const char* last : {"Gelu s", "Clip s -1 0.5", "Elu s alpha=2", "Tanh s", "HardSwish s"}) {
+    check_pass(pass, {5, 8}, join({"a = MatMul x w:8x8; b = Add a b:8; s = Add x b; y = ", last}),
                "matmul");
     check_pass(pass, {2, 4, 6, 6},
-               "a = Conv x w:4x4x3x3 pads=[1,1,1,1]; b = Add a b:4x1x1; s = Add b x; r = " + last +
-                   "; y = BatchNormalization r s:4 t:4 m:4 positive:4",
+               join({"a = Conv x w:4x4x3x3 pads=[1,1,1,1]; b = Add a b:4x1x1; s = Add b x; r = ",
+                     last, "; y = BatchNormalization r s:4 t:4 m:4 positive:4"}),
                "conv");
   }
   check_pass(pass, {5, 8}, "a = MatMul x w:8x8; late = Exp x; y = Add a late", "exp matmul");
@@ -246,21 +246,24 @@ TEST_CASE("Random graphs with views give the same results with every pass as wit
       };
       const std::string a = pick();
       const std::string b = pick();
-      const std::string choices[] = {"Conv" + a + " w:8x8x1x1",
-                                     "Conv" + a + " w:8x1x3x3 group=8 pads=[1,1,1,1]",
-                                     "MatMul" + a + " w:8x8",
-                                     "MatMul" + a + b,
-                                     "Add" + a + b,
-                                     "Mul" + a + " w:8x1x1",
-                                     "Tanh" + a,
-                                     "Relu" + a,
-                                     "Softmax" + a,
-                                     "Transpose" + a + " perm=[0,1,3,2]",
-                                     "Transpose" + a + " perm=[0,2,3,1]",
-                                     "Reshape" + a + " [0,8,8,8]",
-                                     "LayerNormalization" + a + " w:8",
-                                     "Attention" + a + b + b};
-      text += weft::detail::join({"; v", i + 1, " = ", choices[random.between(0, 13)]});
+      const std::vector<std::string> choices[] = {{"Conv", a, " w:8x8x1x1"},
+                                                  {"Conv", a, " w:8x1x3x3 group=8 pads=[1,1,1,1]"},
+                                                  {"MatMul", a, " w:8x8"},
+                                                  {"MatMul", a, b},
+                                                  {"Add", a, b},
+                                                  {"Mul", a, " w:8x1x1"},
+                                                  {"Tanh", a},
+                                                  {"Relu", a},
+                                                  {"Softmax", a},
+                                                  {"Transpose", a, " perm=[0,1,3,2]"},
+                                                  {"Transpose", a, " perm=[0,2,3,1]"},
+                                                  {"Reshape", a, " [0,8,8,8]"},
+                                                  {"LayerNormalization", a, " w:8"},
+                                                  {"Attention", a, b, b}};
+      text += weft::detail::join({"; v", i + 1, " = "});
+      for (const std::string& word : choices[random.between(0, 13)]) {
+        text += word;
+      }
     }
     text += weft::detail::join({"; y = Identity v12; y2 = Neg v", random.between(0, 11)});
     CHECK_FALSE(Trial{text, {3, 8, 8, 8}}.steps().empty());
@@ -268,13 +271,10 @@ TEST_CASE("Random graphs with views give the same results with every pass as wit
 }
 
 TEST_CASE("Shapes may change, and one that has been met allocates nothing", "[model]") {
-  const weft::Model model = text_model(
-      heads +
-          "len = Gather s [1]; size = Concat len len axis=0; zeros = ConstantOfShape size;"
-          "low = Sub zeros 1e9; mask = Trilu low [1]; z = MatMul q k; e = Add z mask; p = Softmax "
-          "e" +
-          joined,
-      {"batch", "tokens", 24});
+  const std::string causal = R"(
+    len = Gather s [1]; size = Concat len len axis=0; zeros = ConstantOfShape size
+    low = Sub zeros 1e9; mask = Trilu low [1]; z = MatMul q k; e = Add z mask; p = Softmax e)";
+  const weft::Model model = text_model(heads + causal + joined, {"batch", "tokens", 24});
   const weft::Context context{{.threads = 2}};
   auto session = model.prepare(context, {{"batch", 9}, {"tokens", 20}});
   CHECK(steps_of(session) == "matmul matmul matmul attention matmul");

@@ -91,7 +91,7 @@ inline RunStatus run_cumsum(const Call& call) noexcept {
     }
   };
   is_floating(x.dtype()) ? add_up(0.0, value_at, set_value_at)
-                         : add_up(std::uint64_t{0}, integer_at, set_integer_at);
+                         : add_up(std::uint64_t{0}, integer_at<>, set_integer_at<>);
   return {};
 }
 

@@ -53,10 +53,10 @@ WEFT_NOINLINE inline void write_rows(FloatRows from, const Operand& to, Index of
   });
 }
 
-/// Turns `rows` of `columns` into `columns` of `rows`.
-WEFT_INLINE void transpose_rows(FloatRows from, Index rows, Index columns, float* to,
+/// Turns `count` rows of this length into as many columns.
+WEFT_INLINE void transpose_rows(FloatRows from, Index count, Index length, float* to,
                                 Index to_stride) {
-  copy_rows(from.data, Matrix{rows, columns, from.stride, 1}.transposed(), to, to_stride);
+  copy_rows(from.data, Matrix{count, length, from.stride, 1}.transposed(), to, to_stride);
 }
 
 WEFT_INLINE void fill_vectors(float* to, Index count, float value) {

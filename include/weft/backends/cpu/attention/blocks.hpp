@@ -139,9 +139,8 @@ class QueryBlock {
     }
 
     if (masked == Masked::some &&
-        group.take_out_non_finite({block.v.data + skipped * block.v.stride, block.v.stride},
-                                  keys.size, bias_, sums, {panel.size, v_size_, 1, panel_rows},
-                                  spare_)) {
+        take_out_non_finite({block.v.data + skipped * block.v.stride, block.v.stride}, keys.size,
+                            bias_, sums, {panel.size, v_size_, 1, panel_rows}, spare_)) {
       transpose_rows({spare_, round_up(v_size_, lanes)}, keys.size, v_size_, values_ + skipped,
                      value_stride);
       block.is_transposed = false;

@@ -136,8 +136,8 @@ class Decoder {
 
     FloatRows v = group.read_cache(shape_.v, keys, spare_);
     if (masked == Masked::some &&
-        group.take_out_non_finite(v, keys.size, bias_, partial.sums,
-                                  {rows_.size, shape_.v.size(), partial.stride, 1}, spare_)) {
+        take_out_non_finite(v, keys.size, bias_, partial.sums,
+                            {rows_.size, shape_.v.size(), partial.stride, 1}, spare_)) {
       v = {spare_, partial.stride};
     }
     multiply_floats(rows_.size, partial.stride, keys.size, {scores_, key_block}, v, partial.sums,

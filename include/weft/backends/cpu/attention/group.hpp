@@ -25,7 +25,7 @@ enum class Masked { none, some, all };
 
 /// c = a b, or c += a b. b is read in whole vectors.
 WEFT_INLINE void multiply_floats(Index rows, Index columns, Index depth, FloatRows a, FloatRows b,
-                                 float* c, Index c_stride, bool adds) {
+                                 void* c, Index c_stride, bool adds) {
   const Epilogue epilogue{.row_stride = c_stride,
                           .column_stride = 1,
                           .contiguous = true,
@@ -60,6 +60,38 @@ WEFT_NOINLINE WEFT_FLATTEN inline void adjust_scores(float* scores, const float*
 /// 1 / total, or 0 for a row that saw no key.
 WEFT_INLINE Vec inverse_of_total(const Vecs<1>& total) {
   return where(total == 0, 0, 1 / total)[0];
+}
+
+/// A weight of 0 would not hide an infinity or NaN among the values. So this adds any such value
+/// straight to the sums of the rows that see its key, and leaves 0 for it in `clean`, which may
+/// be the values' own memory. It returns false, and does nothing, if all are finite.
+WEFT_NOINLINE inline bool take_out_non_finite(FloatRows values, Index keys, const float* bias,
+                                              float* sums, const Matrix& of_sums,
+                                              float* clean) noexcept {
+  const Index stride = round_up(of_sums.columns, lanes);
+  Words found{};
+  for (Index key = 0; key < keys; ++key) {
+    for (Index i = 0; i < stride; i += lanes) {
+      // Only the largest exponent carries into the sign.
+      found |= (read<Words>(values.data + key * values.stride + i) & 0x7F80'0000) + 0x80'0000;
+    }
+  }
+  if (!any_bit(found & 0x8000'0000)) {
+    return false;
+  }
+  for (Index key = 0; key < keys; ++key) {
+    const float* value = values.data + key * values.stride;
+    for (Index row = 0; row < of_sums.rows; ++row) {
+      for (Index i = 0; bias[row * key_block + key] != -INFINITY && i < of_sums.columns; ++i) {
+        sums[of_sums.offset(row, i)] += __builtin_isfinite(value[i]) != 0 ? 0 : value[i];
+      }
+    }
+    for (Index i = 0; i < stride; i += lanes) {
+      const Vecs<1> some = load(value + i);
+      store(clean + key * stride + i, where(abs(some) < INFINITY, some, 0)[0]);
+    }
+  }
+  return true;
 }
 
 class Group {
@@ -138,38 +170,6 @@ class Group {
                            (shape_.group == 1 || shape_.mask.head_stride == 0);
     const Masked first = are_alike ? write_bias({rows.begin, 1}, keys, to) : Masked::some;
     return first == Masked::some ? write_bias(rows, keys, to) : first;
-  }
-
-  /// A weight of 0 would not hide an infinity or NaN among the values. So this adds any such value
-  /// straight to the sums of the rows that see its key, and leaves 0 for it in `clean`, which may
-  /// be the values' own memory. It returns false, and does nothing, if all are finite.
-  WEFT_NOINLINE bool take_out_non_finite(FloatRows values, Index keys, const float* bias,
-                                         float* sums, const Matrix& of_sums,
-                                         float* clean) const noexcept {
-    const Index stride = round_up(of_sums.columns, lanes);
-    Words found{};
-    for (Index key = 0; key < keys; ++key) {
-      for (Index i = 0; i < stride; i += lanes) {
-        // Only the largest exponent carries into the sign.
-        found |= (read<Words>(values.data + key * values.stride + i) & 0x7F80'0000) + 0x80'0000;
-      }
-    }
-    if (!any_bit(found & 0x8000'0000)) {
-      return false;
-    }
-    for (Index key = 0; key < keys; ++key) {
-      const float* value = values.data + key * values.stride;
-      for (Index row = 0; row < of_sums.rows; ++row) {
-        for (Index i = 0; bias[row * key_block + key] != -INFINITY && i < of_sums.columns; ++i) {
-          sums[of_sums.offset(row, i)] += __builtin_isfinite(value[i]) != 0 ? 0 : value[i];
-        }
-      }
-      for (Index i = 0; i < stride; i += lanes) {
-        const Vecs<1> some = load(value + i);
-        store(clean + key * stride + i, where(abs(some) < INFINITY, some, 0)[0]);
-      }
-    }
-    return true;
   }
 
  private:

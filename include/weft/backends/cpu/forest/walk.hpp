@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <type_traits>
 
@@ -78,7 +79,7 @@ class ForestWalker {
       keys += tree_lanes;
       const Key missing = Key{0} - (missing_is_high ? 1 : 0);
       for (int lane = 0; lane < count; ++lane) {
-        const Key is_missing = Key{0} - (values[lane] != values[lane] ? 1 : 0);
+        const Key is_missing = Key{0} - (std::isnan(values[lane]) ? 1 : 0);
         keys[lane] = (key_of<Key>(values[lane]) & ~is_missing) | (missing & is_missing);
       }
     }
