@@ -139,6 +139,8 @@ class Translator:
             try:
                 if not is_input and value.name not in self.computed:
                     raise UnsupportedError("no node computes it")
+                if value.name in (port["name"] for port in ports):
+                    raise UnsupportedError("it is listed twice")
                 ports.append(convert_port(value, is_input=is_input))
             except UnsupportedError as problem:
                 self.problems.append(

@@ -225,7 +225,7 @@ TEST_CASE("A lambda runs on vectors, with broadcasting, tails, halves and thread
     check_close(y, want, {.rtol = 0x1p-21});
   }
   weft::Tensor<weft::BFloat16> half({2}, {1.0, -3.0});
-  weft::map([](weft::Lanes x) { return x += x + reciprocal(x / x); }, {half}, half);
+  weft::map([](weft::Lanes x) { return x += x + reciprocal(x / (x + 0)); }, {half}, half);
   CHECK(values(half) == Values{3, -5});
   weft::Tensor<double> wide({2});
   CHECK_REFUSED("it takes f32, f16 and bf16", weft::map([](auto x) { return x; }, {wide}, wide));

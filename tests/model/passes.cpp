@@ -150,7 +150,7 @@ TEST_CASE("Attention is recognised, and needs no copy", "[model]") {
   check_pass(pass, {2, 19, 24},
              heads +
                  "z = MatMul q k; d = Mul z 0.1; seen = Greater m:19x19 -0.5;"
-                 "e = Where seen d -3e38; f = Add e m:19; p = Softmax f" +
+                 "low = Log 0; e = Where seen d low; f = Add e m:19; p = Softmax f" +
                  joined,
              "matmul matmul matmul where add attention matmul");
   check_pass(pass, {2, 19, 8},
@@ -158,6 +158,14 @@ TEST_CASE("Attention is recognised, and needs no copy", "[model]") {
              "attention");
   check_untouched(pass, {2, 19, 24}, heads + "z = MatMul q k; p = Softmax z axis=2" + joined);
   check_untouched(pass, {2, 19, 24}, heads + "z = MatMul q k; p = Softmax z; y2 = Neg p" + joined);
+}
+
+TEST_CASE("Attention is left alone where a number replaces a score, which may be NaN", "[model]") {
+  check_untouched(&weft::SessionOptions::recognise_attention, {2, 19, 24},
+                  heads +
+                      "z = MatMul q k; seen = Greater m:19 0; e = Where seen z -3e38;"
+                      "p = Softmax e" +
+                      joined);
 }
 
 TEST_CASE("Biases, residuals, activations and norms become epilogues", "[model]") {
@@ -350,4 +358,10 @@ TEST_CASE("A profile has each step's nodes, bytes and time", "[model]") {
   CHECK(profile.steps[1].kernel == session.kernels()[1]);
   CHECK(profile.steps[1].bytes_written == 4 * 64 * 4);
   CHECK(std::min(profile.nanoseconds, profile.steps[1].nanoseconds) > 0);
+
+  auto shaped = text_model("i = ArgMax x; y = Slice x [0] i", {4}).prepare(context);
+  const weft::Profile::Step first =
+      weft::profile(shaped, {Floats({4}, {1, 2, 3, 0})}, 0).steps.at(0);
+  CHECK(first.op == "plan");
+  CHECK(first.nodes.at(0).op == "ArgMax");
 }

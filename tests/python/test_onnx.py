@@ -136,6 +136,23 @@ def test_an_old_softmax_after_a_computed_reshape(run_onnx):
     np.testing.assert_allclose(y, np.full((1, 2, 3), 1 / 3), rtol=1e-6)
 
 
+def test_a_written_out_norm_keeps_the_accuracy_of_f64(run_onnx):
+    g = Graph()
+    x = g.normal(3, 8, scale=1e-3, dtype=np.float64)
+    square = g.op("Pow", g.input(x), np.array(2.0))
+    mean = g.op("Add", g.op("ReduceMean", square, np.array([-1])), np.array(1e-5))
+    case = g.case(g.op("Div", "x0", g.op("Sqrt", mean)))
+    want = x / np.sqrt((x**2).mean(-1, keepdims=True) + 1e-5)
+    np.testing.assert_allclose(run_onnx(case.model, case.inputs)[0], want, rtol=1e-14)
+
+
+def test_a_symbol_that_another_input_decides(run_onnx):
+    model = model_of([helper.make_node("MatMul", ["a", "x"], ["y"])])
+    model.graph.input.append(helper.make_tensor_value_info("a", TensorProto.FLOAT, [1, 5]))
+    ones = np.ones((5, 3), np.float32)
+    assert run_onnx(model, {"x": ones, "a": ones.T[:1]})[0].tolist() == [[5, 5, 5]]
+
+
 def test_nodes_with_many_inputs_and_outputs(run_onnx):
     parts = [f"part{i}" for i in range(70)]
     nodes = [

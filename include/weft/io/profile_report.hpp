@@ -120,7 +120,8 @@ inline std::string to_string(const Profile& profile) {
         step.kernel, nodes);
   }
   out << '\n'
-      << profile.nodes << " nodes run as " << profile.steps.size() << " steps, in "
+      << profile.nodes << (profile.nodes == 1 ? " node runs as " : " nodes run as ")
+      << profile.steps.size() << (profile.steps.size() == 1 ? " step, in " : " steps, in ")
       << profile.nanoseconds / 1e3 << " us end to end; arena " << kib(profile.arena_bytes)
       << " KiB, workspace " << kib(profile.workspace_bytes) << " KiB\n";
   return out.str();

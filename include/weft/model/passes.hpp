@@ -63,13 +63,21 @@ inline void run_passes(Graph& graph, const LoadOptions& options) {
   mark_early(graph);
 }
 
+/// Patterns match their constants only as closely as FP32 needs, and attention in f64 is slow.
+template <Rewriter::Pass pass>
+void unless_f64(Rewriter& rewriter, Node& node) {
+  if (rewriter.desc({node.outputs[0]}).dtype() != DType::f64) {
+    pass(rewriter, node);
+  }
+}
+
 inline Program run_passes(const Graph& graph, Program program, const SessionOptions& options,
                           const std::set<std::size_t>& kept_apart) {
   const std::pair<bool, Rewriter::Pass> passes[] = {
-      {options.recognise_norms, recognise_norms},
-      {options.recognise_activations, recognise_activations},
+      {options.recognise_norms, unless_f64<recognise_norms>},
+      {options.recognise_activations, unless_f64<recognise_activations>},
       {options.recognise_softmax, recognise_softmax},
-      {options.recognise_attention, recognise_attention},
+      {options.recognise_attention, unless_f64<recognise_attention>},
       {options.fuse_epilogues, fuse_epilogues},
       {options.fuse_chains, fuse_chains}};
   for (const auto& [is_on, pass] : passes) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <algorithm>
-#include <chrono>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,6 +23,10 @@ class Profiler {
     Profile profile{.nodes = std::ssize(manifest.nodes),
                     .arena_bytes = static_cast<Index>(session.arena_bytes()),
                     .workspace_bytes = static_cast<Index>(session.workspace_bytes())};
+    if (session.graph_->is_shaped_by_inputs) {
+      profile.steps.push_back(planning(session));
+    }
+    schedule.bind_ports();
     std::vector<std::vector<double>> times(schedule.steps().size());
     const auto run = [&] {
       for (std::size_t i = 0; i < times.size(); ++i) {
@@ -43,17 +47,40 @@ class Profiler {
  private:
   static constexpr std::size_t most_runs = 1000;
 
+  static std::vector<Profile::Node> nodes_at(const Manifest& manifest,
+                                             const std::set<std::size_t>& origins) {
+    std::vector<Profile::Node> nodes;
+    nodes.reserve(origins.size());
+    for (const std::size_t i : origins) {
+      nodes.push_back({static_cast<Index>(i), manifest.nodes[i].op, manifest.nodes[i].name});
+    }
+    return nodes;
+  }
+
+  /// What each run does first if shapes depend on its inputs' elements.
+  static Profile::Step planning(Session& session) {
+    std::set<std::size_t> early;
+    for (const Node& node : session.schedule_->nodes()) {
+      if (node.is_early) {
+        early.insert(node.origins.begin(), node.origins.end());
+      }
+    }
+    return {.nodes = nodes_at(session.manifest(), early),
+            .op = "plan",
+            .kernel = "plan",
+            .backend = "cpu",
+            .result = "",
+            .nanoseconds = time_runs([&] { session.plan_schedule(); }, 0).percentile(50)};
+  }
+
   static Profile::Step describe(const Manifest& manifest, const Node& node, const Step& step) {
     const Call& call = step.call();
-    Profile::Step found{.op = step.contract().name,
+    Profile::Step found{.nodes = nodes_at(manifest, node.origins),
+                        .op = step.contract().name,
                         .kernel = step.kernel().name,
                         .backend = step.kernel().backend,
                         .result = to_string(call.output(0)),
                         .workspace_bytes = static_cast<Index>(call.plan.workspace_bytes)};
-    for (const std::size_t origin : node.origins) {
-      found.nodes.push_back(
-          {static_cast<Index>(origin), manifest.nodes[origin].op, manifest.nodes[origin].name});
-    }
     for (const Operand& output : call.outputs) {
       found.bytes_written += output.desc.bytes();
     }

@@ -90,6 +90,7 @@ void match_inputs(const Manifest& manifest, const Inputs& inputs, Sizes& sizes) 
 
 inline std::vector<Operand> describe_inputs(const Manifest& manifest, const Sizes& sizes) {
   std::vector<Operand> inputs;
+  inputs.reserve(manifest.inputs.size());
   for (const Port& input : manifest.inputs) {
     inputs.emplace_back(describe_input(input, sizes));
   }
@@ -141,7 +142,24 @@ inline bool asks_own_sizes(const Node& node) {
   return name == "slice" || name == "split" || name == "concat" || name == "pad" || node.is_view;
 }
 
-/// The check at load. A lone batch symbol works at 1, or else is tied to a size of some weight.
+/// A few of the sizes that the inputs and the weights have. Trying one costs a pass over the graph.
+inline std::set<Index> likely_sizes(const Manifest& manifest) {
+  std::set<Index> sizes;
+  const auto add = [&](Index size) {
+    if (size > 1 && sizes.size() < 16) {
+      sizes.insert(size);
+    }
+  };
+  for (const Port& input : manifest.inputs) {
+    std::ranges::for_each(*input.shape, add, &Dimension::size);
+  }
+  for (const Manifest::Weight& weight : manifest.tensors) {
+    std::ranges::for_each(weight.desc.shape(), add);
+  }
+  return sizes;
+}
+
+/// The check at load. A lone batch symbol works at 1, or else is tied to another size.
 /// Other symbols have no sizes that are sure to work, so those models are checked when they are
 /// prepared.
 inline void check_shapes(const Graph& graph) {
@@ -156,18 +174,11 @@ inline void check_shapes(const Graph& graph) {
   try {
     infer(ones);
   } catch (const Error&) {
-    constexpr std::size_t most_guesses = 16;  // Each costs a pass over the graph.
-    std::set<Index> tried{1};
-    for (const Manifest::Weight& weight : manifest.tensors) {
-      for (const Index size : weight.desc.shape()) {
-        try {
-          if (tried.size() <= most_guesses && tried.insert(size).second) {
-            infer(all_symbols(manifest, size));
-            return;
-          }
-        } catch (const Error&) {
-          continue;
-        }
+    for (const Index size : likely_sizes(manifest)) {
+      try {
+        return infer(all_symbols(manifest, size));
+      } catch (const Error&) {
+        continue;
       }
     }
     if (ones.empty() || std::ranges::none_of(graph.nodes, asks_own_sizes)) {

@@ -51,15 +51,14 @@ inline Node* softmax_before(const Rewriter& rewriter, const Source& weights) {
 struct Scores {
   Node* product = nullptr;
   double scale = 1;
-  const Node* where = nullptr;  ///< It sets some scores so low that adding them changes nothing.
+  const Node* where = nullptr;  ///< It hides keys by -inf. Adding any other number would keep NaN.
   std::size_t kept = 0;         ///< Which of its inputs the scores are.
 
   Scores(const Rewriter& rewriter, Source source) {
     where = rewriter.sole_producer(source, function_contract<Function::where>);
     if (where != nullptr) {
       kept = number_in(where->inputs[1]) ? 2 : 1;
-      source =
-          number_in(where->inputs[3 - kept]).value_or(0) < -1e30 ? where->inputs[kept] : Source{};
+      source = number_in(where->inputs[3 - kept]) == -HUGE_VAL ? where->inputs[kept] : Source{};
     }
     if (const Product scaled{rewriter, source}; scaled.factors.size() == 1) {
       Node* last = rewriter.sole_producer({scaled.factors[0]});
@@ -104,7 +103,6 @@ inline bool replace_by_attention(Rewriter& rewriter, Node& node, const Source& s
   return rewriter.replace(node, std::move(fused));
 }
 
-/// f64 is left alone: its attention is slower than its products.
 inline void recognise_attention(Rewriter& rewriter, Node& node) {
   Node* softmax = is_plain_product(&node) ? softmax_before(rewriter, node.inputs[0]) : nullptr;
   if (softmax == nullptr) {
@@ -112,8 +110,7 @@ inline void recognise_attention(Rewriter& rewriter, Node& node) {
   }
   const Source scored = softmax->inputs[0];
   const TensorDesc desc = rewriter.desc(scored);
-  if (from_start(softmax->how<SoftmaxAttributes>().axis, desc) != desc.rank() - 1 ||
-      desc.dtype() == DType::f64) {
+  if (from_start(softmax->how<SoftmaxAttributes>().axis, desc) != desc.rank() - 1) {
     return;
   }
   const Node* add = rewriter.sole_producer(scored, function_contract<Function::add>);
