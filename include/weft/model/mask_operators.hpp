@@ -104,11 +104,10 @@ inline TensorDesc infer_gather_nd(const Problem& problem, int /*output*/) {
   const TensorDesc& x = problem.input(0);
   const TensorDesc& indices = problem.input(1);
   const Index shared = problem.attributes<GatherNdAttributes>().batch_axes;
-  if (indices.dtype() != DType::i64 || shared < 0 || shared >= indices.rank() ||
-      shared + indices.size(-1) > x.rank() ||
+  if ((indices.dtype() != DType::i64 && indices.dtype() != DType::i32) || shared < 0 ||
+      shared >= indices.rank() || shared + indices.size(-1) > x.rank() ||
       !std::equal(x.shape().begin(), x.shape().begin() + shared, indices.shape().begin())) {
-    fail(
-        {"gather_nd: ", indices, " is not i64 indices into ", x, " after ", shared, " batch axes"});
+    fail({"gather_nd: ", indices, " is not indices into ", x, " after ", shared, " batch axes"});
   }
   Shape shape{std::span{indices.shape().begin(), indices.shape().end() - 1}};
   for (auto axis = static_cast<int>(shared + indices.size(-1)); axis < x.rank(); ++axis) {
@@ -135,7 +134,7 @@ inline RunStatus run_gather_nd(const Call& call) noexcept {
     Index place = i / (count / batches);
     for (int j = 0; j < depth; ++j) {
       const Index size = x.size(shared + j);
-      const Index index = integer_at(DType::i64, indices[i / part * depth + j], 0);
+      const Index index = integer_at(call.input(1).dtype(), indices[i / part * depth + j], 0);
       if (index < -size || index >= size) {
         return {index_out_of_range};
       }
