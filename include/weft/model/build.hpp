@@ -126,7 +126,7 @@ class GraphBuilder {
 
   static void take_settings(std::span<const Setting> settings, Node& node) {
     std::vector<Source> operands;
-    node.inputs.resize(std::max(node.inputs.size(), settings.size()));
+    node.inputs.resize(larger(std::ssize(node.inputs), std::ssize(settings)));
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       const Source& input = node.inputs[i];
       if (i >= settings.size() || settings[i].name == nullptr) {

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include <weft/core/matrix.hpp>
 #include <weft/core/values.hpp>
 #include <weft/registry/kernel.hpp>
 

@@ -6,6 +6,7 @@
 
 #include <weft/core/config.hpp>
 #include <weft/core/error.hpp>
+#include <weft/core/integer.hpp>
 
 namespace weft {
 
