@@ -134,7 +134,7 @@ class Translator:
         return model
 
     def ports(self, values: list[onnx.ValueInfoProto], *, is_input: bool) -> list[Json]:
-        ports = []
+        ports: list[Json] = []
         for value in values:
             try:
                 if not is_input and value.name not in self.computed:
