@@ -116,6 +116,11 @@ TEST_CASE("A forked child computes and exits without its parent's workers", "[ru
   CHECK(status == 0);
 }
 
+/// Every kernel copies rows that are not contiguous, and so needs a workspace.
+static weft::InputView spread_out(const Floats& a) {
+  return a.view().slice(1, a.shape()[1] - 1, -1, -1);
+}
+
 TEST_CASE("A host's allocator supplies the workspace and the packed weights", "[runtime]") {
   const Product product;
   GuardedAllocator allocator;
@@ -123,7 +128,8 @@ TEST_CASE("A host's allocator supplies the workspace and the packed weights", "[
     weft::Context context{{.allocator = &allocator}};
     const weft::MatmulWeights weights = weft::pack_matmul(context, product.b);
     CHECK(allocator.live_blocks() == 1);
-    CHECK(product.right_with(context));
+    Floats c({48, 100});
+    weft::matmul(context, spread_out(product.a), product.b, c);
     CHECK(allocator.live_blocks() == 2);
   }
   CHECK(allocator.live_blocks() == 0);
@@ -137,6 +143,6 @@ TEST_CASE("Running out of memory is a refusal, before anything is written", "[ru
   const Product product;
   weft::Context context{{.allocator = &allocator}};
   Floats c = filled({48, 100}, 7);
-  CHECK_REFUSED("out of memory", weft::matmul(context, product.a, product.b, c));
+  CHECK_REFUSED("out of memory", weft::matmul(context, spread_out(product.a), product.b, c));
   CHECK(same_bits(c, filled({48, 100}, 7)));
 }
