@@ -20,7 +20,8 @@ def ratio(theirs: list[float], ours: list[float]) -> float:
 
 
 def duration(nanoseconds: float) -> str:
-    scale, unit = next((s, u) for s, u in [(1e6, "ms"), (1e3, "µs"), (1, "ns")] if nanoseconds >= s)
+    units = [(1e9, "s"), (1e6, "ms"), (1e3, "µs"), (1, "ns")]
+    scale, unit = next((s, u) for s, u in units if nanoseconds >= s)
     return f"{nanoseconds / scale:.3g} {unit}"
 
 
