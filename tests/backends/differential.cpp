@@ -8,15 +8,17 @@ namespace {
 
 /// The operators are in two halves that take about as long, for ctest to run side by side.
 void check_operators(bool products) {
-  // An emulator is too slow for the large samples.
-  const bool small_only =
-      std::getenv("WEFT_TEST_SMALL") != nullptr;  // NOLINT(concurrency-mt-unsafe)
+  // An emulator is too slow for the large samples, and only those have threads to find races in.
+  // NOLINTBEGIN(concurrency-mt-unsafe)
+  const bool small_only = std::getenv("WEFT_TEST_SMALL") != nullptr;
+  const bool large_only = std::getenv("WEFT_TEST_LARGE") != nullptr;
+  // NOLINTEND(concurrency-mt-unsafe)
   for (const weft::Operator& op : weft::operators(weft::Context{})) {
     const std::string_view name = op.contract->name;
     if ((name.starts_with("matmul") || name.starts_with("conv")) == products) {
       const SampleMaker maker = sample_maker(op);
       check_operator(op, small_only ? maker.small * 3 / 10 : maker.small,
-                     small_only ? 0 : maker.large);
+                     small_only ? 0 : maker.large, large_only ? maker.small : 0);
     }
   }
 }

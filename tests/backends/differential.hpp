@@ -137,12 +137,12 @@ inline void check_sample(const weft::Operator& op, const Sample& sample,
   }
 }
 
-inline void check_operator(const weft::Operator& op, unsigned small_samples,
-                           unsigned large_samples) {
+inline void check_operator(const weft::Operator& op, unsigned small_samples, unsigned large_samples,
+                           unsigned skipped = 0) {
   CAPTURE(op.contract->name);
   const SampleMaker maker = sample_maker(op);
   std::map<std::string, Tally> tallies;
-  for (unsigned seed = 0; seed < small_samples + large_samples; ++seed) {
+  for (unsigned seed = skipped; seed < small_samples + large_samples; ++seed) {
     Sample sample{seed, seed >= small_samples};
     maker.make(sample);
     std::string operands;
@@ -157,7 +157,7 @@ inline void check_operator(const weft::Operator& op, unsigned small_samples,
     std::cout << name << ": " << tally.accepted << " samples, " << tally.executor.divided_runs
               << " runs threaded, max abs error " << tally.max_absolute_error << '\n';
     INFO(name);
-    CHECK(tally.accepted >= static_cast<int>(small_samples / 60));
+    CHECK(tally.accepted >= static_cast<int>((small_samples - skipped) / 60));
     CHECK((large_samples == 0 || tally.executor.divided_runs > 0));
   }
 }

@@ -42,6 +42,11 @@ void meet(const weft::Context& context) {
   });
 }
 
+/// Every kernel copies rows that are not contiguous, and so needs a workspace.
+weft::InputView spread_out(const Floats& a) {
+  return a.view().slice(1, a.shape()[1] - 1, -1, -1);
+}
+
 }  // namespace
 
 TEST_CASE("A context has one thread unless it asks for more", "[runtime]") {
@@ -114,11 +119,6 @@ TEST_CASE("A forked child computes and exits without its parent's workers", "[ru
   int status = -1;
   REQUIRE(waitpid(child, &status, 0) == child);
   CHECK(status == 0);
-}
-
-/// Every kernel copies rows that are not contiguous, and so needs a workspace.
-static weft::InputView spread_out(const Floats& a) {
-  return a.view().slice(1, a.shape()[1] - 1, -1, -1);
 }
 
 TEST_CASE("A host's allocator supplies the workspace and the packed weights", "[runtime]") {
