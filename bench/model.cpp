@@ -131,7 +131,7 @@ void imported(benchmark::State& state, const std::filesystem::path& place) {
   bench::measure(
       state, [&] { session.run(inputs, outputs); },
       [&] {
-        return weft::testing::compare(outputs.back(), want, {1e-3, 1e-4}).ok();
+        return weft::testing::compare(outputs.back(), want, {1e-4, 1e-4}).ok();
       });
 }
 

@@ -1,7 +1,8 @@
 // Finds GELU and swish in the forms that exporters write:
 //
-//   x (1 + erf(x / sqrt 2)) / 2     x (1 + tanh(sqrt(2 / pi) (x + 0.044715 x^3))) / 2     x
-//   sigmoid(x)
+//   x (1 + erf(x / sqrt 2)) / 2
+//   x (1 + tanh(sqrt(2 / pi) (x + 0.044715 x^3))) / 2
+//   x sigmoid(x)
 #pragma once
 
 #include <numbers>
