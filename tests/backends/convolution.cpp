@@ -155,7 +155,8 @@ TEST_CASE("Winograd is within 2e-5 by norm, on offset and badly scaled data too"
   const auto [side, stride, algorithm] = GENERATE(
       std::tuple{3, 1, ConvAlgorithm::winograd_2x2}, std::tuple{5, 1, ConvAlgorithm::winograd_2x2},
       std::tuple{2, 1, ConvAlgorithm::winograd_4x4}, std::tuple{3, 1, ConvAlgorithm::winograd_4x4},
-      std::tuple{3, 2, ConvAlgorithm::winograd_4x4});
+      std::tuple{3, 2, ConvAlgorithm::winograd_4x4},
+      std::tuple{3, 1, ConvAlgorithm::winograd_lean});
   const auto [offset, spread] =
       GENERATE(std::pair{0.0F, 0}, std::pair{5.0F, 0}, std::pair{0.0F, 12});
   CAPTURE(side, stride, algorithm, offset, spread);
@@ -187,7 +188,7 @@ TEST_CASE("A NaN reaches the outputs that see it, and with Winograd no farther t
   for_each_kernel(weft::conv_operator(), [&](Context& context) {
     weft::Plan plan = weft::plan_conv(context, x.desc(), w, {.activation = weft::Relu{}});
     const std::string algorithm = algorithm_of(plan);
-    const Index tile = algorithm == "winograd_4x4" ? 4 : algorithm == "winograd_2x2" ? 2 : 1;
+    const Index tile = algorithm == "winograd_2x2" ? 2 : algorithm.starts_with("winograd") ? 4 : 1;
     Floats y{plan.output()};
     plan.run(x, y);
     const auto near = [](Index output, Index input, Index side) {
@@ -222,6 +223,8 @@ TEST_CASE("The planner picks the algorithm that suits a layer", "[backends]") {
   CHECK(chosen(Layout::nhwc, 96, 96, 3, 96) == "depthwise");
   CHECK(chosen(Layout::nhwc, 96, 96, 3, 32) == "direct");
   CHECK(chosen(Layout::nchw, 32, 3, 3) == "direct");
+  CHECK(algorithm_of(weft::plan_conv(context, {weft::DType::f32, {1, 400, 9, 9}},
+                                     Floats({400, 400, 3, 3}))) == "winograd_lean");
 }
 
 TEST_CASE("The caller can force an algorithm, switch Winograd off, and ask why", "[backends]") {

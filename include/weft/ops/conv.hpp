@@ -25,6 +25,7 @@ enum class ConvAlgorithm : std::uint8_t {
   pointwise,
   winograd_2x2,
   winograd_4x4,
+  winograd_lean,
   depthwise,
 };
 

@@ -62,6 +62,16 @@ struct Reals {
   }
 };
 
+/// A step for an element of A that is used once, which AVX-512 broadcasts on the way.
+WEFT_INLINE Vec step_from_memory(const float& a, Vec b, Vec sum) {
+#if WEFT_VECTOR_BITS == 512
+  asm("vfmadd231ps %2%{1to16%}, %1, %0" : "+v"(sum.data) : "v"(b.data), "m"(a));
+  return sum;
+#else
+  return Reals<float>::step(splat(a), b, sum);
+#endif
+}
+
 /// The loop along the depth is unrolled this far. Its own instructions count most on a core that
 /// runs two threads, and too little beside SSE2's to be worth the compile time.
 inline constexpr int steps_per_turn = 4;
@@ -119,6 +129,10 @@ WEFT_INLINE void accumulate(const Strip& a, const typename Math::B* b, Index b_s
     const Index offset = a.offset(k + later * Math::group);
     WEFT_UNROLL
     for (int i = 0; i < Rows; ++i) {
+      if constexpr (Vectors == 1 && std::is_same_v<typename Math::A, float>) {
+        sums[i] = step_from_memory(a.rows[i][offset], b_row[0], sums[i]);
+        continue;
+      }
       const auto a_element = Math::load_a(a.rows[i] + offset);
       WEFT_UNROLL
       for (int v = 0; v < Vectors; ++v) {

@@ -92,6 +92,14 @@ struct SixPoints {
   static constexpr int filters = span;
   static constexpr float a = 0.625F;
   static constexpr float b = 1.5F;
+  static constexpr float points[] = {0, a, -a, b, -b, 0};  ///< The last stands for infinity.
+  /// 1 / M' at each.
+  static constexpr float factors[] = {1 / (a * a * b * b),
+                                      1 / (2 * a * a * (a * a - b * b)),
+                                      1 / (2 * a * a * (a * a - b * b)),
+                                      1 / (2 * b * b * (b * b - a * a)),
+                                      1 / (2 * b * b * (b * b - a * a)),
+                                      1};
 
   WEFT_INLINE static void input(const Vec (&d)[span], Vec (&v)[span]) {
     const auto end = [](Vec first, Vec second, Vec third) WEFT_INLINE_LAMBDA {
@@ -110,7 +118,8 @@ struct SixPoints {
   }
 
   WEFT_INLINE static void filter(const Vec (&g)[taps], Vec (&u)[filters]) {
-    const auto pair = [&](float point, float other, int at) WEFT_INLINE_LAMBDA {
+    const auto pair = [&](int at) WEFT_INLINE_LAMBDA {
+      const float point = points[at];
       const float square = point * point;
       Vec even = g[2];
       Vec odd = g[1];
@@ -119,13 +128,13 @@ struct SixPoints {
         odd = plus_scaled(odd, square, g[3]);
       }
       even = plus_scaled(g[0], square, even);
-      const Vec factor = splat(1 / (2 * square * (square - other * other)));
+      const Vec factor = splat(factors[at]);
       u[at] = plus_scaled(even, point, odd) * factor;
       u[at + 1] = minus_scaled(even, point, odd) * factor;
     };
-    u[0] = g[0] * splat(1 / (a * a * b * b));
-    pair(a, b, 1);
-    pair(b, a, 3);
+    u[0] = g[0] * splat(factors[0]);
+    pair(1);
+    pair(3);
     u[5] = g[taps - 1];
   }
 

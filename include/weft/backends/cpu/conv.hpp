@@ -20,6 +20,7 @@ inline constexpr std::array kernels_for_algorithms{
     conv_kernel<pointwise_algorithm, transposed>(),
     conv_kernel<winograd_algorithm<4>, transposed>(),
     conv_kernel<winograd_algorithm<2>, transposed>(),
+    conv_kernel<lean_winograd_algorithm, transposed>(),
     conv_kernel<implicit_gemm_algorithm, transposed>(),
     conv_kernel<direct_algorithm, transposed>(),
     conv_kernel<im2col_algorithm, transposed>(),

@@ -204,8 +204,8 @@ WEFT_NOINLINE inline const char* declines_conv(const Algorithm& algorithm, const
   if (problem.precision < algorithm.least_precision) {
     return "the precision does not allow it";
   }
-  if (!attributes.winograd && (algorithm.id == ConvAlgorithm::winograd_2x2 ||
-                               algorithm.id == ConvAlgorithm::winograd_4x4)) {
+  if (!attributes.winograd && algorithm.id >= ConvAlgorithm::winograd_2x2 &&
+      algorithm.id <= ConvAlgorithm::winograd_lean) {
     return "Winograd is switched off";
   }
   const bool fits =
