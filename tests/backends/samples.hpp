@@ -18,6 +18,10 @@ inline weft::Shape add_factors(Sample& s, weft::DType a, weft::DType b,
   Random& random = s.random;
   Index m = random.one_in(3) ? 1 : s.edge(50);
   Index n = s.edge(m < 8 ? 520 : 70);
+  if (random.one_in(10)) {  // Tall and narrow.
+    m = random.between(25, 110);
+    n = s.edge(15);
+  }
   k = s.edge(m * n < 600 ? 1030 : 70);
   if (s.large) {
     m = std::array<Index, 3>{1, 5, 37}[s.seed / 8 % 3];
@@ -100,9 +104,13 @@ inline void matmul_integer_sample(Sample& s) {
 inline weft::Shape shape_around(Sample& s, int& axis) {
   Random& random = s.random;
   if (s.large) {
-    const weft::Shape shapes[] = {{53, 2111}, {9001, 13}, {3, 67, 541}};
+    const weft::Shape shapes[] = {{53, 2111}, {9001, 13}, {3, 67, 541}, {30'011, 3}};
     axis = 1;
-    return shapes[random.between(0, 2)];
+    return shapes[random.between(0, 3)];
+  }
+  if (random.one_in(12)) {
+    axis = 1;
+    return {random.between(2, 40), random.between(1, 4)};
   }
   const auto rank = static_cast<int>(random.between(1, 4));
   axis = random.one_in(2) ? rank - 1 : static_cast<int>(random.between(0, rank - 1));

@@ -93,7 +93,8 @@ TEST_CASE("The MLP gives its golden results for every batch, and allocates nothi
     REQUIRE(session.kernels().size() == (fuse ? 3 : 4));
     if (batch > 0 && weft::processor_isa() != weft::Isa::portable) {
       CHECK(session.kernels()[0].starts_with(batch == 1 ? "matmul.f32.row" : "matmul.f32.tiled"));
-      CHECK(session.kernels().back().starts_with("softmax.f32.short_rows"));
+      CHECK(session.kernels().back().starts_with(batch == 1 ? "softmax.f32.short_rows"
+                                                            : "softmax.f32.tiny_rows"));
     }
   }
 }

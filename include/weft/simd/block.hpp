@@ -150,7 +150,10 @@ WEFT_INLINE void finish_tile(const Block& block, const Addresses& at, const Tile
   constexpr int vectors = N / Rows;
   constexpr int width = lanes_of<Sum>;
   const Epilogue& epilogue = block.epilogue;
-  if (column + vectors * width > block.columns || !epilogue.contiguous) [[unlikely]] {
+  // With mask registers, a row's last vector costs the same whether or not it is full.
+  constexpr bool masks = WEFT_VECTOR_BITS == 512 && std::is_same_v<Sum, float>;
+  const Index last = smaller(width, block.columns - column - (vectors - 1) * width);
+  if (last < (masks ? 1 : width) || !epilogue.contiguous) [[unlikely]] {
     Sum stored[N * width];
     WEFT_UNROLL
     for (int i = 0; i < N; ++i) {
@@ -162,14 +165,27 @@ WEFT_INLINE void finish_tile(const Block& block, const Addresses& at, const Tile
   }
   finish<Sum, Sum>(epilogue, at, sums,
                    [&](const Sum* origin, const Addend& addend, int i) WEFT_INLINE_LAMBDA {
-                     return load_as<Sum>(origin + column +
-                                         (rows.first + rows.of[i / vectors]) * addend.row_stride +
-                                         i % vectors * width);
+                     const Sum* from = origin + column +
+                                       (rows.first + rows.of[i / vectors]) * addend.row_stride +
+                                       i % vectors * width;
+                     if constexpr (masks) {
+                       if (i % vectors == vectors - 1) {
+                         return load_first(from, static_cast<int>(last));
+                       }
+                     }
+                     return load_as<Sum>(from);
                    });
   Sum* c = static_cast<Sum*>(at.c) + rows.first * epilogue.row_stride + column;
   WEFT_UNROLL
   for (int i = 0; i < N; ++i) {
-    store_as(c + rows.c_offset[i / vectors] + i % vectors * width, sums[i]);
+    Sum* to = c + rows.c_offset[i / vectors] + i % vectors * width;
+    if constexpr (masks) {
+      if (i % vectors == vectors - 1) {
+        store_first(to, sums[i], static_cast<int>(last));
+        continue;
+      }
+    }
+    store_as(to, sums[i]);
   }
 }
 

@@ -12,8 +12,7 @@ namespace weft::detail::WEFT_TARGET {
 inline constexpr int dot_columns = 4;
 inline constexpr int dot_rows = WEFT_VECTOR_BITS == 512 ? 4 : 3;
 
-/// Stores a vector for each row, the first four lanes of which are its sums. Columns past the
-/// block's last repeat it.
+/// Stores four sums for each row. Columns past the block's last repeat it.
 template <int Rows, bool streams>
 WEFT_INLINE void multiply_dot_tile(const Block& block, const Addresses& at, Index row, Index column,
                                    float* to, Index to_stride) {
@@ -60,25 +59,62 @@ WEFT_INLINE void multiply_dot_tile(const Block& block, const Addresses& at, Inde
   }
   WEFT_UNROLL
   for (int i = 0; i < Rows; ++i) {
-    store(to + i * to_stride, across_lanes(
-                                  sums[i], [](Vec x, Vec y) { return x + y; }, lanes));
+    store_four(to + i * to_stride, across_lanes(
+                                       sums[i], [](Vec x, Vec y) { return x + y; }, lanes));
   }
 }
+
+inline constexpr Index gathered_rows = Index{8} * dot_rows;
+inline constexpr Index gathered_columns = 16;
+
+/// Narrow rows that run on in c are finished as one long row, in whole vectors. For that, an addend
+/// that is the same for all rows is repeated.
+class RowsAsOne {
+ public:
+  WEFT_INLINE RowsAsOne(const Block& block, const Addresses& at)
+      : epilogue_{block.epilogue}, columns_{block.columns} {
+    suits_ = epilogue_.contiguous && epilogue_.row_stride == columns_ && columns_ < lanes &&
+             block.rows > dot_rows;
+    for (int n = 0; suits_ && n < epilogue_.addend_count; ++n) {
+      const Index stride = epilogue_.addends[n].row_stride;
+      suits_ = stride == 0 || stride == columns_;
+      for (Index row = 0; stride == 0 && row < smaller(block.rows, gathered_rows); ++row) {
+        store(repeated_[n] + row * columns_,
+              load_first(static_cast<const float*>(at.addends[n]), static_cast<int>(columns_)));
+      }
+    }
+  }
+
+  [[nodiscard]] WEFT_INLINE bool suits() const { return suits_; }
+
+  WEFT_INLINE void finish(Addresses at, const float* sums, Range rows) const {
+    for (int n = 0; n < epilogue_.addend_count; ++n) {
+      at.addends[n] = epilogue_.addends[n].row_stride == 0 ? repeated_[n] : at.addends[n];
+    }
+    finish_stored(epilogue_, at, sums, 0, {rows.begin, 1}, {0, rows.size * columns_});
+  }
+
+ private:
+  const Epilogue& epilogue_;
+  Index columns_;
+  bool suits_;
+  float repeated_[2][gathered_rows * lanes];
+};
 
 /// A MultiplyBlock. It gathers some tiles' sums before it finishes them, to spread that cost.
 /// If it `streams`, B comes from memory, and `at.ahead` is as much again that is needed next.
 template <bool streams = false>
 WEFT_NOINLINE WEFT_FLATTEN void multiply_dots(const Block& block, const Addresses& at) noexcept {
-  constexpr Index most_rows = 8 * dot_rows;
-  constexpr Index most_columns = 16;
-  constexpr Index stride = most_columns + lanes;
-  float sums[most_rows * stride];
-  for (Index column = 0; column < block.columns; column += most_columns) {
-    const Index columns = smaller(most_columns, block.columns - column);
-    for (Index row = 0; row < block.rows; row += most_rows) {
-      const Index rows = smaller(most_rows, block.rows - row);
+  const RowsAsOne as_one{block, at};
+  const Index stride = as_one.suits() ? block.columns : gathered_columns;
+  float sums[gathered_rows * gathered_columns + lanes];
+  for (Index column = 0; column < block.columns; column += gathered_columns) {
+    const Index columns = smaller(gathered_columns, block.columns - column);
+    for (Index row = 0; row < block.rows; row += gathered_rows) {
+      const Index rows = smaller(gathered_rows, block.rows - row);
       for (Index i = 0; i < rows; i += rows - i >= dot_rows ? dot_rows : 1) {
-        for (Index j = 0; j < columns; j += dot_columns) {
+        // Last to first, because a row's spare sums may land on the next row's.
+        for (Index j = (columns - 1) & -dot_columns; j >= 0; j -= dot_columns) {
           if (rows - i >= dot_rows) {
             multiply_dot_tile<dot_rows, streams>(block, at, row + i, column + j,
                                                  &sums[i * stride + j], stride);
@@ -88,7 +124,9 @@ WEFT_NOINLINE WEFT_FLATTEN void multiply_dots(const Block& block, const Addresse
           }
         }
       }
-      finish_stored(block.epilogue, at, sums, stride, {row, rows}, {column, columns});
+      as_one.suits()
+          ? as_one.finish(at, sums, {row, rows})
+          : finish_stored(block.epilogue, at, sums, stride, {row, rows}, {column, columns});
     }
   }
 }

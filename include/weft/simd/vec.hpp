@@ -124,6 +124,42 @@ WEFT_INLINE void store_first(float* to, Vec value, int count) {
 #endif
 }
 
+/// Stores the first four lanes.
+WEFT_INLINE void store_four(float* to, Vec value) {
+  _mm_storeu_ps(to, __builtin_shufflevector(value.data, value.data, 0, 1, 2, 3));
+}
+
+// A vector's groups of four lanes can each hold a row of `length` floats, up to four, with zeros
+// after it. In memory the rows run on.
+
+#if WEFT_VECTOR_BITS == 512
+WEFT_INLINE __mmask16 lanes_in_groups(int length) {
+  return static_cast<__mmask16>(((1U << length) - 1) * 0x1111);
+}
+#endif
+
+WEFT_INLINE Vec load_in_groups(const float* from, int length, int rows) {
+#if WEFT_VECTOR_BITS == 512
+  return _mm512_maskz_expand_ps(lanes_in_groups(length), load_first(from, length * rows));
+#elif WEFT_VECTOR_BITS == 256
+  return _mm256_set_m128(load_up_to_four(from + (rows - 1) * length, length),
+                         load_up_to_four(from, length));
+#else
+  return load_up_to_four(from, length * rows);
+#endif
+}
+
+WEFT_INLINE void store_from_groups(float* to, Vec value, int length, int rows) {
+#if WEFT_VECTOR_BITS == 512
+  store_first(to, _mm512_maskz_compress_ps(lanes_in_groups(length), value), length * rows);
+#elif WEFT_VECTOR_BITS == 256
+  store_up_to_four(to + (rows - 1) * length, _mm256_extractf128_ps(value, 1), length);
+  store_up_to_four(to, _mm256_castps256_ps128(value), length);
+#else
+  store_up_to_four(to, value, length * rows);
+#endif
+}
+
 /// Calls `visit(i, count)` for each vector of a line.
 template <class Visit>
 WEFT_INLINE void for_each_vector(Index length, const Visit& visit) {
@@ -151,6 +187,12 @@ WEFT_INLINE void cover(Index size, const Visit& visit) {
 /// The first `count` lanes of `value`, and the others from `rest`.
 WEFT_INLINE Vec keep_first(Vec value, int count, Vec rest) {
   static constexpr float positions[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return xsimd::select(load(positions) < splat(static_cast<float>(count)), value, rest);
+}
+
+/// keep_first() in each group of four lanes.
+WEFT_INLINE Vec keep_first_in_groups(Vec value, int count, Vec rest) {
+  static constexpr float positions[] = {0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3};
   return xsimd::select(load(positions) < splat(static_cast<float>(count)), value, rest);
 }
 

@@ -4,6 +4,7 @@
 //
 //   long_rows    one contiguous line; the slots take its vectors in turn
 //   short_rows   one contiguous line in each slot
+//   tiny_rows    a line of up to four in each group of four lanes, for lines that run on
 //   columns      a different line in every lane, for lines that lie side by side
 //
 // A line gets the same arithmetic whichever bundle, slot or lane it falls in.
@@ -17,13 +18,16 @@
 
 namespace weft::detail::WEFT_TARGET {
 
-enum class Walk { long_rows, short_rows, columns };
+enum class Walk { long_rows, short_rows, tiny_rows, columns };
 
 /// Enough to hide the latency of a multiply-add, and few enough to leave registers for the work.
 inline constexpr int most_slots = 4;
 
 constexpr int lines_in_bundle(Walk walk, int slots) {
-  return walk == Walk::long_rows ? 1 : slots * (walk == Walk::columns ? lanes : 1);
+  return walk == Walk::long_rows ? 1
+                                 : slots * (walk == Walk::columns     ? lanes
+                                            : walk == Walk::tiny_rows ? lanes / 4
+                                                                      : 1);
 }
 
 /// Steps that a Sum takes between carries.
@@ -49,16 +53,20 @@ struct Bundle {
   using Values = Vecs<Slots>;
   /// One value for each line, packed into as few vectors as will hold them.
   using PerLine = std::conditional_t<walk == Walk::columns, Values, Vecs<1>>;
+  static constexpr bool has_line_in_slot = walk == Walk::short_rows || walk == Walk::tiny_rows;
   static constexpr int most_lines = lines_in_bundle(walk, Slots);
 
   Offsets<N> start;
   Offsets<N> across;  ///< From one line to the next.
   typename Loop<N>::Axis line;
-  int lines;  ///< Fewer than most_lines only for columns in one slot.
+  int lines;  ///< Fewer than most_lines only in one slot.
 
   /// One position along the lines. If `partial`, not all its lanes are inside the tensor.
   template <bool partial>
   struct Step {
+    /// True for no more than one step of a pass.
+    static constexpr bool is_tail = (partial && walk != Walk::columns) || walk == Walk::tiny_rows;
+
     const Bundle& bundle;
     Index position;
 
@@ -66,6 +74,9 @@ struct Bundle {
     template <class T>
     [[nodiscard]] WEFT_INLINE Values read(const T* data, int operand) const {
       return Values::from([&](int slot) {
+        if constexpr (partial && walk == Walk::tiny_rows) {
+          return load_in_groups(data + offset(operand, slot), used(slot), lines_in_slot());
+        }
         if (!partial) {
           return load_as<float>(data + offset(operand, slot));
         }
@@ -88,7 +99,10 @@ struct Bundle {
     WEFT_INLINE void write(T* data, int operand, const Values& values) const {
       WEFT_UNROLL
       for (int slot = 0; slot < Slots; ++slot) {
-        if (!partial) {
+        if constexpr (partial && walk == Walk::tiny_rows) {
+          store_from_groups(data + offset(operand, slot), values[slot], used(slot),
+                            lines_in_slot());
+        } else if (!partial) {
           store_as(data + offset(operand, slot), values[slot]);
         } else if (used(slot) > 0) {
           store_first(data + offset(operand, slot), values[slot], used(slot));
@@ -98,7 +112,11 @@ struct Bundle {
 
     /// Puts `identity` in the lanes that are past the end of the line, before a reduction.
     [[nodiscard]] WEFT_INLINE Values or_else(const Values& values, float identity) const {
-      if constexpr (partial && walk != Walk::columns) {
+      if constexpr (partial && walk == Walk::tiny_rows) {
+        return Values::from([&](int slot) {
+          return keep_first_in_groups(values[slot], used(slot), splat(identity));
+        });
+      } else if constexpr (partial && walk != Walk::columns) {
         return Values::from(
             [&](int slot) { return keep_first(values[slot], used(slot), splat(identity)); });
       } else {
@@ -111,7 +129,7 @@ struct Bundle {
     template <class T>
     WEFT_INLINE void prefetch_next(const T* data, int operand) const {
       WEFT_UNROLL
-      for (int slot = 0; walk != Walk::short_rows && slot < Slots; slot += 16 / lanes) {
+      for (int slot = 0; !has_line_in_slot && slot < Slots; slot += 16 / lanes) {
         prefetch(data, offset(operand, slot) + most_lines * bundle.across[operand]);
       }
     }
@@ -123,8 +141,12 @@ struct Bundle {
                Index{slot} * lanes;
       } else {
         return bundle.start[operand] + position +
-               slot * (walk == Walk::long_rows ? lanes : bundle.across[operand]);
+               slot * (walk == Walk::long_rows ? lanes : lines_in_slot() * bundle.across[operand]);
       }
+    }
+
+    [[nodiscard]] WEFT_INLINE int lines_in_slot() const {
+      return Slots == 1 ? bundle.lines : most_lines / Slots;
     }
 
     /// The lanes of a slot that are inside the tensor.
@@ -141,6 +163,10 @@ struct Bundle {
   /// Calls `visit(step)` from the start of the lines to their end, and carries the sums as it goes.
   template <class Visit, class... Sums>
   WEFT_INLINE void for_each(const Visit& visit, Sums&... sums) const {
+    if constexpr (walk == Walk::tiny_rows) {
+      return Slots > 1 && line.size == 4 ? visit(Step<Slots == 1>{*this, 0})
+                                         : visit(Step<true>{*this, 0});
+    }
     constexpr bool columns = walk == Walk::columns;
     constexpr bool carries = sizeof...(Sums) > 0 && walk != Walk::short_rows;
     constexpr Index step = columns ? 1 : walk == Walk::long_rows ? Slots * lanes : lanes;
@@ -176,14 +202,14 @@ struct Bundle {
     } else if constexpr (walk == Walk::long_rows) {
       return across_lanes(combine(combine(v[0], v[1]), combine(v[2], v[3])), combine);
     } else if constexpr (Slots == 1) {
-      return across_lanes(v[0], combine, line.size);
+      return across_lanes(v[0], combine, walk == Walk::tiny_rows ? 4 : line.size);
     } else {
-      return across_lanes(v.of, combine, line.size);
+      return across_lanes(v.of, combine, walk == Walk::tiny_rows ? 4 : line.size);
     }
   }
 
   [[nodiscard]] WEFT_INLINE PerLine total(const Sum<Values>& sum) const {
-    return reduce(walk == Walk::short_rows ? sum.block : sum.total + sum.block,
+    return reduce(has_line_in_slot ? sum.block : sum.total + sum.block,
                   [](Vec a, Vec b) { return a + b; });
   }
 

@@ -7,7 +7,7 @@
 namespace weft::detail::WEFT_TARGET {
 
 constexpr const char* walk_name(Walk walk) {
-  constexpr const char* names[] = {"long_rows", "short_rows", "columns"};
+  constexpr const char* names[] = {"long_rows", "short_rows", "tiny_rows", "columns"};
   return names[static_cast<int>(walk)];
 }
 
@@ -120,6 +120,12 @@ WEFT_INLINE const char* unless_walkable(const Loop<N>& lines, const typename Loo
   }
   if (line.size != 1 && line.strides[operand] != 1) {
     return "its lines are not contiguous";
+  }
+  if (walk == Walk::tiny_rows) {
+    const bool run_on = lines.inner().size > 1 && lines.inner().strides[operand] == line.size;
+    return run_on && line.size >= 1 && line.size <= 4
+               ? nullptr
+               : "it takes several lines of up to four that run on";
   }
   if (walk == Walk::long_rows) {
     return line.size >= long_row_length ? nullptr : "its lines are short";

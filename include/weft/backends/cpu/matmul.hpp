@@ -68,12 +68,15 @@ WEFT_COLD inline const char* unless_one_contiguous_row(const Problem& problem) {
                                                  : "c or the bias is not a contiguous row";
 }
 
-/// Adding the lanes at the end costs as much as about four steps along the depth.
+/// Adding the lanes at the end costs as much as about two steps along the depth, and twice that for
+/// a lone row.
 WEFT_COLD inline const char* unless_dots_pay(const Problem& problem) {
-  if (matmul_b(problem).rows < 8 * lanes) {
+  const MatmulShape shape = merged_shape(problem);
+  const Index depth = shape.b.rows;
+  const Index for_a_row = round_up(shape.b.columns, dot_columns) * (divide_up(depth, lanes) + 2);
+  if (depth < 8 * lanes && (shape.a.rows == 1 || for_a_row >= depth)) {
     return "the inner size is too short for it to pay";
   }
-  const MatmulShape shape = merged_shape(problem);
   const bool narrow = shape.b.columns <= lanes;
   const bool spares_transposing = shape.b.row_stride == 1 && shape.a.rows < rows_worth_packing_for;
   return narrow || spares_transposing ? nullptr : "the result is wide enough for the matrix tile";

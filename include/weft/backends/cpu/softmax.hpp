@@ -32,6 +32,7 @@ struct Softmax {
     // For a logarithm the maximum's own term of 1 is counted apart, so that small ones survive.
     Sum<Values> sum;
     Sum<Values> maxima;
+    Values tail = splat(0);  // Reading back a partial store would stall.
     const auto exponentiate = [&](const auto& step) {
       step.prefetch_next(in, x);
       step.prefetch_next(out, y);
@@ -41,7 +42,11 @@ struct Softmax {
         maxima.block = maxima.block + where(shifted == 0, 1, 0);
         sum.block = sum.block + where(shifted == 0, 0, power);
       } else {
-        step.write(out, y, power);
+        if (step.is_tail) {
+          tail = power;
+        } else {
+          step.write(out, y, power);
+        }
         sum.block = sum.block + power;
       }
     };
@@ -55,7 +60,9 @@ struct Softmax {
     } else {
       bundle.for_each(exponentiate, sum);
       const Values inverse = bundle.spread(splat(1) / bundle.total(sum));
-      bundle.for_each([&](const auto& step) { step.write(out, y, step.read(out, y) * inverse); });
+      bundle.for_each([&](const auto& step) {
+        step.write(out, y, (step.is_tail ? tail : step.read(out, y)) * inverse);
+      });
     }
   }
 
@@ -127,9 +134,9 @@ inline constexpr Kernel softmax_kernel =
                                             .run = run_lines<Softmax<is_log>, walk, 2>});
 
 template <bool is_log>
-inline constexpr Kernel softmax_kernels[4] = {
-    softmax_kernel<is_log, Walk::short_rows>, softmax_kernel<is_log, Walk::long_rows>,
-    softmax_kernel<is_log, Walk::columns>,
+inline constexpr Kernel softmax_kernels[5] = {
+    softmax_kernel<is_log, Walk::tiny_rows>, softmax_kernel<is_log, Walk::short_rows>,
+    softmax_kernel<is_log, Walk::long_rows>, softmax_kernel<is_log, Walk::columns>,
     cpu_kernel(staged_softmax_name<is_log>,
                {.plan = plan_staged_softmax, .run = run_staged_lines<Softmax<is_log>, 2>})};
 
