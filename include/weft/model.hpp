@@ -27,15 +27,13 @@ class Model {
  public:
   /// From a folder with a manifest.json.
   static Model load(const std::filesystem::path& folder, const LoadOptions& options = {}) {
-    return detail::within({folder.string()}, [&] {
-      return Model{detail::read_model(folder, options.limits), options};
-    });
+    return detail::within({folder.string()}, [&] { return Model{options, folder}; });
   }
 
   /// From the contents of the two files, which are copied.
   static Model from_memory(std::string_view manifest, std::span<const std::byte> payload,
                            const LoadOptions& options = {}) {
-    return {detail::read_model(manifest, payload, options.limits), options};
+    return Model{options, manifest, payload};
   }
   static Model from_memory(std::string_view manifest, std::string_view payload,
                            const LoadOptions& options = {}) {
@@ -71,13 +69,17 @@ class Model {
   }
 
  private:
-  Model(detail::ModelFiles files, const LoadOptions& options) {
+  template <class... Files>
+  explicit Model(const LoadOptions& options, const Files&... files) {
+    detail::WeightTable weights{options.limits};
+    const auto place_for = [&](const Manifest::Weight& weight) { return weights.add(weight); };
     const Context plain;
     const Context& context = options.context != nullptr ? *options.context : plain;
-    detail::Graph graph{std::move(files.manifest), options.limits, operators(plain)};
+    detail::Graph graph{detail::read_model(files..., options.limits, place_for), options.limits,
+                        operators(plain)};
     std::ranges::copy(detail::shape_operators, std::back_inserter(graph.builtin));
     std::ranges::copy(detail::mask_operators, std::back_inserter(graph.builtin));
-    detail::GraphBuilder{graph, std::move(files.weights), context.registry().operators()}.build();
+    detail::GraphBuilder{graph, std::move(weights), context.registry().operators()}.build();
     detail::run_passes(graph, options);
     detail::check_shapes(graph);
     graph_ = std::make_shared<detail::Graph>(std::move(graph));

@@ -5,23 +5,20 @@
 #include <cstddef>
 #include <cstring>
 #include <filesystem>
-#include <numeric>
+#include <functional>
 #include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include <weft/core/tensor.hpp>
 #include <weft/io/file.hpp>
 #include <weft/io/manifest_parse.hpp>
 #include <weft/io/sha256.hpp>
 
 namespace weft::detail {
 
-struct ModelFiles {
-  Manifest manifest;
-  std::vector<AnyTensor> weights;  ///< Apart, so that each can go once it has been packed.
-};
+/// Gives the memory that a weight is read into.
+using PlaceFor = std::function<void*(const Manifest::Weight& weight)>;
 
 /// Goes through a payload by `read(to, bytes)`, and hashes each piece while it is in the cache.
 template <class Read>
@@ -55,23 +52,24 @@ class PayloadReader {
 
 /// Nothing is read unless the size is right.
 template <class Read>
-ModelFiles with_weights(Manifest manifest, Index bytes, const Read& read) {
+void read_weights(const Manifest& manifest, Index bytes, const Read& read,
+                  const PlaceFor& place_for) {
   const Manifest::Payload& expected = manifest.payload;
   if (bytes != expected.bytes) {
     fail({expected.file, bytes < expected.bytes ? " is truncated" : " is too long", ": it has ",
           bytes, " bytes, but the manifest says ", expected.bytes});
   }
-  std::vector<std::size_t> order(manifest.tensors.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](std::size_t i) { return manifest.tensors[i].offset; });
-  std::vector<AnyTensor> weights(order.size());
+  std::vector<const Manifest::Weight*> order;
+  order.reserve(manifest.tensors.size());
+  for (const Manifest::Weight& weight : manifest.tensors) {
+    order.push_back(&weight);
+  }
+  std::ranges::sort(order, {}, &Manifest::Weight::offset);
   PayloadReader payload{read};
-  for (const std::size_t i : order) {
-    const auto& [name, desc, offset] = manifest.tensors[i];
-    weights[i] = AnyTensor{desc};
-    if (desc.bytes() > 0) {
-      payload.read_up_to(offset);
-      payload.read_up_to(offset + desc.bytes(), weights[i].data());
+  for (const Manifest::Weight* weight : order) {
+    if (void* place = place_for(*weight); weight->desc.bytes() > 0) {
+      payload.read_up_to(weight->offset);
+      payload.read_up_to(weight->offset + weight->desc.bytes(), place);
     }
   }
   payload.read_up_to(bytes);
@@ -79,23 +77,25 @@ ModelFiles with_weights(Manifest manifest, Index bytes, const Read& read) {
     fail({expected.file, " is damaged: its SHA-256 is ", digest, ", but the manifest says ",
           expected.sha256});
   }
-  return {std::move(manifest), std::move(weights)};
 }
 
 inline Manifest parse_manifest_file(std::string_view text, const Limits& limits) {
   return within({manifest_file}, [&] { return parse_manifest(text, limits); });
 }
 
-inline ModelFiles read_model(std::string_view text, std::span<const std::byte> bytes,
-                             const Limits& limits) {
-  return with_weights(parse_manifest_file(text, limits), std::ssize(bytes),
-                      [&](void* to, Index count) {
-                        std::memcpy(to, bytes.data(), count);
-                        bytes = bytes.subspan(count);
-                      });
+inline Manifest read_model(std::string_view text, std::span<const std::byte> bytes,
+                           const Limits& limits, const PlaceFor& place_for) {
+  Manifest manifest = parse_manifest_file(text, limits);
+  const auto read = [&](void* to, Index count) {
+    std::memcpy(to, bytes.data(), count);
+    bytes = bytes.subspan(count);
+  };
+  read_weights(manifest, std::ssize(bytes), read, place_for);
+  return manifest;
 }
 
-inline ModelFiles read_model(const std::filesystem::path& folder, const Limits& limits) {
+inline Manifest read_model(const std::filesystem::path& folder, const Limits& limits,
+                           const PlaceFor& place_for) {
   if (std::error_code ignored; is_regular_file(folder, ignored)) {
     fail({"this is a file, but a model is a folder with a ", manifest_file,
           folder.extension() == ".onnx" ? "; models/import_onnx.py makes one from ONNX" : ""});
@@ -104,8 +104,9 @@ inline ModelFiles read_model(const std::filesystem::path& folder, const Limits& 
               limits.manifest_bytes);
   Manifest manifest = parse_manifest_file(read_file(folder / manifest_file), limits);
   FileReader file{folder / manifest.payload.file};
-  return with_weights(std::move(manifest), file.size(),
-                      [&](void* to, Index count) { file.read(to, count); });
+  const auto read = [&](void* to, Index count) { file.read(to, count); };
+  read_weights(manifest, file.size(), read, place_for);
+  return manifest;
 }
 
 }  // namespace weft::detail

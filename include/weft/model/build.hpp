@@ -16,8 +16,8 @@ namespace weft::detail {
 class GraphBuilder {
  public:
   /// The graph has its manifest, its limits and the built-in operators. `own` are the user's.
-  GraphBuilder(Graph& graph, std::vector<AnyTensor> weights, std::span<const Operator> own)
-      : graph_{graph}, weights_{graph, std::move(weights)}, own_{own} {}
+  GraphBuilder(Graph& graph, WeightTable weights, std::span<const Operator> own)
+      : graph_{graph}, weights_{std::move(weights)}, own_{own} {}
 
   void build() {
     const Manifest& manifest = graph_.manifest;

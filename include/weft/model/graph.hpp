@@ -34,6 +34,15 @@ inline Source constant_of(AnyTensor tensor) {
   return {.constant = std::make_shared<Constant>(*owner, owner)};
 }
 
+/// A constant whose elements are yet to be written. Large ones get huge pages, which are much
+/// quicker to fill.
+inline SharedConstant blank_constant(const TensorDesc& like) {
+  const TensorDesc desc{like.dtype(), like.shape()};
+  const auto owner = std::make_shared<Buffer>();
+  owner->reserve(larger(desc.bytes(), 1));
+  return std::make_shared<Constant>(InputView{owner->data(), desc}, owner);
+}
+
 /// An input of an ONNX operator that weft takes as an attribute, such as a reduction's axes.
 struct Setting {
   const char* name = nullptr;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
@@ -14,16 +15,15 @@ namespace weft::detail {
 
 class WeightTable {
  public:
-  /// `weights` are in the manifest's order.
-  WeightTable(const Graph& graph, std::vector<AnyTensor> weights)
-      : limit_{graph.limits.planned_bytes} {
-    for (std::size_t i = 0; i < weights.size(); ++i) {
-      weights_[graph.manifest.tensors[i].name] = constant_of(std::move(weights[i])).constant;
-    }
+  explicit WeightTable(const Limits& limits) : limit_{limits.planned_bytes} {}
+
+  /// Gives the place for its elements. Each has its own, which can go once it has been packed.
+  void* add(const Manifest::Weight& weight) {
+    return (weights_[weight.name] = blank_constant(weight.desc))->operand().data;
   }
 
   /// Each use gets a constant of its own, which it may pack in its own way. Null if there is none.
-  [[nodiscard]] SharedConstant find(std::string_view name) const {
+  [[nodiscard]] SharedConstant find(const std::string& name) const {
     const auto found = weights_.find(name);
     return found == weights_.end() ? nullptr
                                    : found->second->viewed_as(found->second->source().desc());
@@ -93,7 +93,7 @@ class WeightTable {
                : one_or_all(std::vector<Index>(numbers.begin(), numbers.end()));
   }
 
-  std::unordered_map<std::string_view, SharedConstant> weights_;
+  std::unordered_map<std::string, SharedConstant> weights_;
   Index limit_;
   Index attribute_bytes_ = 0;
 };

@@ -64,7 +64,7 @@ class ConstantFolder {
         const TensorDesc desc = problem.infer(i).desc;
         check_limit("folded bytes", bytes_ += desc.bytes(), "planned_bytes",
                     smaller(graph_.limits.planned_bytes, largest_size));
-        known_[value] = constant_of(AnyTensor{desc}).constant;
+        known_[value] = blank_constant(desc);
         values_[value] = known_[value]->source();
       }
     }
