@@ -245,6 +245,7 @@ TEST_CASE("A convolutional network keeps its channels last, and runs in place", 
 
 TEST_CASE("Random graphs with views give the same results with every pass as with none",
           "[model]") {
+  int fused = 0;
   for (unsigned seed = 0; seed < 150; ++seed) {
     Random random{seed};
     std::string text = "v0 = Identity x";
@@ -274,8 +275,15 @@ TEST_CASE("Random graphs with views give the same results with every pass as wit
       }
     }
     text += weft::detail::join({"; y = Identity v12; y2 = Neg v", random.between(0, 11)});
-    CHECK_FALSE(Trial{text, {3, 8, 8, 8}}.steps().empty());
+    const Trial trial{text, {3, 8, 8, 8}};
+    fused += trial.steps() != steps_of(trial.model().prepare(trial.context, {}, {.fuse = false}));
   }
+  CHECK(fused > 100);
+}
+
+TEST_CASE("A load refusal names the node at fault, not one that needs another batch", "[model]") {
+  CHECK_REFUSED("with batch = 4: node 2 (MatMul)",
+                text_model("a = MatMul w:4x4 x; b = Identity a; y = MatMul b w:5x2", {"batch", 8}));
 }
 
 TEST_CASE("Shapes may change, and one that has been met allocates nothing", "[model]") {

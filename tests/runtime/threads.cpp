@@ -131,6 +131,7 @@ TEST_CASE("A host's allocator supplies the workspace and the packed weights", "[
     Floats c({48, 100});
     weft::matmul(context, spread_out(product.a), product.b, c);
     CHECK(allocator.live_blocks() == 2);
+    CHECK(product.right_with(context));
   }
   CHECK(allocator.live_blocks() == 0);
 }

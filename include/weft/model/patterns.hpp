@@ -6,12 +6,21 @@
 #include <vector>
 
 #include <weft/model/rewriter.hpp>
+#include <weft/ops/reduce.hpp>
 
 namespace weft::detail {
 
 /// Exporters write constants with five digits or more.
 inline bool is_about(std::optional<double> number, double wanted) {
   return number && std::abs(*number - wanted) <= 1e-5 * std::abs(wanted);
+}
+
+/// The one axis along which a node reduces, keeping it; or none.
+inline Dims reduced_axis(Node* node, const Contract& contract) {
+  const bool fits = node != nullptr && node->is(contract) && node->settings.empty() &&
+                    node->how<ReduceAttributes>().keep_dims &&
+                    node->how<ReduceAttributes>().axes.rank() == 1;
+  return fits ? node->how<ReduceAttributes>().axes : Dims{};
 }
 
 /// A coefficient times some values.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <exception>
 #include <functional>
 #include <map>
 #include <set>
@@ -97,8 +98,10 @@ inline std::vector<Operand> describe_inputs(const Manifest& manifest, const Size
   return inputs;
 }
 
-/// The graph as it is, with its values' descriptors. Refuses one whose shapes do not work out.
-inline Program infer_graph(const Graph& graph, std::span<const Operand> inputs, Sizes sizes) {
+/// The graph as it is, with its values' descriptors. Refuses one whose shapes do not work out;
+/// `passed` counts the nodes that did.
+inline Program infer_graph(const Graph& graph, std::span<const Operand> inputs, Sizes sizes,
+                           std::size_t* passed = nullptr) {
   std::vector<Node> nodes = graph.nodes;
   Inference inference{graph.value_count, graph.limits};
   const auto infer = [&] {
@@ -107,6 +110,9 @@ inline Program infer_graph(const Graph& graph, std::span<const Operand> inputs, 
     }
     for (Node& node : nodes) {
       inference.infer(node);
+      if (passed != nullptr) {
+        ++*passed;
+      }
     }
     for (std::size_t i = 0; i < graph.outputs.size(); ++i) {
       match_port("output", graph.manifest.outputs[i], inference.values[graph.outputs[i]].desc,
@@ -139,14 +145,16 @@ inline Sizes batch_symbols(const Manifest& manifest) {
 /// Whether a node may need sizes that have nothing to do with the weights', as a split does.
 inline bool asks_own_sizes(const Node& node) {
   const std::string_view name = node.op.contract->name;
-  return name == "slice" || name == "split" || name == "concat" || name == "pad" || node.is_view;
+  return name == "slice" || name == "split" || name == "concat" || name == "pad" ||
+         name == "reshape" || name == "expand";
 }
 
-/// A few of the sizes that the inputs and the weights have. Trying one costs a pass over the graph.
+/// 1, and a few of the sizes that the inputs and the weights have. Trying one costs a pass over the
+/// graph.
 inline std::set<Index> likely_sizes(const Manifest& manifest) {
-  std::set<Index> sizes;
+  std::set<Index> sizes{1};
   const auto add = [&](Index size) {
-    if (size > 1 && sizes.size() < 16) {
+    if (size > 1 && sizes.size() <= 16) {
       sizes.insert(size);
     }
   };
@@ -161,29 +169,28 @@ inline std::set<Index> likely_sizes(const Manifest& manifest) {
 
 /// The check at load. A lone batch symbol works at 1, or else is tied to another size.
 /// Other symbols have no sizes that are sure to work, so those models are checked when they are
-/// prepared.
+/// prepared. A refusal is for the size that got farthest.
 inline void check_shapes(const Graph& graph) {
   const Manifest& manifest = graph.manifest;
   const Sizes ones = all_symbols(manifest, 1);
   if (graph.is_shaped_by_inputs || ones.size() > 1 || ones != batch_symbols(manifest)) {
     return;
   }
-  const auto infer = [&](const Sizes& sizes) {
-    infer_graph(graph, describe_inputs(manifest, sizes), sizes);
-  };
-  try {
-    infer(ones);
-  } catch (const Error&) {
-    for (const Index size : likely_sizes(manifest)) {
-      try {
-        return infer(all_symbols(manifest, size));
-      } catch (const Error&) {
-        continue;
-      }
+  std::exception_ptr refusal;
+  std::size_t farthest = 0;
+  for (const Index size : ones.empty() ? std::set<Index>{1} : likely_sizes(manifest)) {
+    const Sizes sizes = all_symbols(manifest, size);
+    std::size_t passed = 1;
+    try {
+      infer_graph(graph, describe_inputs(manifest, sizes), sizes, &passed);
+      return;
+    } catch (const Error&) {
+      refusal = passed > farthest ? std::current_exception() : refusal;
+      farthest = std::max(farthest, passed);
     }
-    if (ones.empty() || std::ranges::none_of(graph.nodes, asks_own_sizes)) {
-      throw;
-    }
+  }
+  if (ones.empty() || std::ranges::none_of(graph.nodes, asks_own_sizes)) {
+    std::rethrow_exception(refusal);
   }
 }
 

@@ -100,7 +100,7 @@ WEFT_UNIQUE inline constexpr Contract expand_view = view_contract("expand", infe
 WEFT_UNIQUE inline constexpr Contract permuted_view =
     view_contract<PermuteAttributes>("permute", infer_permuted_view);
 WEFT_UNIQUE inline constexpr Contract same_view{
-    "same", {{"x"}}, {{"y"}}, nullptr, [](const Problem& problem, int /*output*/) {
+    "identity", {{"x"}}, {{"y"}}, nullptr, [](const Problem& problem, int /*output*/) {
       return problem.input(0);
     }};
 

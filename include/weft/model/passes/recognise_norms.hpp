@@ -7,19 +7,15 @@
 
 #include <weft/model/patterns.hpp>
 #include <weft/ops/layer_norm.hpp>
-#include <weft/ops/reduce.hpp>
 
 namespace weft::detail {
 
 /// What `mean` is the mean of, along the last axis, or nothing.
 inline Source averaged(const Rewriter& rewriter, const Source& mean) {
   Node* node = rewriter.producer(mean);
-  if (node == nullptr || !node->is(reduce_contract<Reduction::mean>) || !node->settings.empty()) {
-    return {};
-  }
-  const auto& how = node->how<ReduceAttributes>();
-  const bool is_last = how.axes == Dims{-1} || how.axes == Dims{rewriter.desc(mean).rank() - 1};
-  return is_last && how.keep_dims ? node->inputs[0] : Source{};
+  const Dims axis = reduced_axis(node, reduce_contract<Reduction::mean>);
+  const bool is_last = axis == Dims{-1} || axis == Dims{rewriter.desc(mean).rank() - 1};
+  return is_last ? node->inputs[0] : Source{};
 }
 
 /// The x of x - mean(x), or absent_value.

@@ -4,19 +4,10 @@
 //   exp(d) / s      d - log(s)
 #pragma once
 
-#include <weft/model/rewriter.hpp>
-#include <weft/ops/reduce.hpp>
+#include <weft/model/patterns.hpp>
 #include <weft/ops/softmax.hpp>
 
 namespace weft::detail {
-
-/// The one axis along which a node reduces, keeping it; or none.
-inline Dims reduced_axis(Node* node, const Contract& contract) {
-  const bool fits = node != nullptr && node->is(contract) && node->settings.empty() &&
-                    node->how<ReduceAttributes>().keep_dims &&
-                    node->how<ReduceAttributes>().axes.rank() == 1;
-  return fits ? node->how<ReduceAttributes>().axes : Dims{};
-}
 
 inline void recognise_softmax(Rewriter& rewriter, Node& node) {
   using enum Function;
