@@ -29,7 +29,7 @@ Activation bind_function(double alpha = 0, double beta = 0) {
 #else
   const Routine routine = float_routine_in(function_operator<function>().kernels);
 #endif
-  return Activation{BoundFunction{define<function, double>, routine, {alpha, beta}}};
+  return Activation{BoundFunction{define<function, double>, routine, {alpha, beta}, function}};
 }
 
 template <Function function>

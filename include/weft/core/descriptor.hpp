@@ -56,6 +56,15 @@ class TensorDesc {
   [[nodiscard]] WEFT_INLINE const Strides& strides() const { return strides_; }
   [[nodiscard]] WEFT_INLINE int rank() const { return shape_.rank(); }
 
+  /// Whether the elements are in a device's memory, where the host cannot read them.
+  [[nodiscard]] WEFT_INLINE bool on_device() const { return on_device_; }
+  [[nodiscard]] TensorDesc with_device(bool on_device) const {
+    TensorDesc desc = *this;
+    desc.on_device_ = on_device;
+    desc.key_ = on_device ? 0 : key_;
+    return desc;
+  }
+
   /// The number of elements, and the bytes that they take when contiguous.
   [[nodiscard]] WEFT_INLINE Index count() const { return count_; }
   [[nodiscard]] WEFT_INLINE Index bytes() const { return count_ * size_of(dtype_); }
@@ -98,7 +107,7 @@ class TensorDesc {
     if (a.key_ == b.key_ && a.key_ != 0) [[likely]] {
       return true;
     }
-    return a.layout_ == b.layout_ && a.same_elements(b);
+    return a.layout_ == b.layout_ && a.on_device_ == b.on_device_ && a.same_elements(b);
   }
 
  private:
@@ -163,6 +172,7 @@ class TensorDesc {
   Index end_byte_ = 0;
   DType dtype_ = DType::none;
   Layout layout_ = Layout::plain;
+  bool on_device_ = false;
 };
 
 /// `f32[4, 16]`, followed by the layout if one is stated and the strides if they are unusual.
@@ -177,10 +187,16 @@ WEFT_COLD inline std::string to_string(const TensorDesc& desc) {
   if (!desc.contiguous()) {
     detail::append(text, {" strides ", desc.strides()});
   }
-  return text;
+  return desc.on_device() ? text + " on a device" : text;
 }
 
 namespace detail {
+
+inline void check_on_host(const TensorDesc& desc) {
+  if (desc.on_device()) {
+    fail({"the host cannot read ", desc, ": download it first"});
+  }
+}
 
 /// Turns an axis that may count from the end into one in [0, rank).
 inline int checked_axis(const char* who, Index axis, const TensorDesc& desc) {

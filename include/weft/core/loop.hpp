@@ -52,6 +52,15 @@ class Loop {
   /// Removes the innermost axis, for a kernel to walk by itself.
   WEFT_INLINE Axis take_inner() { return rank_ == 0 ? Axis{} : axes_[--rank_]; }
 
+  /// The loop of one operand alone.
+  [[nodiscard]] WEFT_INLINE Loop<1> of(int operand) const {
+    Loop<1> loop;
+    for (int axis = 0; axis < rank_; ++axis) {
+      loop.add(axes_[axis].size, {axes_[axis].strides[operand]});
+    }
+    return loop;
+  }
+
   /// Where each operand is at step `position` of count().
   [[nodiscard]] WEFT_INLINE Offsets<N> at(Index position) const {
     Offsets<N> offsets;
@@ -109,8 +118,9 @@ WEFT_INLINE void for_each_axis_by_stride(const TensorDesc& desc, const Visit& vi
   }
 }
 
-/// Every element of one tensor, in row-major order.
+/// Every element of one of the host's tensors, in row-major order.
 inline Loop<1> elements_of(const TensorDesc& desc) {
+  check_on_host(desc);
   Loop<1> loop;
   for (int axis = 0; axis < desc.rank(); ++axis) {
     loop.add(desc.size(axis), {desc.stride(axis)});

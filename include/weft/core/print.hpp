@@ -59,7 +59,7 @@ std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& o
                                              const T& tensor) {
   const InputView view{tensor};
   out << view.desc();
-  if (view.count() > 0) {
+  if (view.count() > 0 && !view.desc().on_device()) {
     out << (view.desc().rank() > 1 ? '\n' : ' ');
     detail::print_from(out, view, 0, 0);
   }

@@ -102,6 +102,7 @@ class TensorView {
   [[nodiscard]] auto& at(const Dims& indices) const
     requires typed
   {
+    detail::check_on_host(desc_);
     bool inside = desc_.present() && indices.rank() == desc_.rank();
     Index offset = 0;
     for (int axis = 0; inside && axis < indices.rank(); ++axis) {
@@ -123,7 +124,7 @@ class TensorView {
 
   /// Axis i of the result is axis `axes[i]` of this view. The result has the layout given here.
   [[nodiscard]] TensorView permute(const Dims& axes, Layout layout = Layout::plain) const {
-    return {data_, detail::permuted(desc_, axes, layout)};
+    return part(data_, detail::permuted(desc_, axes, layout));
   }
 
   /// Takes begin, begin + step, ... before `end`. `slice(axis, size - 1, -1, -1)` reverses an axis.
@@ -132,19 +133,23 @@ class TensorView {
     const TensorDesc desc = detail::sliced(desc_, axis, begin, end, step);
     const Index offset = desc.count() == 0 ? 0 : begin * desc_.stride(axis);
     Void* first = static_cast<Byte*>(static_cast<Void*>(data_)) + offset * size_of(desc.dtype());
-    return {static_cast<T*>(first), desc};
+    return part(static_cast<T*>(first), desc);
   }
 
   /// The same elements in the same order; one size may be -1. Refused if that would take a copy.
   [[nodiscard]] TensorView reshape(const Shape& shape, Layout layout = Layout::plain) const {
-    return {data_, detail::reshaped(desc_, shape, layout)};
+    return part(data_, detail::reshaped(desc_, shape, layout));
   }
 
   [[nodiscard]] TensorView broadcast(const Shape& shape) const {
-    return {data_, detail::broadcast(desc_, shape)};
+    return part(data_, detail::broadcast(desc_, shape));
   }
 
  private:
+  [[nodiscard]] TensorView part(T* first, const TensorDesc& desc) const {
+    return {first, desc.with_device(desc_.on_device())};
+  }
+
   TensorDesc desc_;
   T* data_ = nullptr;
 };

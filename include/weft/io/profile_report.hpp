@@ -38,7 +38,8 @@ struct Profile {
   std::vector<Step> steps = {};
   Index arena_bytes = 0;
   Index workspace_bytes = 0;
-  double nanoseconds = 0;  ///< Of a whole run, without the clock being read between steps.
+  double nanoseconds = 0;   ///< Of a whole run, without the clock being read between steps.
+  std::string device = {};  ///< Empty if the context has none.
 };
 
 namespace detail {
@@ -66,11 +67,10 @@ inline std::string format_json(const Profile& profile) {
   for (const Profile::Step& step : profile.steps) {
     steps.push_back(detail::step_json(step));
   }
-  const nlohmann::ordered_json root{{"ns", profile.nanoseconds},
-                                    {"nodes", profile.nodes},
-                                    {"arena_bytes", profile.arena_bytes},
-                                    {"workspace_bytes", profile.workspace_bytes},
-                                    {"steps", steps}};
+  const nlohmann::ordered_json root{
+      {"ns", profile.nanoseconds},          {"nodes", profile.nodes},
+      {"arena_bytes", profile.arena_bytes}, {"workspace_bytes", profile.workspace_bytes},
+      {"device", profile.device},           {"steps", steps}};
   return root.dump() + '\n';
 }
 
@@ -117,13 +117,14 @@ inline std::string to_string(const Profile& profile) {
     }
     row(step.nanoseconds / 1e3, 100 * step.nanoseconds / total,
         kib(step.bytes_read + step.bytes_written), kib(step.workspace_bytes), step.backend,
-        step.kernel, nodes);
+        step.kernel, nodes.empty() ? step.result : nodes);
   }
   out << '\n'
       << profile.nodes << (profile.nodes == 1 ? " node runs as " : " nodes run as ")
       << profile.steps.size() << (profile.steps.size() == 1 ? " step, in " : " steps, in ")
       << profile.nanoseconds / 1e3 << " us end to end; arena " << kib(profile.arena_bytes)
-      << " KiB, workspace " << kib(profile.workspace_bytes) << " KiB\n";
+      << " KiB, workspace " << kib(profile.workspace_bytes) << " KiB\n"
+      << (profile.device.empty() ? "" : "device: " + profile.device + "\n");
   return out.str();
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <set>
 #include <string>
 #include <vector>
@@ -26,26 +27,59 @@ class Profiler {
     if (session.graph_->is_shaped_by_inputs) {
       profile.steps.push_back(planning(session));
     }
+    const Partition& partition = schedule.partition();
+    profile.device = partition.device() == nullptr ? "" : partition.device()->name();
+    std::vector<Timed> all;
+    for (std::size_t i = 0; i <= schedule.steps().size(); ++i) {
+      for (const Transfer& transfer : partition.before(i)) {
+        all.push_back({describe(transfer), [&] { return transfer.run(*partition.device()); },
+                       partition.device()});
+      }
+      if (i < schedule.steps().size()) {
+        const Step& step = schedule.steps()[i];
+        all.push_back({describe(manifest, schedule.node_of(i), step), [&] { return step.run(); },
+                       step.kernel().device});
+      }
+    }
     schedule.bind_ports();
-    std::vector<std::vector<double>> times(schedule.steps().size());
+    partition.bind();
     const auto run = [&] {
-      for (std::size_t i = 0; i < times.size(); ++i) {
-        times[i].push_back(nanoseconds_for([&] { raise_fault(schedule.steps()[i].run()); }));
+      for (Timed& timed : all) {
+        timed.times.push_back(nanoseconds_for([&] { raise_fault(timed.run()); }, timed.device));
       }
     };
-    for (double spent = 0; spent <= seconds * 1e9 && times[0].size() < most_runs;) {
+    for (double spent = 0; spent <= seconds * 1e9 && all[0].times.size() < most_runs;) {
       spent += nanoseconds_for(run);
     }
-    for (std::size_t i = 0; i < times.size(); ++i) {
-      std::ranges::sort(times[i]);
-      profile.steps.push_back(describe(manifest, schedule.node_of(i), schedule.steps()[i]));
-      profile.steps.back().nanoseconds = times[i][times[i].size() / 2];
+    for (Timed& timed : all) {
+      std::ranges::sort(timed.times);
+      profile.steps.push_back(timed.step);
+      profile.steps.back().nanoseconds = timed.times[timed.times.size() / 2];
     }
     return profile;
   }
 
  private:
   static constexpr std::size_t most_runs = 1000;
+
+  struct Timed {
+    Profile::Step step;
+    std::function<RunStatus()> run;
+    Accelerator* device;
+    std::vector<double> times = {};
+  };
+
+  /// Its bytes are counted once, on the device's side.
+  static Profile::Step describe(const Transfer& transfer) {
+    const TensorDesc& desc = transfer.home->desc;
+    const Index bytes = desc.end_byte() - desc.first_byte();
+    return {.op = transfer.name(),
+            .kernel = transfer.name(),
+            .backend = "transfer",
+            .result = to_string(desc.with_device(false)),
+            .bytes_read = transfer.to_device ? 0 : bytes,
+            .bytes_written = transfer.to_device ? bytes : 0};
+  }
 
   static std::vector<Profile::Node> nodes_at(const Manifest& manifest,
                                              const std::set<std::size_t>& origins) {
@@ -80,7 +114,8 @@ class Profiler {
                         .kernel = step.kernel().name,
                         .backend = step.kernel().backend,
                         .result = to_string(call.output(0)),
-                        .workspace_bytes = static_cast<Index>(call.plan.workspace_bytes)};
+                        .workspace_bytes = static_cast<Index>(call.plan.workspace_bytes +
+                                                              call.plan.device_workspace_bytes)};
     for (const Operand& output : call.outputs) {
       found.bytes_written += output.desc.bytes();
     }

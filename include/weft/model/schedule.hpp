@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <weft/model/memory_plan.hpp>
+#include <weft/model/partition.hpp>
 #include <weft/model/symbols.hpp>
 #include <weft/registry/step.hpp>
 
@@ -26,7 +27,8 @@ class Schedule {
         arena_needs_(program.values.size()),
         runs_in_place_{runs_in_place},
         arena_{context.options().allocator},
-        workspace_{context.options().allocator} {
+        workspace_{context.options().allocator},
+        partition_{context} {
     Operand* port = ports.data();
     for (const auto* values : {&graph.inputs, &graph.outputs}) {
       for (const ValueId value : *values) {
@@ -43,9 +45,9 @@ class Schedule {
         add_step(context, node);
       }
     }
-    const std::vector<ValueId> roots = find_roots(nodes_, port_of_.size());
+    roots_ = find_roots(nodes_, port_of_.size());
     for_each_operand([&](ValueId value, Operand& operand) {
-      if (const Operand* root = port_of_[roots[value]]) {
+      if (const Operand* root = port_of_[roots_[value]]) {
         port_uses_.push_back({&operand, root});
       }
     });
@@ -57,6 +59,7 @@ class Schedule {
   [[nodiscard]] std::span<const Node> nodes() const { return nodes_; }
   [[nodiscard]] std::span<Step> steps() { return steps_; }
   [[nodiscard]] std::span<const Step> steps() const { return steps_; }
+  [[nodiscard]] const Partition& partition() const { return partition_; }
   [[nodiscard]] const Node& node_of(std::size_t step) const { return *step_nodes_[step]; }
 
   /// After infer() has thrown: the node that did not take its inputs, or null if an output did not.
@@ -67,6 +70,7 @@ class Schedule {
     std::vector<Operand>& values = inference_.values;
     for (const ValueId input : graph_->inputs) {
       values[input] = *port_of_[input];
+      values[input].desc = values[input].desc.with_device(false);  // The partition sees to that.
     }
     for (Node& node : nodes_) {
       refuser_ = &node;
@@ -114,6 +118,9 @@ class Schedule {
     }
     workspace_.reserve(static_cast<std::size_t>(workspace));
     set_addresses();
+    if (partition_.device() != nullptr) {
+      partition_.plan(steps_, uses(), memory_);
+    }
   }
 
   WEFT_INLINE void bind_ports() noexcept {
@@ -125,6 +132,9 @@ class Schedule {
   /// Runs on the ports' addresses. After a fault, `failed` is the step that found it.
   WEFT_INLINE RunStatus run(std::size_t& failed) noexcept {
     bind_ports();
+    if (partition_.device() != nullptr) [[unlikely]] {
+      return run_with_device(failed);
+    }
     for (const Step& step : steps_) {
       if (const RunStatus status = step.run(); !status.ok()) [[unlikely]] {
         failed = static_cast<std::size_t>(&step - steps_.data());
@@ -140,6 +150,34 @@ class Schedule {
     const Operand* port;
   };
 
+  WEFT_NOINLINE RunStatus run_with_device(std::size_t& failed) noexcept {
+    partition_.bind();
+    RunStatus status;
+    for (std::size_t i = 0; status.ok() && i <= steps_.size(); ++i) {
+      failed = std::min(i, steps_.size() - 1);
+      status = partition_.run_transfers(i);
+      if (status.ok() && i < steps_.size()) {
+        status = steps_[i].run();
+      }
+    }
+    return status;
+  }
+
+  /// But for views of weights, which are the host's, and are copied by the kernel that reads them.
+  std::vector<Partition::Use> uses() {
+    std::vector<Partition::Use> all;
+    for (std::size_t i = 0; i < steps_.size(); ++i) {
+      for_each_operand_of(i, [&](ValueId value, Operand& operand) {
+        if (const ValueId root = roots_[value]; root != absent_value) {
+          const Operand* port = port_of_[root];
+          all.push_back({i, &operand, root, port != nullptr ? port : &inference_.values[root],
+                         port != nullptr, std::ranges::count(node_of(i).outputs, value) != 0});
+        }
+      });
+    }
+    return all;
+  }
+
   void add_step(const Context& context, const Node& node) {
     Step& step = steps_.emplace_back(context, node.op, Attributes{});
     step.call().attribute_data = node.attributes.data();  // Settings change the node's.
@@ -149,21 +187,26 @@ class Schedule {
     step_nodes_.push_back(&node);
   }
 
-  /// Every operand of every step that is a value, and so neither absent nor a weight.
+  /// Every operand of a step that is a value, and so neither absent nor a weight.
+  template <class Visit>
+  void for_each_operand_of(std::size_t step, const Visit& visit) {
+    const Node& node = node_of(step);
+    for (std::size_t j = 0; j < node.inputs.size(); ++j) {
+      if (node.inputs[j].value != absent_value) {
+        visit(node.inputs[j].value, steps_[step].call().inputs[j]);
+      }
+    }
+    for (std::size_t j = 0; j < node.outputs.size(); ++j) {
+      if (node.outputs[j] != absent_value) {
+        visit(node.outputs[j], steps_[step].call().outputs[j]);
+      }
+    }
+  }
+
   template <class Visit>
   void for_each_operand(const Visit& visit) {
     for (std::size_t i = 0; i < steps_.size(); ++i) {
-      const Node& node = node_of(i);
-      for (std::size_t j = 0; j < node.inputs.size(); ++j) {
-        if (node.inputs[j].value != absent_value) {
-          visit(node.inputs[j].value, steps_[i].call().inputs[j]);
-        }
-      }
-      for (std::size_t j = 0; j < node.outputs.size(); ++j) {
-        if (node.outputs[j] != absent_value) {
-          visit(node.outputs[j], steps_[i].call().outputs[j]);
-        }
-      }
+      for_each_operand_of(i, visit);
     }
   }
 
@@ -180,7 +223,7 @@ class Schedule {
     } else if (overlaps_itself(given)) {
       fail({"output \"", port.name, "\" overlaps itself: it is ", given});
     }
-    result = given;
+    result = given.with_device(false);
   }
 
   /// Nothing, for as long as every value fits its slot.
@@ -233,11 +276,13 @@ class Schedule {
   std::vector<Operand*> port_of_;
   std::vector<Index> arena_needs_;
   std::vector<int> ranks_;
+  std::vector<ValueId> roots_;
 
   bool runs_in_place_;
   MemoryPlan memory_;
   Buffer arena_;
   Buffer workspace_;
+  Partition partition_;
 };
 
 }  // namespace weft::detail

@@ -30,6 +30,8 @@ class Session {
   Session(const Context& context, const std::shared_ptr<const detail::Graph>& graph, Sizes sizes,
           const SessionOptions& options)
       : context_{&context}, graph_{graph}, options_{options}, sizes_{std::move(sizes)} {
+    // A GPU's convolutions are best with their channels first.
+    options_.keep_channels_last = options.keep_channels_last && !prefers_device();
     if (!graph->is_shaped_by_inputs) {
       reserve();
     }
@@ -113,13 +115,21 @@ class Session {
     return (index < inputs().size() ? inputs()[index] : outputs()[index - inputs().size()]).name;
   }
 
+  [[nodiscard]] bool prefers_device() const {
+    const Registry& registry = context_->registry();
+    return registry.device() != nullptr && registry.priority("gpu") >= registry.priority("cpu");
+  }
+
   using Kernels = std::vector<std::string_view>;
 
   /// Smaller batches may choose other kernels. Planning on both sides of each change has their
-  /// packed weights and their workspace ready.
+  /// packed weights and their workspace ready. On a device, each would take a build.
   void reserve() {
     const Sizes largest = sizes_;
     plan_for_sizes();
+    if (prefers_device()) {
+      return;
+    }
     Index batch = 1;
     for (const auto& [symbol, one] : detail::batch_symbols(manifest())) {
       batch = detail::larger(batch, largest.at(symbol));
@@ -253,6 +263,12 @@ class Session {
           fail({"\"", port_name(port), "\" is ", desc,
                 ", but a model takes the axes that its manifest ",
                 "declares, with no layout; pass a view from permute() or reshape()"});
+        }
+        if (desc.on_device() &&
+            (context_->registry().device() == nullptr || graph_->is_shaped_by_inputs)) {
+          fail({"\"", port_name(port), "\" is ", desc, ", but ",
+                graph_->is_shaped_by_inputs ? "the model's shapes depend on its inputs' elements"
+                                            : "the context has none"});
         }
         port->desc = desc;
         (port++)->data = const_cast<void*>(tensor.data());

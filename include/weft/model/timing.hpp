@@ -5,6 +5,8 @@
 #include <chrono>
 #include <vector>
 
+#include <weft/registry/accelerator.hpp>
+
 namespace weft::detail {
 
 template <class Work>
@@ -12,6 +14,17 @@ double nanoseconds_for(const Work& work) {
   const auto start = std::chrono::steady_clock::now();
   work();
   return std::chrono::duration<double, std::nano>{std::chrono::steady_clock::now() - start}.count();
+}
+
+/// The same, by the clock of a device if the work is queued on one.
+template <class Work>
+double nanoseconds_for(const Work& work, Accelerator* device) {
+  if (device == nullptr) {
+    return nanoseconds_for(work);
+  }
+  device->start_timing();
+  work();
+  return device->stop_timing();
 }
 
 struct Timings {
@@ -26,14 +39,16 @@ struct Timings {
 /// Takes at least three samples. Reading the clock takes tens of nanoseconds, so a sample of a
 /// short run is the mean of enough of them to last 20 microseconds.
 template <class Run>
-Timings time_runs(const Run& run, double seconds) {
+Timings time_runs(const Run& run, double seconds, Accelerator* device = nullptr) {
   Timings timings;
   const auto sample = [&] {
-    return nanoseconds_for([&] {
-      for (long i = 0; i < timings.runs_per_sample; ++i) {
-        run();
-      }
-    });
+    return nanoseconds_for(
+        [&] {
+          for (long i = 0; i < timings.runs_per_sample; ++i) {
+            run();
+          }
+        },
+        device);
   };
   // Twice, so that one interruption does not end the search.
   while (sample() < 20e3 || sample() < 20e3) {  // NOLINT(misc-redundant-expression)

@@ -23,16 +23,18 @@ class Tuner {
   static std::vector<TunedChoice> tune(Session& session, double seconds) {
     std::vector<TunedChoice> choices;
     session.planned_ = false;  // If a kernel cannot be planned, the next run starts afresh.
-    for (Step& step : session.schedule_->steps()) {
-      const Index key = problem_key(step.contract(), step.call());
+    const std::span<Step> steps = session.schedule_->steps();
+    for (Step& step : steps) {
+      raise_fault(session.schedule_->partition().run_transfers(&step - steps.data()));
+      const Index key = step.key();
       if (std::ranges::find(choices, key, &TunedChoice::key) == choices.end()) {
-        if (const auto candidates = step.candidates(); candidates.size() > 1) {
+        if (const auto candidates = step.candidates();
+            candidates.size() > 1 && step.call().output(0).count() > 0) {
           const Operand& y = step.call().outputs[0];
-          auto* first = static_cast<std::byte*>(y.data);
-          const std::vector<std::byte> before(first,
-                                              first + (is_in_place(step) ? y.desc.bytes() : 0));
+          std::vector<std::byte> before(is_in_place(step) ? y.desc.bytes() : 0);
+          copy_bytes(step, &Accelerator::download, y.data, before.data(), before.size());
           choices.push_back(fastest(step, candidates, key, seconds));
-          std::ranges::copy(before, first);
+          copy_bytes(step, &Accelerator::upload, before.data(), y.data, before.size());
         }
       }
       raise_fault(step.run());
@@ -53,6 +55,16 @@ class Tuner {
     return std::ranges::count(step.call().inputs, step.call().outputs[0].data, &Operand::data) != 0;
   }
 
+  /// By `transfer` if the step's operands are on a device.
+  static void copy_bytes(const Step& step, decltype(&Accelerator::upload) transfer,
+                         const void* from, void* to, std::size_t bytes) {
+    if (Accelerator* device = step.kernel().device;
+        device != nullptr && device->holds(step.call().outputs[0].data)) {
+      return raise_fault((device->*transfer)({DType::u8, {bytes}}, from, to));
+    }
+    std::copy_n(static_cast<const std::byte*>(from), bytes, static_cast<std::byte*>(to));
+  }
+
   static TunedChoice fastest(Step& step, const std::vector<const Kernel*>& candidates, Index key,
                              double seconds) {
     std::byte* const own_workspace = step.call().workspace;
@@ -64,7 +76,8 @@ class Tuner {
           step.plan(*candidates[i]);
           workspace.reserve(step.call().plan.workspace_bytes);
           step.call().workspace = workspace.data();
-          const Timings timings = time_runs([&] { raise_fault(step.run()); }, seconds / rounds);
+          const Timings timings =
+              time_runs([&] { raise_fault(step.run()); }, seconds / rounds, step.kernel().device);
           times[i] = std::fmin(times[i], timings.percentile(50));
         }
       }

@@ -6,6 +6,7 @@
 
 #include <weft/core/config.hpp>
 #include <weft/core/error.hpp>
+#include <weft/ops/function.hpp>
 #include <weft/ops/routine.hpp>
 
 namespace weft {
@@ -31,6 +32,7 @@ struct BoundFunction {
   double (*definition)(double x, double alpha, double beta) = nullptr;
   Routine routine = nullptr;  ///< For FP32. Null if there are no vectorised kernels.
   double numbers[2] = {};
+  Function function = {};
 };
 
 }  // namespace detail
@@ -56,6 +58,7 @@ class Activation {
   [[nodiscard]] WEFT_INLINE bool has_function() const {
     return is_users() || builtin_.definition != nullptr;
   }
+  [[nodiscard]] const detail::BoundFunction& builtin() const { return builtin_; }
   [[nodiscard]] WEFT_INLINE bool is_users() const { return apply_.function != nullptr; }
   [[nodiscard]] WEFT_INLINE bool is_identity() const { return !clamps() && !has_function(); }
 

@@ -47,6 +47,8 @@ namespace attention_output {
 enum : std::size_t { y, present_k, present_v, scores };
 }
 
+constexpr const char* bad_key_length = "a key length is negative, or more than the number of keys";
+
 /// The keys or the values: the past ones, and then the new.
 struct Cache {
   std::size_t inputs[2];
@@ -125,7 +127,7 @@ struct AttentionShape {
   [[nodiscard]] WEFT_INLINE RunStatus check_lengths(const Problem& call) const {
     for (Index b = 0; b < call.input(attention_input::key_lengths).count(); ++b) {
       if (length(call, b) < 0) {
-        return {"a key length is negative, or more than the number of keys"};
+        return {bad_key_length};
       }
     }
     return {};

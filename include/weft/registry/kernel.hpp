@@ -12,13 +12,18 @@
 
 namespace weft {
 
+namespace detail {
+class Accelerator;
+}
+
 /// What a kernel works out from the shapes, once, for its runs to use.
 class KernelPlan {
  public:
-  int threads = 1;                  ///< Given: the most parts that a run may divide into.
-  bool packed = false;              ///< Given: whether runs get packed weights.
-  Index cache_bytes = 0;            ///< Given: the size of one core's L2 cache.
-  std::size_t workspace_bytes = 0;  ///< To set: the scratch memory that a run needs.
+  int threads = 1;                         ///< Given: the most parts that a run may divide into.
+  bool packed = false;                     ///< Given: whether runs get packed weights.
+  Index cache_bytes = 0;                   ///< Given: the size of one core's L2 cache.
+  std::size_t workspace_bytes = 0;         ///< To set: the scratch memory that a run needs.
+  std::size_t device_workspace_bytes = 0;  ///< What a device's kernel takes of its memory.
 
   /// Keeps a struct for the runs. It is held in place, so that planning need not allocate.
   template <class T, class... Arguments>
@@ -105,7 +110,8 @@ struct Kernel {
   void (*tear_down)(void* data) noexcept = nullptr;  ///< Called when the context ends.
 
   Isa isa = Isa::portable;
-  const char* unavailable = nullptr;  ///< Why it cannot run in this process at all, or null.
+  const char* unavailable = nullptr;      ///< Why it cannot run in this process at all, or null.
+  detail::Accelerator* device = nullptr;  ///< Where it runs, unless that is the host.
 };
 
 /// A contract with its own kernels: fastest first, reference last. Both outlive every context.

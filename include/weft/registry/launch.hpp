@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <memory>
 #include <span>
 
 #include <weft/core/values.hpp>
@@ -10,21 +11,27 @@
 
 namespace weft::detail {
 
-/// Readies a call that has its problem and its packed weights, up to the addresses.
-inline void plan_kernel(const Context& context, const Kernel& kernel, Call& call) {
+/// Readies a call that has its problem and its packed weights, up to the addresses. What it gives
+/// must be held for as long as the call runs.
+[[nodiscard]] inline std::shared_ptr<void> plan_kernel(const Context& context, const Kernel& kernel,
+                                                       Call& call) {
   call.executor = context.executor();
   call.kernel_data = kernel.data;
   call.plan.threads = context.options().threads;
   call.plan.cache_bytes = l2_cache_bytes();
   call.plan.packed = call.packed != nullptr;
-  call.plan.workspace_bytes = 0;
+  call.plan.workspace_bytes = call.plan.device_workspace_bytes = 0;
   if (kernel.plan != nullptr) {
     kernel.plan(call, call.plan);
   }
+  return kernel.device == nullptr ? nullptr : kernel.device->plan(kernel, call);
 }
 
 WEFT_COLD inline RunStatus find_nan(const Call& call) noexcept {
   for (const Operand& output : call.outputs) {
+    if (output.desc.on_device()) {
+      return {"check_nan cannot read an output on a device"};
+    }
     const Loop<1> loop = elements_of(output.desc);
     for (Index i = 0; i < output.desc.count(); ++i) {
       if (std::isnan(value_at(output.desc.dtype(), output.data, loop.at(i)[0]))) {
@@ -56,7 +63,7 @@ WEFT_NOINLINE inline void call_once(const Context& context, const Operator& op,
   check_addresses(*op.contract, call);
 
   const Kernel kernel = context.registry().select(op, call);
-  plan_kernel(context, kernel, call);
+  const std::shared_ptr<void> held = plan_kernel(context, kernel, call);
 
   Scratch scratch{context};
   call.workspace = scratch.take(call.plan.workspace_bytes);

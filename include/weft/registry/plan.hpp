@@ -73,11 +73,19 @@ class Plan {
 
  private:
   WEFT_INLINE void bind(detail::Operand& operand, const TensorDesc& desc, const void* data) {
-    if (desc != operand.desc && (!desc.same_elements(operand.desc) ||
-                                 !detail::layout_fits(desc, operand.desc))) [[unlikely]] {
-      refuse(operand, desc);
+    if (desc != operand.desc) [[unlikely]] {
+      adopt(operand, desc);
     }
     operand.data = const_cast<void*>(data);
+  }
+
+  /// A device's kernel takes a tensor from either side.
+  void adopt(detail::Operand& operand, const TensorDesc& desc) {
+    if (!desc.same_elements(operand.desc) || !detail::layout_fits(desc, operand.desc) ||
+        (desc.on_device() && step_.kernel().device == nullptr)) {
+      refuse(operand, desc);
+    }
+    operand.desc = operand.desc.with_device(desc.on_device());
   }
 
   [[noreturn]] WEFT_COLD void refuse(const detail::Operand& operand,

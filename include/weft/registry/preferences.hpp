@@ -7,16 +7,19 @@
 
 namespace weft::detail {
 
-/// Stands for the operator, the precision and the operands' descriptors, in few enough bits for any
-/// JSON reader. It is their FNV-1a hash; a collision can only cost speed. The number of threads is
-/// left out, so that it cannot change a result.
-WEFT_COLD inline Index problem_key(const Contract& contract, const Problem& problem) {
+/// Stands for the operator, the precision, the operands' descriptors and any device, in few enough
+/// bits for any JSON reader. It is their FNV-1a hash; a collision can only cost speed. The number
+/// of threads is left out, so that it cannot change a result.
+WEFT_COLD inline Index problem_key(const Contract& contract, const Problem& problem,
+                                   const char* device) {
   std::uint64_t hash = 0xCBF2'9CE4'8422'2325;
   const auto add = [&](auto value) {
     hash = (hash ^ static_cast<std::uint64_t>(value)) * 0x100'0000'01B3;
   };
-  for (const char* letter = contract.name; *letter != '\0'; ++letter) {
-    add(*letter);
+  for (const char* letter : {contract.name, device}) {
+    for (; *letter != '\0'; ++letter) {
+      add(*letter);
+    }
   }
   add(problem.precision);
   for (std::size_t i = 0; i <= problem.inputs.size(); ++i) {
@@ -39,10 +42,11 @@ struct Preference {
 /// A registry's preferences as they were at one moment: it only ever adds to the front.
 struct Preferences {
   const Preference* latest = nullptr;
+  const char* device = "";
 
   /// A kernel's name, or null.
   [[nodiscard]] const char* kernel_for(const Contract& contract, const Problem& problem) const {
-    const Index key = latest == nullptr ? 0 : problem_key(contract, problem);
+    const Index key = latest == nullptr ? 0 : problem_key(contract, problem, device);
     const Preference* found = latest;
     while (found != nullptr && found->key != key) {
       found = found->earlier;

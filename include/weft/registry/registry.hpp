@@ -2,6 +2,7 @@
 #pragma once
 
 #include <forward_list>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -134,7 +135,22 @@ class Registry {
   }
 
   [[nodiscard]] detail::Preferences preferences() const {
-    return {preferences_.empty() ? nullptr : &preferences_.front()};
+    return {preferences_.empty() ? nullptr : &preferences_.front(),
+            device_ == nullptr ? "" : device_->name()};
+  }
+
+  /// The device whose kernels it has, or null. gpu::install() sets it.
+  [[nodiscard]] detail::Accelerator* device() const { return device_.get(); }
+
+  WEFT_ON_DEMAND
+  void set_device(std::shared_ptr<detail::Accelerator> device) {
+    if (device == nullptr) {
+      fail({"there is no device to install"});
+    }
+    if (device_ != nullptr) {
+      fail({"a context has one device, and this one has ", device_->name(), " already"});
+    }
+    device_ = std::move(device);
   }
 
   /// Makes a user's operator known by its contract's name, to calls by name and to manifests.
@@ -243,6 +259,7 @@ class Registry {
   const char* keep(std::string_view text) { return names_.emplace_front(text).c_str(); }
 
   Kernel (*select_changed_)(const Registry&, const Operator&, const Problem&) = nullptr;
+  std::shared_ptr<detail::Accelerator> device_;
   std::forward_list<List> lists_;
   std::forward_list<Priority> priorities_;
   std::forward_list<Operator> operators_;

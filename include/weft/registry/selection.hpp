@@ -4,18 +4,36 @@
 #include <span>
 #include <string>
 
-#include <weft/registry/kernel.hpp>
+#include <weft/registry/accelerator.hpp>
 
 namespace weft::detail {
 
+inline const char* unless_on_host(const Problem& problem) {
+  for (const auto operands : {problem.inputs, problem.outputs}) {
+    for (const Operand& operand : operands) {
+      if (operand.desc.on_device()) {
+        return "a tensor is on a device";
+      }
+    }
+  }
+  return nullptr;
+}
+
 inline const char* reason_against(const Kernel& kernel, const Problem& problem) {
-  if (kernel.unavailable != nullptr || kernel.declines == nullptr) {
+  if (kernel.unavailable != nullptr) {
     return kernel.unavailable;
   }
-  return kernel.declines(problem);
+  if (kernel.device != nullptr) {
+    return kernel.device->declines(kernel, problem);
+  }
+  const char* reason = kernel.declines == nullptr ? nullptr : kernel.declines(problem);
+  return reason != nullptr ? reason : unless_on_host(problem);
 }
 
 inline const char* reason_to_defer(const Kernel& kernel, const Problem& problem) {
+  if (kernel.device != nullptr) {
+    return kernel.device->defers(kernel, problem);
+  }
   return kernel.defers == nullptr ? nullptr : kernel.defers(problem);
 }
 
@@ -108,6 +126,9 @@ WEFT_COLD inline std::string explain_choice(const Contract& contract,
     } else if (chosen == nullptr || std::string_view{verdict} != for_other_types) {
       append(text, {"  ", kernel.name, ": ", verdict, "\n"});
     }
+  }
+  if (chosen != nullptr && chosen->device != nullptr) {
+    append(text, {"  on ", chosen->device->name(), "\n"});
   }
   if (chosen != nullptr && chosen->isa != Isa::portable && chosen->isa < Isa::avx512 &&
       chosen->isa < processor_isa()) {

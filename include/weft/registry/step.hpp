@@ -64,8 +64,14 @@ class Step {
       }
       call_.inputs[i].data =
           packs && call_.packed != nullptr ? nullptr : constants_[i]->plain(call_);
+      if (kernel.device != nullptr) {
+        on_device_.resize(constants_.size());
+        on_device_[i] =
+            kernel.device->resident(constants_[i].get(), {call_.inputs[i].data, call_.input(i)});
+        call_.inputs[i].data = on_device_[i].get();
+      }
     }
-    plan_kernel(*context_, kernel, call_);
+    device_plan_ = plan_kernel(*context_, kernel, call_);
   }
 
   /// The kernel that is chosen without tuning, and then those that tuning could put in its place.
@@ -84,6 +90,9 @@ class Step {
     return launch(*kernel_, call_, check_nan_);
   }
 
+  /// Stands for the problem in tuning.
+  [[nodiscard]] Index key() const { return problem_key(*contract_, call_, preferences_.device); }
+
   [[nodiscard]] std::string explain() const {
     return explain_choice(*contract_, kernels_, call_, tuned());
   }
@@ -97,6 +106,8 @@ class Step {
   Preferences preferences_;
   Attributes attributes_;
   std::vector<SharedConstant> constants_;
+  std::vector<std::shared_ptr<void>> on_device_;  // Their copies, once there are any.
+  std::shared_ptr<void> device_plan_;
   std::vector<Operand> operands_;
   const Kernel* kernel_ = nullptr;
   bool check_nan_;

@@ -69,8 +69,8 @@ inline std::optional<Activation> as_activation(Node& node, Function function) {
   if (definition == nullptr) {
     return {};
   }
-  return Activation{
-      BoundFunction{definition, float_routine_in(node.op.kernels), {numbers[0], numbers[1]}}};
+  return Activation{BoundFunction{
+      definition, float_routine_in(node.op.kernels), {numbers[0], numbers[1]}, function}};
 }
 
 inline bool absorb_addend(Node& fused, const Source& addend, const TensorDesc& desc, int rank) {
