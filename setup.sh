@@ -2,15 +2,17 @@
 # For Debian 12. Installs what is missing, builds in build/release, and then
 #   ./setup.sh        classifies a sample digit
 #   ./setup.sh test   runs the tests; further arguments go to pytest
+#   ./setup.sh gpu    tests and times the GPU back end at length; further arguments go to bench/compare.py
 set -euo pipefail
 cd "$(dirname "$0")"
 
 mode=${1:-run}
-packages=(g++ make cmake libxsimd-dev nlohmann-json3-dev libssl-dev catch2 libbenchmark-dev)
+packages=(g++ make cmake libxsimd-dev nlohmann-json3-dev libssl-dev catch2 libbenchmark-dev opencl-c-headers)
 case $mode in
   run) ;;
-  test) packages+=(qemu-user libx11-dev python3-venv) ;;
-  *) echo "usage: $0 [test]" >&2 && exit 2 ;;
+  test) packages+=(qemu-user libx11-dev python3-venv pocl-opencl-icd) ;;
+  gpu) packages+=(python3-venv ocl-icd-opencl-dev libclblast-dev) ;;
+  *) echo "usage: $0 [test|gpu]" >&2 && exit 2 ;;
 esac
 read -ra packages <<<"${packages[*]} ${WEFT_EXTRA_PACKAGES:-}"
 
@@ -36,10 +38,20 @@ if [[ $mode == run ]]; then
   build/release/bin/weft verify models/mlp
   echo && echo "A handwritten 2:"
   build/release/bin/weft run models/mlp -i x=models/mlp/samples/2.npy
-else
-  cmake --build --preset release -j "$(nproc)"
+  exit
+fi
+
+cmake --build --preset release -j "$(nproc)"
+[[ -x build/venv/bin/pip ]] || python3 -m venv build/venv
+build/venv/bin/pip install -q --disable-pip-version-check -r tests/requirements.txt
+if [[ $mode == test ]]; then
   ctest --preset release -j "$(nproc)"
-  [[ -x build/venv/bin/pip ]] || python3 -m venv build/venv
-  build/venv/bin/pip install -q --disable-pip-version-check -r tests/requirements.txt
   build/venv/bin/pytest tests -m "not slow" "${@:2}"
+else
+  export WEFT_GPU_TENSOR_CORES=1 WEFT_TEST_GPU_PROGRAMS=${WEFT_TEST_GPU_PROGRAMS:-8}
+  build/release/bin/weft verify models/mlp
+  build/release/bin/weft-tests "[gpu],[gpu-products],[gpu-samples]"
+  build/venv/bin/pytest tests -k gpu
+  build/venv/bin/pip install -q --disable-pip-version-check -r bench/requirements.txt
+  build/venv/bin/python bench/compare.py --gpu --rounds 5 --also strict fast "${@:2}"
 fi

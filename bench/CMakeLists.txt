@@ -15,6 +15,33 @@ weft_program(bench-model SOURCES model.cpp ../tests/support/allocations.cpp
 weft_program(bench-baselines SOURCES baselines.cpp LIBRARIES weft::weft bench-native)
 weft_program(bench-ceilings SOURCES ceilings.cpp LIBRARIES weft::weft bench-native)
 
+if(weft_programs_use_gpu)
+  weft_program(bench-gpu SOURCES gpu/kernels.cpp LIBRARIES weft::gpu weft::dispatch bench-common)
+endif()
+
+# compare.py --gpu sets this.
+option(WEFT_GPU_PEERS "Build those of the GPU's peers that are installed" OFF)
+if(WEFT_GPU_PEERS)
+  find_package(OpenCL REQUIRED)
+  weft_program(peer-copy SOURCES peers/opencl.cpp LIBRARIES weft::gpu bench-common OpenCL::OpenCL)
+  find_library(WEFT_CLBLAST clblast)
+  if(WEFT_CLBLAST)
+    weft_program(peer-clblast SOURCES peers/opencl.cpp LIBRARIES weft::gpu bench-common OpenCL::OpenCL ${WEFT_CLBLAST})
+    target_compile_definitions(peer-clblast PRIVATE PEER_IS_CLBLAST)
+  endif()
+  find_package(CUDAToolkit QUIET)
+  find_library(WEFT_CUDNN cudnn HINTS ${CUDAToolkit_LIBRARY_DIR})
+  if(CUDAToolkit_FOUND AND WEFT_CUDNN)
+    weft_program(peer-cuda SOURCES peers/cuda.cpp LIBRARIES bench-common CUDA::cudart CUDA::cublas ${WEFT_CUDNN})
+  endif()
+  add_custom_target(bench-gpu-all)
+  foreach(program bench-gpu peer-copy peer-clblast peer-cuda)
+    if(TARGET ${program})
+      add_dependencies(bench-gpu-all ${program})
+    endif()
+  endforeach()
+endif()
+
 # compare.py installs the peers and sets this.
 set(WEFT_PEERS "" CACHE PATH "A conda environment with MKL, OpenBLAS, oneDNN, Eigen and ONNX Runtime")
 if(WEFT_PEERS)

@@ -51,11 +51,11 @@ class Program:
 
     def cases(self) -> list[str]:
         names = self.output("--benchmark_list_tests").split()
-        return list(dict.fromkeys(re.sub(r"(#.*)?/real_time$", "", name) for name in names))
+        return list(dict.fromkeys(re.sub(r"(#.*)?/(real|manual)_time$", "", name) for name in names))
 
     def time(self, case: str, seconds: float) -> dict[str, Any]:
         """The record of the fastest way, or nothing if a peer has none that is right."""
-        flags = [f"--benchmark_filter=^{case}(#.*)?/real_time$", f"--benchmark_min_time={seconds}"]
+        flags = [f"--benchmark_filter=^{case}(#.*)?/.*_time$", f"--benchmark_min_time={seconds}"]
         found = json.loads(self.output(*flags, "--benchmark_format=json"))
         self.context = found["context"]
         sound: list[dict[str, Any]] = []
@@ -88,6 +88,24 @@ def build(peers: Path) -> None:
         )
     for command in commands:
         subprocess.run(command, check=True, stdout=sys.stderr)
+
+
+def build_for_gpu() -> None:
+    """With whichever of CLBlast, cuBLAS and cuDNN are installed."""
+    options = ["-DWEFT_GPU_PEERS=ON", "-DWEFT_BUILD_TESTS=OFF"]
+    subprocess.run(["cmake", "-S", corpus.ROOT, "-B", BUILD, *options], check=True, stdout=sys.stderr)
+    target = ["--target", "bench-gpu-all", "-j", str(os.cpu_count())]
+    subprocess.run(["cmake", "--build", BUILD, *target], check=True, stdout=sys.stderr)
+
+
+def gpu_peer_programs() -> list[Program]:
+    programs = [
+        Program("copy", "peer-copy"),
+        Program("three kernels", "bench-gpu", {"BENCH_UNFUSED": "1"}),
+        Program("CLBlast", "peer-clblast"),
+        Program("cuBLAS or cuDNN", "peer-cuda"),
+    ]
+    return [program for program in programs if (BUILD / "bin" / program.binary).exists()]
 
 
 def peer_programs(peers: Path, shared: dict[str, str]) -> list[Program]:
@@ -143,22 +161,25 @@ def main() -> None:
     parser.add_argument("--compile-time", action="store_true", help="measure that as well")
     parser.add_argument("--also", nargs="+", choices=VARIANTS, default=[], help="more columns")
     parser.add_argument("--write", metavar="NAME", help="to docs/benchmarks/NAME.md and .svg")
+    parser.add_argument("--gpu", action="store_true", help="the GPU's cases, and no others")
     parser.add_argument("--no-build", action="store_true", help="use the programs as they are")
     arguments = parser.parse_args()
     peers = arguments.peers.resolve()
     if not arguments.no_build:
-        build(peers)
+        build_for_gpu() if arguments.gpu else build(peers)
 
     shared = dict.fromkeys(
         ("BENCH_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), arguments.threads
     )
     shared["BENCH_CORPUS"] = str(BUILD / "corpus")
-    ours = [Program("weft", binary, shared) for binary in ("bench-kernels", "bench-model")]
+    binaries = ["bench-gpu"] if arguments.gpu else ["bench-kernels", "bench-model"]
+    ours = [Program("weft", binary, shared) for binary in binaries]
     (BUILD / "corpus").mkdir(exist_ok=True)
     listed = [*(case for program in ours for case in program.cases()), *corpus.IMPORTED]
     cases = [case for case in dict.fromkeys(listed) if re.search(arguments.cases, case)]
-    corpus.write_missing(cases, BUILD / "corpus")
-    theirs = peer_programs(peers, shared)
+    if not arguments.gpu:
+        corpus.write_missing(cases, BUILD / "corpus")
+    theirs = gpu_peer_programs() if arguments.gpu else peer_programs(peers, shared)
     contested = {case for program in theirs for case in program.cases()}
     cases = [case for case in cases if case in contested]
     if not cases:
@@ -172,11 +193,11 @@ def main() -> None:
 
     machine = next(program.context for program in ours if program.context)
     versions = ", ".join(f"{p.library} {p.context['version']}" for p in theirs if p.context)
-    title = f"{machine['processor']}, {machine['instruction_set']}"
+    title = machine.get("device", f"{machine['processor']}, {machine['instruction_set']}")
     lines = [
-        f"Threads: {arguments.threads}. Rounds: {arguments.rounds}.",
+        ("" if arguments.gpu else f"Threads: {arguments.threads}. ") + f"Rounds: {arguments.rounds}.",
         f"Compiler {machine['compiler']}. {versions}.",
-        ceilings(arguments.seconds),
+        *([] if arguments.gpu else [ceilings(arguments.seconds)]),
         *report.tables(times),
     ]
     if arguments.compile_time:

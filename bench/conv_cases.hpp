@@ -48,13 +48,14 @@ inline constexpr ConvCase conv_cases[] = {
     {"conv-odd", "depthwise-stride2-99-111", 99, 99, 111, 3, 2, 99},
 };
 
-/// One image, and weights in ONNX's order.
+/// Images, and weights in ONNX's order.
 struct ConvData : ConvCase {
   bool channels_last;
-  Floats x = normal_values(inputs * side * side, 1);
+  std::int64_t batch = 1;
+  Floats x = normal_values(batch * inputs * side * side, 1);
   Floats w = normal_values(outputs * inputs / groups * taps * taps, 2);
   Floats bias = normal_values(outputs, 3);
-  Floats y = Floats(static_cast<std::size_t>(outputs * output_side() * output_side()));
+  Floats y = Floats(static_cast<std::size_t>(batch * outputs * output_side() * output_side()));
 
   /// `finish()` follows a run, untimed, if something is left to do before y has the result.
   template <class Run, class Finish>
@@ -63,6 +64,21 @@ struct ConvData : ConvCase {
     bench::measure(
         state, run, [&] { return finish(), right(); },
         2.0 * static_cast<double>(sweeps * sweeps * std::ssize(w)));
+  }
+
+  /// Compares elements spread over all of y with sums in double.
+  [[nodiscard]] bool right() const {
+    const std::int64_t width = output_side();
+    const double atol = 1e-4 * std::sqrt(std::ssize(w) / outputs);
+    for (std::int64_t at = std::ssize(y) - 1; at >= 0; at -= std::ssize(y) / 509 + 1) {
+      const std::int64_t output = channels_last ? at % outputs : at / (width * width) % outputs;
+      const std::int64_t pixel = (channels_last ? at / outputs : at) % (width * width);
+      if (!(std::abs(y[at] - result(at / (outputs * width * width), output, pixel / width,
+                                    pixel % width)) <= atol)) {
+        return false;
+      }
+    }
+    return true;
   }
 
  private:
@@ -74,7 +90,8 @@ struct ConvData : ConvCase {
     return found < side ? found : -1;
   }
 
-  [[nodiscard]] double result(std::int64_t output, std::int64_t row, std::int64_t column) const {
+  [[nodiscard]] double result(std::int64_t image, std::int64_t output, std::int64_t row,
+                              std::int64_t column) const {
     const std::int64_t each = inputs / groups;
     double sum = bias[output];
     for (std::int64_t k = 0; k < each * taps * taps; ++k) {
@@ -86,24 +103,11 @@ struct ConvData : ConvCase {
       if (top >= 0 && left >= 0) {
         const std::int64_t pixel = top * side + left;
         sum += 1.0 * w[filter * taps * taps + k % (taps * taps)] *
-               x[channels_last ? pixel * inputs + input : input * side * side + pixel];
+               x[image * inputs * side * side +
+                 (channels_last ? pixel * inputs + input : input * side * side + pixel)];
       }
     }
     return std::fmax(sum, 0);
-  }
-
-  /// Compares elements spread over all of y with sums in double.
-  [[nodiscard]] bool right() const {
-    const std::int64_t width = output_side();
-    const double atol = 1e-4 * std::sqrt(std::ssize(w) / outputs);
-    for (std::int64_t at = std::ssize(y) - 1; at >= 0; at -= std::ssize(y) / 509 + 1) {
-      const std::int64_t output = channels_last ? at % outputs : at / (width * width);
-      const std::int64_t pixel = channels_last ? at / outputs : at % (width * width);
-      if (!(std::abs(y[at] - result(output, pixel / width, pixel % width)) <= atol)) {
-        return false;
-      }
-    }
-    return true;
   }
 };
 

@@ -1,4 +1,4 @@
-# The targets that users link: weft::weft, weft::model and weft::dispatch.
+# The targets that users link: weft::weft, weft::model, weft::gpu and weft::dispatch.
 
 find_package(Threads REQUIRED)
 include(${CMAKE_CURRENT_LIST_DIR}/xsimd.cmake)
@@ -25,6 +25,17 @@ if(TARGET nlohmann_json::nlohmann_json AND TARGET OpenSSL::Crypto)
   target_link_libraries(weft-model INTERFACE weft nlohmann_json::nlohmann_json OpenSSL::Crypto)
 else()
   message(STATUS "weft: no weft::model, because nlohmann/json or OpenSSL was not found")
+endif()
+
+# Only the headers are needed: the driver is looked for when a program runs.
+find_path(WEFT_OPENCL_INCLUDE_DIR CL/cl.h)
+if(WEFT_OPENCL_INCLUDE_DIR)
+  add_library(weft-gpu INTERFACE)
+  weft_export(weft-gpu gpu)
+  target_include_directories(weft-gpu SYSTEM INTERFACE $<BUILD_INTERFACE:${WEFT_OPENCL_INCLUDE_DIR}>)
+  target_link_libraries(weft-gpu INTERFACE weft ${CMAKE_DL_LIBS})
+else()
+  message(STATUS "weft: no weft::gpu, because the OpenCL headers were not found")
 endif()
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND NOT MSVC)

@@ -9,6 +9,11 @@ foreach(isa IN LISTS weft_isas)
   target_compile_options(weft-${isa} PRIVATE ${weft_warnings})
 endforeach()
 
+option(WEFT_BUILD_GPU "Give the command, the tests and the benchmarks the GPU back end" ON)
+if(WEFT_BUILD_GPU AND TARGET weft::gpu)
+  set(weft_programs_use_gpu ON)
+endif()
+
 # weft_program(NAME SOURCES ... LIBRARIES ...) writes <build>/bin/NAME.
 function(weft_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")

@@ -1,5 +1,5 @@
-# Gives weft::weft and weft::dispatch, and weft::model if nlohmann/json and OpenSSL are there too.
-# `find_package(weft REQUIRED COMPONENTS model)` insists on it.
+# Gives weft::weft and weft::dispatch, and weft::model and weft::gpu if what they need is there too.
+# `find_package(weft REQUIRED COMPONENTS model gpu)` insists on them.
 
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
@@ -12,12 +12,20 @@ if(TARGET nlohmann_json::nlohmann_json AND TARGET OpenSSL::Crypto)
   include(${CMAKE_CURRENT_LIST_DIR}/weft-model-targets.cmake OPTIONAL)
 endif()
 
+find_path(WEFT_OPENCL_INCLUDE_DIR CL/cl.h)
+if(WEFT_OPENCL_INCLUDE_DIR)
+  include(${CMAKE_CURRENT_LIST_DIR}/weft-gpu-targets.cmake OPTIONAL)
+  if(TARGET weft::gpu)
+    target_include_directories(weft::gpu SYSTEM INTERFACE ${WEFT_OPENCL_INCLUDE_DIR})
+  endif()
+endif()
+
 foreach(weft_component IN LISTS weft_FIND_COMPONENTS)
   if(TARGET weft::${weft_component})
     set(weft_${weft_component}_FOUND TRUE)
   elseif(weft_FIND_REQUIRED_${weft_component})
     set(weft_FOUND FALSE)
     set(weft_NOT_FOUND_MESSAGE
-        "There is no weft::${weft_component}. weft::model needs nlohmann/json and OpenSSL.")
+        "There is no weft::${weft_component}. weft::model needs nlohmann/json and OpenSSL, and weft::gpu the OpenCL headers.")
   endif()
 endforeach()

@@ -40,6 +40,16 @@ set_target_properties(weft-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROU
 set_source_files_properties(docs.cpp io/manifest.cpp io/safetensors.cpp model/passes.cpp model/session.cpp model/tuning.cpp
                             PROPERTIES UNITY_GROUP loader)
 
+if(weft_programs_use_gpu)
+  target_sources(weft-tests PRIVATE gpu/device.cpp gpu/kernels.cpp gpu/sessions.cpp)
+  target_link_libraries(weft-tests PRIVATE weft::gpu)
+  set_source_files_properties(gpu/device.cpp gpu/sessions.cpp PROPERTIES UNITY_GROUP loader)
+  foreach(part gpu-samples gpu-products gpu)
+    add_test(NAME ${part} COMMAND weft-tests "[${part}]")
+    set_tests_properties(${part} PROPERTIES FAIL_REGULAR_EXPRESSION "No test" ENVIRONMENT WEFT_GPU_CACHE=none)
+  endforeach()
+endif()
+
 # Unoptimised, filling and checking the random samples takes many minutes under a sanitizer.
 if(WEFT_SANITIZED)
   set_source_files_properties(backends/differential.cpp PROPERTIES COMPILE_OPTIONS
@@ -74,6 +84,7 @@ add_test(NAME example-matmul COMMAND example-matmul)
 add_test(NAME example-custom-kernel COMMAND example-custom-kernel)
 add_test(NAME example-classify COMMAND example-classify ${PROJECT_SOURCE_DIR}/models/mlp)
 add_test(NAME verify-mlp COMMAND weft-cli verify ${PROJECT_SOURCE_DIR}/models/mlp)
+set_tests_properties(verify-mlp PROPERTIES ENVIRONMENT WEFT_GPU_CACHE=none)
 set_tests_properties(example-matmul PROPERTIES PASS_REGULAR_EXPRESSION "4.5, 1.*10.5, 0.*10, -7.*chosen")
 set_tests_properties(example-classify PROPERTIES PASS_REGULAR_EXPRESSION "^digit 0")
 
@@ -103,7 +114,8 @@ if(NOT WEFT_SANITIZED)
       set(emulate ${WEFT_QEMU} -cpu ${cpu})
       add_test(NAME ${cpu}-verify COMMAND ${emulate} $<TARGET_FILE:weft-cli> verify ${PROJECT_SOURCE_DIR}/models/mlp)
       set_tests_properties(${cpu}-verify PROPERTIES PASS_REGULAR_EXPRESSION "cpu: matmul[^ ]*${isa} .*reference:.*ok +probabilities"
-                                                    FAIL_REGULAR_EXPRESSION "FAIL")
+                                                    FAIL_REGULAR_EXPRESSION "FAIL"
+                                                    ENVIRONMENT OCL_ICD_VENDORS=no-drivers)
       add_test(NAME ${cpu}-kernels COMMAND ${emulate} $<TARGET_FILE:weft-tests> "[emulated]")
       set_tests_properties(${cpu}-kernels PROPERTIES ENVIRONMENT WEFT_TEST_SMALL=1)
     endforeach()

@@ -19,19 +19,19 @@ inline constexpr std::string_view usage = R"(usage:
   weft run     MODEL -i NAME=FILE.npy ... [-o DIR] [--backend B] [--threads N] [--precision P]
   weft bench   MODEL -i NAME=FILE.npy ... [--threads N] [--seconds S] [--json]
   weft profile MODEL -i NAME=FILE.npy ... [--threads N] [--json] [--trace FILE]
-  weft tune    MODEL -i NAME=FILE.npy ... [--threads N] [--precision P] [--tuning FILE]
+  weft tune    MODEL -i NAME=FILE.npy ... [--backend B] [--threads N] [--tuning FILE]
   weft verify  MODEL
   weft kernels [OP]
 
   run      prints the results, or writes them to DIR/<output name>.npy
   bench    times whole runs; it also takes --backend and --precision
   profile  shows what was fused, and each step's kernel, time and bytes; it takes what bench does
-  tune     times the kernels for these inputs' shapes, and stores the fastest for run and bench
+  tune     times the kernels for these shapes and --precision, and stores the fastest for later
   verify   checks the model's files, then its golden vectors on every back end
   kernels  lists the kernels in the order of choice, and which of them this machine can run
 
   MODEL          a folder with a manifest.json
-  --backend B    prefer this back end: cpu (the default) or reference
+  --backend B    prefer this back end: cpu (the default), gpu or reference
   --threads N    1 by default; 0 for all that are available
   --precision P  strict, standard (the default) or fast
   --seconds S    how long to measure: 1 by default, or 0.1 for each kernel in tune
@@ -137,8 +137,8 @@ inline Arguments parse_arguments(int argc, char** argv) {
                                        {}};
   // The options that each command takes.
   static const std::map<std::string, std::string> commands{
-      {"run", "iobtpu"}, {"bench", "ibtpsju"}, {"profile", "ibtpsjur"},
-      {"tune", "itpsu"}, {"verify", ""},       {"kernels", ""},
+      {"run", "iobtpu"},  {"bench", "ibtpsju"}, {"profile", "ibtpsjur"},
+      {"tune", "ibtpsu"}, {"verify", ""},       {"kernels", ""},
       {"help", ""}};
 
   Arguments arguments;

@@ -12,6 +12,7 @@
 #include <weft/model.hpp>
 
 #include "arguments.hpp"
+#include "gpu.hpp"
 
 namespace cli {
 
@@ -34,9 +35,13 @@ inline std::set<std::string> backends(const weft::Context& context) {
 
 /// An empty name changes nothing.
 inline void prefer_backend(weft::Context& context, const std::string& backend) {
-  std::string known;
+  if (backend == "gpu") {
+    std::cerr << "weft: " << printable(use_gpu(context)) << '\n';
+    return;
+  }
+  std::string known = "gpu";
   for (const std::string& name : backends(context)) {
-    known += (known.empty() ? "" : ", ") + name;
+    known += ", " + name;
   }
   if (!backend.empty() && !backends(context).contains(backend)) {
     weft::fail({"there is no back end named \"", backend, "\"; there are ", known});

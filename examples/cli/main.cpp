@@ -14,12 +14,14 @@
 namespace {
 
 int kernels(const cli::Arguments& arguments) {
-  const weft::Context context;
+  weft::Context context;
+  const std::string device = cli::use_gpu(context);
   const std::vector<weft::Operator> operators =
       arguments.subject.empty() ? weft::operators(context)
                                 : std::vector{weft::find_operator(context, arguments.subject)};
   std::cout << "this processor: " << isa_name(weft::processor_isa()) << ", "
-            << weft::available_cores() << " cores available\n";
+            << weft::available_cores() << " cores available\n"
+            << "for the gpu back end, " << cli::printable(device) << '\n';
   for (const weft::Operator& op : operators) {
     std::cout << '\n' << op.contract->name << '\n' << std::left;
     for (const weft::Kernel& kernel : context.registry().kernels(op)) {

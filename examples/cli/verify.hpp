@@ -16,9 +16,7 @@ namespace cli {
 /// Prints a line for each expected output, and returns how many did not match.
 inline int check_golden(const weft::Model& model, const std::filesystem::path& folder,
                         const weft::Manifest::Golden& golden, const Inputs& inputs,
-                        const std::string& backend) {
-  weft::Context context;
-  prefer_backend(context, backend);
+                        const weft::Context& context, const std::string& backend) {
   auto session = model.prepare(context, model.sizes_of(inputs));
   const std::vector<weft::AnyTensor> results = session.run(inputs);
 
@@ -60,7 +58,10 @@ inline int verify(const Arguments& arguments) {
             << manifest.payload.sha256 << '\n';
   if (manifest.golden.empty()) {
     std::cout << "the model has no golden vectors, so no result was checked\n";
+    return 0;
   }
+  weft::Context on_gpu;
+  std::cout << "for the gpu back end, " << printable(use_gpu(on_gpu)) << '\n';
 
   int failures = 0;
   for (std::size_t i = 0; i < manifest.golden.size(); ++i) {
@@ -69,7 +70,12 @@ inline int verify(const Arguments& arguments) {
               << golden.rtol << " * |want|\n";
     const Inputs inputs = read_inputs(model, golden.inputs, arguments.subject);
     for (const std::string& backend : backends(weft::Context{})) {
-      failures += check_golden(model, arguments.subject, golden, inputs, backend);
+      weft::Context context;
+      prefer_backend(context, backend);
+      failures += check_golden(model, arguments.subject, golden, inputs, context, backend);
+    }
+    if (backends(on_gpu).contains("gpu")) {
+      failures += check_golden(model, arguments.subject, golden, inputs, on_gpu, "gpu");
     }
   }
   if (failures > 0) {

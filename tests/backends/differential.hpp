@@ -36,7 +36,7 @@ inline Results run_kernel(const weft::Operator& op, const weft::Kernel& kernel,
   std::ranges::copy(sample.inputs, call.inputs.begin());
   std::ranges::copy(sample.outputs, call.outputs.begin());
   weft::detail::check_descriptors(*op.contract, call);
-  if (kernel.declines != nullptr && kernel.declines(call) != nullptr) {
+  if (weft::detail::reason_against(kernel, call) != nullptr) {
     return {};
   }
   if (constant_weights) {
@@ -94,7 +94,8 @@ inline void check_kernel(const weft::Operator& op, const weft::Kernel& kernel, c
   Results got = run_kernel(op, kernel, sample, options, constant);
   if (got.empty()) {  // It may be for `fast` alone, where a product is good to 2^-16.
     options.precision = weft::Precision::fast;
-    tolerance.atol *= 0x1p7;
+    const bool is_tf32 = std::string_view{kernel.name}.find("tf32") != std::string_view::npos;
+    tolerance.atol *= is_tf32 ? 0x1p13 : 0x1p7;  // TF32's is good to 2^-10.
     got = run_kernel(op, kernel, sample, options, constant);
   }
   if (got.empty()) {
@@ -137,20 +138,25 @@ inline void check_sample(const weft::Operator& op, const Sample& sample,
   }
 }
 
+inline void check_seed(const weft::Operator& op, const SampleMaker& maker, unsigned seed,
+                       bool is_large, std::map<std::string, Tally>& tallies) {
+  Sample sample{seed, is_large};
+  maker.make(sample);
+  std::string operands;
+  for (const weft::InputView& input : sample.inputs) {
+    operands += to_string(input.desc()) + "; ";
+  }
+  CAPTURE(seed, operands, sample.outputs[0].desc());
+  check_sample(op, sample, tallies);
+}
+
 inline void check_operator(const weft::Operator& op, unsigned small_samples, unsigned large_samples,
                            unsigned skipped = 0) {
   CAPTURE(op.contract->name);
   const SampleMaker maker = sample_maker(op);
   std::map<std::string, Tally> tallies;
   for (unsigned seed = skipped; seed < small_samples + large_samples; ++seed) {
-    Sample sample{seed, seed >= small_samples};
-    maker.make(sample);
-    std::string operands;
-    for (const weft::InputView& input : sample.inputs) {
-      operands += to_string(input.desc()) + "; ";
-    }
-    CAPTURE(seed, operands, sample.outputs[0].desc());
-    check_sample(op, sample, tallies);
+    check_seed(op, maker, seed, seed >= small_samples, tallies);
   }
 
   for (const auto& [name, tally] : tallies) {

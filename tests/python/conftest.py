@@ -20,18 +20,18 @@ def weft(*arguments, status=0, **environment):
         [BUILD / "bin" / "weft", *map(str, arguments)],
         capture_output=True,
         text=True,
-        env=os.environ | environment,
+        env=os.environ | {"WEFT_GPU_CACHE": "none"} | environment,
         check=False,
     )
     assert result.returncode == status, result.stderr
     return result
 
 
-@pytest.fixture(params=["reference", "sse2", "avx2", "avx512"])
+@pytest.fixture(params=["reference", "sse2", "avx2", "avx512", "gpu"])
 def run_onnx(request, tmp_path):
-    """Imports a model and runs it, on the reference and on each instruction set that is here."""
-    backend = "reference" if request.param == "reference" else "cpu"
-    limit = "" if request.param in ("reference", "best") else request.param
+    """Imports a model and runs it, on the reference, each instruction set here, and OpenCL."""
+    backend = request.param if request.param in ("reference", "gpu") else "cpu"
+    limit = "" if request.param in ("reference", "best", "gpu") else request.param
     if limit and f"{limit} cpu can run" not in " ".join(
         weft("kernels", "relu", WEFT_MAX_ISA=limit).stdout.split()
     ):
@@ -44,7 +44,7 @@ def run_onnx(request, tmp_path):
         for name, value in inputs.items():
             np.save(tmp_path / f"{name}.npy", value)
             arguments += ["-i", f"{name}={tmp_path / name}.npy"]
-        weft(*arguments, WEFT_MAX_ISA=limit)
+        assert "using the CPU" not in weft(*arguments, WEFT_MAX_ISA=limit).stderr
         return [np.load(tmp_path / "out" / f"{output.name}.npy") for output in model.graph.output]
 
     return run

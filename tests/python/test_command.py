@@ -114,7 +114,7 @@ def test_bad_input_is_named_and_nothing_is_written(model, tmp_path, message):
         (["bench", MLP, "--seconds", "nan"], 2, "--seconds takes a number"),
         (["run", MLP], 1, 'input "x" is missing; the model takes x as f32[batch, 16]'),
         (["run", MLP, "-i", f"y={X}"], 1, 'no input "y"'),
-        (["run", MLP, "-i", f"x={X}", "--backend", "tpu"], 1, "there are cpu, reference"),
+        (["run", MLP, "-i", f"x={X}", "--backend", "tpu"], 1, "there are gpu, cpu, reference"),
         (["run", MLP, "-i", f"x={X}", "-o", X], 1, "cannot write"),
         (["kernels", "fft"], 1, 'no operator named "fft"'),
     ],
@@ -204,3 +204,23 @@ def test_profile_as_a_table_as_json_and_as_a_trace(model, tmp_path):
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     assert [event["args"] for event in events] == report["steps"]
     assert all(a["ts"] + a["dur"] <= b["ts"] for a, b in pairwise(events))
+
+
+def test_the_gpu_back_end_names_its_device_and_shows_its_transfers():
+    result = weft("profile", MLP, "-i", f"x={X}", "--backend", "gpu", "--json", "--seconds", "0")
+    profile = json.loads(result.stdout)
+    assert profile["device"]
+    assert result.stderr == f"weft: using {profile['device']}\n"
+    assert [s["op"] for s in profile["steps"] if s["backend"] != "gpu"] == [
+        "upload",
+        "download",
+        "download",
+    ]
+    assert profile["steps"][0]["bytes_written"] == np.load(X).nbytes
+
+
+def test_without_a_driver_the_gpu_back_end_says_so_and_uses_the_cpu(tmp_path):
+    arguments = ["run", MLP, "-i", f"x={X}"]
+    result = weft(*arguments, "--backend", "gpu", OCL_ICD_VENDORS=str(tmp_path))
+    assert result.stderr == "weft: using the CPU: there is no OpenCL driver with a device\n"
+    assert result.stdout == weft(*arguments).stdout

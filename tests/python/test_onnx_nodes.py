@@ -1,5 +1,6 @@
 """ONNX's own node tests: every one that has only weft's operators and element types."""
 
+import os
 import re
 import warnings
 
@@ -66,7 +67,11 @@ def test_every_operator_has_node_tests_and_97_in_100_pass():
     assert len(FAILURES) <= 0.03 * len(CASES)
 
 
-@pytest.mark.parametrize("run_onnx", ["reference", "best"], indirect=True)
+# On OpenCL each takes a build, so they run there only in the long GPU tests.
+BACKENDS = ["reference", "best", *(["gpu"] if "WEFT_TEST_GPU_PROGRAMS" in os.environ else [])]
+
+
+@pytest.mark.parametrize("run_onnx", BACKENDS, indirect=True)
 @pytest.mark.parametrize("name", CASES)
 def test_node(request, run_onnx, name):
     if name in FAILURES:

@@ -21,6 +21,7 @@ LAYERS = [
     "registry",
     "backends/reference",
     "backends/cpu",
+    "backends/gpu",
     "backends",
     "front doors",
     "io",
@@ -41,7 +42,7 @@ HOSTILE_MACROS = """
 def layer_of(header):
     name = str(header)
     if "/" not in name:
-        return "model" if name == "model.hpp" else "front doors"
+        return "model" if name in ("model.hpp", "gpu.hpp") else "front doors"
     return next(layer for layer in LAYERS if name.startswith(f"{layer}/"))
 
 
@@ -64,7 +65,7 @@ def test_a_header_keeps_to_its_layer(header):
     allowed = {"core", layer} if layer in CORE_ONLY else set(LAYERS[: LAYERS.index(layer) + 1])
     assert {layer_of(name) for name in re.findall(r"#include <weft/(.*)>", text)} <= allowed
     assert layer == "simd" or not re.search(r"xsimd::|\b_mm\d*_", text)
-    assert layer == "platform" or not re.search(r"#include <(sys/|unistd|sched)", text)
+    assert layer == "platform" or not re.search(r"#include <(sys/|unistd|sched|dlfcn)", text)
 
 
 def test_the_docs_show_only_code_that_the_tests_run():
@@ -72,7 +73,7 @@ def test_the_docs_show_only_code_that_the_tests_run():
         return " ".join(text.split())
 
     files = [*(ROOT / "examples").glob("*.cpp"), ROOT / "tests/docs.cpp"]
-    files.append(ROOT / "tests/project/consumer/CMakeLists.txt")
+    files += [ROOT / "tests/project/consumer/CMakeLists.txt", ROOT / "tests/gpu/device.cpp"]
     tested = squeezed(" ".join(path.read_text() for path in files))
     pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
     blocks = [

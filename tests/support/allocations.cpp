@@ -1,5 +1,6 @@
 #include "allocations.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <new>
@@ -11,8 +12,8 @@ std::atomic<long> allocations{0};
 void* allocate(std::size_t bytes, std::align_val_t alignment = std::align_val_t{16}) noexcept {
   allocations.fetch_add(1, std::memory_order_relaxed);
   void* memory = nullptr;
-  return posix_memalign(&memory, static_cast<std::size_t>(alignment), bytes) == 0 ? memory
-                                                                                  : nullptr;
+  const std::size_t boundary = std::max(static_cast<std::size_t>(alignment), sizeof memory);
+  return posix_memalign(&memory, boundary, bytes) == 0 ? memory : nullptr;
 }
 
 void* or_throw(void* memory) {
