@@ -107,7 +107,7 @@ inline std::string matmul_source(const TensorDesc& a, const TensorDesc& b, const
   const Problem problem{inputs, {&c, 1}, &attributes};
   c = detail::infer_output(detail::matmul_contract, problem, 0);
   const DeviceProfile any_device;
-  Source source{problem, any_device};
+  Source source{problem, any_device, Source::Fixes::everything};
   detail::gpu::add_product(source, detail::gpu::add_matmul_operands(source), tiles);
   std::string launches;
   for (const auto& [kernel, groups, items] : source.commands().launches) {
@@ -134,8 +134,8 @@ inline void install(Context& context, const std::shared_ptr<Device>& device) {
   }
   const std::vector<Operator> known = operators(context);
   for (const auto& [contract, recipes] : all) {
-    for (auto recipe = recipes.rbegin(); recipe != recipes.rend(); ++recipe) {
-      add_kernel(context, *std::ranges::find(known, contract, &Operator::contract), *recipe);
+    for (std::size_t i = recipes.size(); i > 0; --i) {
+      add_kernel(context, *std::ranges::find(known, contract, &Operator::contract), recipes[i - 1]);
     }
   }
   context.registry().set_priority("gpu", 1);

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 
+#include <weft/backends/gpu/device_profile.hpp>
 #include <weft/backends/gpu/opencl.hpp>
 #include <weft/core/integer.hpp>
 #include <weft/platform/addresses.hpp>
@@ -21,13 +22,16 @@ class BufferPool {
     Index offset = 0;
   };
 
-  BufferPool(cl_context context, Index most_idle_bytes)
-      : context_{context}, most_idle_bytes_{most_idle_bytes} {}
+  BufferPool(cl_context context, const weft::gpu::DeviceProfile& device)
+      : context_{context},
+        most_idle_bytes_{device.memory_bytes / 4},
+        largest_bytes_{device.largest_buffer_bytes} {}
 
   void* take(std::size_t wanted) {
     // Eight sizes to a doubling waste little, and meet again often.
-    const Index bytes = round_up(static_cast<Index>(wanted),
-                                 larger(256, static_cast<Index>(std::bit_floor(wanted)) / 8));
+    const Index rounded = round_up(static_cast<Index>(wanted),
+                                   larger(256, static_cast<Index>(std::bit_floor(wanted)) / 8));
+    const Index bytes = rounded <= largest_bytes_ ? rounded : static_cast<Index>(wanted);
     const std::lock_guard lock{mutex_};
     if (const auto idle = idle_.find(bytes); idle != idle_.end()) {
       idle_bytes_ -= bytes;
@@ -85,9 +89,10 @@ class BufferPool {
   };
 
   void* add_block(Index bytes) {
-    Block block{create({"allocate ", bytes, " bytes"}, cl().CreateBuffer, context_,
-                       CL_MEM_READ_WRITE, bytes, nullptr),
-                {reserve_addresses(bytes), {bytes}}};
+    Block block{
+        create({"allocate ", bytes, " bytes (it allows ", largest_bytes_, " in one buffer)"},
+               cl().CreateBuffer, context_, CL_MEM_READ_WRITE, bytes, nullptr),
+        {reserve_addresses(bytes), {bytes}}};
     auto* address = static_cast<std::byte*>(block.addresses.get());
     if (address == nullptr) {
       fail({"out of addresses for ", bytes, " bytes of a device's memory"});
@@ -107,6 +112,7 @@ class BufferPool {
 
   cl_context context_;
   Index most_idle_bytes_;
+  Index largest_bytes_;
   mutable std::mutex mutex_;
   std::map<const std::byte*, Block> blocks_;
   std::multimap<Index, std::byte*> idle_;

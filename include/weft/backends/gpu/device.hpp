@@ -34,7 +34,7 @@ class Device final : public detail::Accelerator {
         specialises_{specialises},
         context_{detail::gpu::create({"be opened"}, detail::gpu::cl().CreateContext, nullptr, 1,
                                      &found.id, nullptr, nullptr)},
-        pool_{context_.get(), profile_.memory_bytes / 4},
+        pool_{context_.get(), profile_},
         compiler_{context_.get(), found, std::move(store)},
         queue_{context_.get(), found.id} {}
 
@@ -66,7 +66,7 @@ class Device final : public detail::Accelerator {
     const std::lock_guard lock{mutex_};
     Recipe& kept = recipes_.emplace_front(std::move(recipe));
     const auto run = [](const Call& call) noexcept {
-      const Planned& planned = *call.plan.state<const Planned*>();
+      const Planned& planned = *static_cast<const Planned*>(call.plan.state<const void*>());
       return planned.device->guarded([&] { return planned.device->run(planned, call); });
     };
     return {.name = kept.name.c_str(), .backend = "gpu", .run = run, .data = &kept, .device = this};
@@ -115,7 +115,7 @@ class Device final : public detail::Accelerator {
   }
 
   std::shared_ptr<void> plan(const Kernel& kernel, Call& call) override {
-    Source source{call, profile_, specialises_};
+    Source source{call, profile_, specialises_ ? Source::Fixes::shapes : Source::Fixes::nothing};
     if (std::ranges::any_of(call.outputs, [](const auto& y) { return y.desc.count() > 0; })) {
       recipe_of(kernel).describe(call, source);
     }
@@ -130,7 +130,7 @@ class Device final : public detail::Accelerator {
           {"take a kernel's numbers"}, detail::gpu::cl().CreateBuffer, context_.get(),
           CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, numbers.size() * sizeof(Index), numbers.data());
     }
-    call.plan.emplace<const Planned*>(planned.get());
+    call.plan.emplace<const void*>(planned.get());
     call.plan.device_workspace_bytes = planned->commands.scratch_bytes;
     return planned;
   }

@@ -13,6 +13,7 @@ struct DeviceProfile {
   bool is_gpu = true;       ///< Or else a processor that runs OpenCL, as PoCL's device is.
   Index compute_units = 1;
   Index memory_bytes = 0;
+  Index largest_buffer_bytes = 128 << 20;
   Index local_memory_bytes = 32 << 10;
   Index work_group_size = 256;  ///< The largest.
   Index subgroup_size = 0;      ///< A warp or a wavefront, or 0 if the driver does not say.

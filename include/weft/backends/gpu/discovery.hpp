@@ -40,6 +40,7 @@ inline DeviceProfile profile_of(cl_platform_id platform, cl_device_id id) {
           .is_gpu = (number(cl_device_type{}, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0,
           .compute_units = number(cl_uint{}, CL_DEVICE_MAX_COMPUTE_UNITS),
           .memory_bytes = number(cl_ulong{}, CL_DEVICE_GLOBAL_MEM_SIZE),
+          .largest_buffer_bytes = number(cl_ulong{}, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
           .local_memory_bytes = number(cl_ulong{}, CL_DEVICE_LOCAL_MEM_SIZE),
           .work_group_size = number(std::size_t{}, CL_DEVICE_MAX_WORK_GROUP_SIZE),
           .subgroup_size = is_nvidia || is_amd

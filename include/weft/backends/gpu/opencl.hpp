@@ -33,9 +33,10 @@ class OpenCl {
   }
 
  public:
-  // NOLINTNEXTLINE(bugprone-macro-parentheses): it is a name
+  // NOLINTBEGIN(bugprone-macro-parentheses): it is a name
 #define WEFT_OPENCL(name) \
   decltype(&::cl##name) name = reinterpret_cast<decltype(name)>(find("cl" #name))
+  // NOLINTEND(bugprone-macro-parentheses)
   WEFT_OPENCL(BuildProgram);
   WEFT_OPENCL(CreateBuffer);
   WEFT_OPENCL(CreateCommandQueue);

@@ -41,15 +41,31 @@ INLINE_ON_GPU Index offset_in(__constant long* loop, Index position) {
   return offset + position * (Index)loop[2 * axis + 2];
 }
 
+// A long sum is made of short ones. Its terms are counted from 0.
+#define SUM_BLOCK 64
+typedef struct {
+  Real block, total;
+} Sum;
+#define ADD_PRODUCT(sum, term, a, b) \
+  sum.block = fma((Real)(a), (Real)(b), sum.block); \
+  if ((term) % SUM_BLOCK == SUM_BLOCK - 1) { \
+    sum.total += sum.block; \
+    sum.block = 0; \
+  }
+#define TOTAL_OF(sum) (sum.total + sum.block)
+
 INLINE ushort bf16_bits(float x) {
   const uint bits = as_uint(x);
   return (isnan(x) ? bits | 0x400000 : bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
 }
 
-// vload4 and vstore4 must allow for any address, which makes four accesses of them on a GPU.
+// Only an aligned vector is one access on a GPU. With vload4 for the other case, LLVM would merge
+// the two, and forget the alignment.
 #define IS_ALIGNED(p) (((size_t)(p) & (4 * sizeof *(p) - 1)) == 0)
-#define LOAD_FOUR(type, p) (IS_ALIGNED(p) ? *(__global const type##4*)(p) : vload4(0, p))
-#define STORE_FOUR(type, p, v) (IS_ALIGNED(p) ? (void)(*(__global type##4*)(p) = (v)) : vstore4(v, 0, p))
+#define LOAD_FOUR(type, p) \
+  (IS_ALIGNED(p) ? *(__global const type##4*)(p) : (type##4)((p)[0], (p)[1], (p)[2], (p)[3]))
+#define STORE_FOUR(type, p, v) \
+  (IS_ALIGNED(p) ? (void)(*(__global type##4*)(p) = (v)) : vstore4(v, 0, p))
 
 #define load_plain(p) *(p)
 #define load_f16(p) vload_half(0, (__global const half*)(p))

@@ -28,9 +28,9 @@ class Queue {
       check(cl().SetKernelArg(kernel, place++, sizeof(T), &value), {"take a kernel's argument"});
     };
     pass(numbers);
-    for (const auto& [buffer, offset] : operands) {
-      pass(buffer);
-      pass(offset);
+    for (const BufferPool::Place& operand : operands) {
+      pass(operand.buffer);
+      pass(operand.offset);
     }
     const std::size_t all = groups * items;
     enqueue("launch a kernel", cl().EnqueueNDRangeKernel, kernel, 1, nullptr, &all, &items);

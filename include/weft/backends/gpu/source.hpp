@@ -3,6 +3,7 @@
 #pragma once
 
 #include <bit>
+#include <cmath>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -80,9 +81,11 @@ namespace weft::gpu {
 
 class Source {
  public:
-  /// Unless `specialised`, numbers and loops are read when it runs, and its text suits any shape.
-  Source(const Problem& problem, const DeviceProfile& device, bool specialised = true)
-      : problem_{problem}, device_{device}, specialised_{specialised} {}
+  /// What is compiled in. The rest is read when it runs, so that one text serves many problems.
+  enum class Fixes { nothing, shapes, everything };
+
+  Source(const Problem& problem, const DeviceProfile& device, Fixes fixes = Fixes::shapes)
+      : problem_{problem}, device_{device}, fixes_{fixes} {}
 
   [[nodiscard]] const Problem& problem() const { return problem_; }
   [[nodiscard]] const DeviceProfile& device() const { return device_; }
@@ -116,16 +119,20 @@ class Source {
   /// A size, a stride or a switch, of type Index.
   void number(const std::string& name, Index value) {
     needs_long_ = needs_long_ || detail::magnitude(value) >= largest_int;
-    define(name, {"((Index)", bits(value), ")"});
+    define(name, {"((Index)", bits(value, true), ")"});
   }
 
-  /// A value of type long, or of type Real.
-  void integer(const std::string& name, Index value) { define(name, {bits(value)}); }
+  /// A value of type long, or of type Real. Only those that tend to switch work off count as shape.
+  void integer(const std::string& name, Index value) {
+    define(name, {bits(value, value >= -1 && value <= 1)});
+  }
   void real(const std::string& name, double value) {
+    const bool is_switch = value == 0 || value == 1 || std::isinf(value);
     detail::gpu::has_f64(problem_)
-        ? define(name, {"as_double(", bits(std::bit_cast<Index>(value)), ")"})
-        : define(name, {"as_float((uint)",
-                        bits(std::bit_cast<std::uint32_t>(static_cast<float>(value))), ")"});
+        ? define(name, {"as_double(", bits(std::bit_cast<Index>(value), is_switch), ")"})
+        : define(name,
+                 {"as_float((uint)",
+                  bits(std::bit_cast<std::uint32_t>(static_cast<float>(value)), is_switch), ")"});
   }
 
   /// NAME(position) is an operand's offset at that step of a loop.
@@ -144,7 +151,7 @@ class Source {
       }
       inside *= size;
     }
-    if (specialised_) {
+    if (fixes_ != Fixes::nothing) {
       return define(name + "(i)", {"(0", terms, ")"});
     }
     define(name + "(i)", {"offset_in(numbers + ", commands_.numbers.size(), ", i)"});
@@ -194,8 +201,8 @@ class Source {
   /// Below this, the sum of two offsets fits an int, which a GPU is much faster with.
   static constexpr Index largest_int = Index{1} << 30;
 
-  std::string bits(Index value) {
-    if (specialised_) {
+  std::string bits(Index value, bool is_shape) {
+    if (fixes_ >= (is_shape ? Fixes::shapes : Fixes::everything)) {
       return value == INT64_MIN ? "LONG_MIN" : detail::join({"(", value, "L)"});
     }
     commands_.numbers.push_back(value);
@@ -227,7 +234,7 @@ class Source {
 
   const Problem& problem_;
   const DeviceProfile& device_;
-  bool specialised_;
+  Fixes fixes_;
   bool needs_long_ = false;
   std::string parameters_ = "__constant long* numbers";
   std::string arguments_ = "numbers";

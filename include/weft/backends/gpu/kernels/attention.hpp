@@ -30,7 +30,7 @@ KERNEL(attend, 256) {
   const Index blocks = DIVIDE_UP(QUERIES, 16);
   const Index first_query = GROUP % blocks * 16, query = min(first_query + row, QUERIES - 1);
   const Index head = GROUP / blocks % HEADS, kv_head = head / SHARING, batch = GROUP / blocks / HEADS;
-  const long given = HAS_LENGTHS ? LENGTHS(batch * LENGTHS_STRIDE) : KEYS;
+  const long given = HAS_LENGTHS ? (long)LENGTHS(batch * LENGTHS_STRIDE) : KEYS;
   const Index count = given < 0 || given > KEYS ? (BAD_LENGTH(), 0) : given;
   const long2 seen = visible(GIVEN, count, query);
   for (int i = lane; i < SIZE; i += 16) {

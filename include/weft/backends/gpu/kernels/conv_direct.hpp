@@ -11,13 +11,13 @@ KERNEL(convolve, 256) {
   if (ITEM < OUTPUTS) {
     const Place output = nth_output(GIVEN, ITEM);
     const Index group = output.channel / FILTERS;
-    Real sum = 0;
+    Sum sum = {0};
     for (Index i = 0; i < TAPS; ++i) {
       const Place tap = TAP_AT(i);
-      sum = fma(pixel_or_zero(GIVEN, under_tap(GIVEN, output, tap, group)),
-                WEIGHT(group, output.channel % FILTERS, 0, tap), sum);
+      ADD_PRODUCT(sum, i, pixel_or_zero(GIVEN, under_tap(GIVEN, output, tap, group)),
+                  WEIGHT(group, output.channel % FILTERS, 0, tap));
     }
-    deliver(GIVEN, output, sum);
+    deliver(GIVEN, output, TOTAL_OF(sum));
   }
 }
 )";
@@ -47,7 +47,7 @@ KERNEL(convolve, 256) {
   corner.at[1] *= 16;
   corner.at[2] *= 16;
   const int row = ITEM_IN_GROUP / 16, column = ITEM_IN_GROUP % 16;
-  Real sums[ITEM_FILTERS] = {0};
+  Real totals[ITEM_FILTERS] = {0};
   for (Index first = 0; first < INPUTS; first += PATCH_ROOM / PATCH) {
     const int inputs = min(PATCH_ROOM / PATCH, INPUTS - first);
     for (int i = ITEM_IN_GROUP; i < inputs * PATCH; i += 256) {
@@ -57,6 +57,7 @@ KERNEL(convolve, 256) {
       patches[i] = pixel_or_zero(GIVEN, place);
     }
     BARRIER;
+    Real sums[ITEM_FILTERS] = {0};
     for (int input = 0; input < inputs; ++input) {
       for (Index i = 0; i < TAPS; ++i) {
         const Place tap = TAP_AT(i);
@@ -69,13 +70,16 @@ KERNEL(convolve, 256) {
         }
       }
     }
+    UNROLL for (int n = 0; n < ITEM_FILTERS; ++n) {
+      totals[n] += sums[n];
+    }
     BARRIER;
   }
   UNROLL for (int n = 0; n < ITEM_FILTERS; ++n) {
     const Place output = {corner.image, group * FILTERS + first_filter + n,
                           {corner.at[0], corner.at[1] + row, corner.at[2] + column}};
     if (first_filter + n < FILTERS && IS_IN(Y, output)) {
-      deliver(GIVEN, output, sums[n]);
+      deliver(GIVEN, output, totals[n]);
     }
   }
 }

@@ -108,9 +108,10 @@ inline void add_steps(Source& source, const ElementwiseLoop& loop,
 
 inline const char* unless_exponent_fits(const Problem& problem, const DeviceProfile& /*device*/) {
   const DType type = problem.output(0).dtype();
-  const bool fits =
-      is_floating(type) || !problem.input(1).present() || problem.input(1).dtype() == type;
-  return fits ? nullptr : "an integer's exponent has another type";
+  const DType exponent = problem.input(1).present() ? problem.input(1).dtype() : type;
+  return exponent == type || (is_floating(type) && is_floating(exponent))
+             ? nullptr
+             : "it does not mix an integer with another type";
 }
 
 template <Function function>
@@ -139,13 +140,20 @@ inline void describe_evaluate(const Problem& problem, Source& source) {
 }
 
 inline void describe_cast(const Problem& problem, Source& source) {
+  const DType from = problem.input(0).dtype();
   const DType to = problem.output(0).dtype();
-  const bool saturates = is_floating(problem.input(0).dtype()) && !is_floating(to);
-  add_elementwise_loop(source, elementwise_loop(problem),
-                       to == DType::boolean ? "    y[i] = v0[i] != 0;\n"
-                       : saturates          ? join({"    y[i] = isnan(v0[i]) ? 0 : convert_",
-                                                    names_of(to).loaded, "_sat(v0[i]);\n"})
-                                            : "    y[i] = v0[i];\n");
+  std::string value = "v0[i]";
+  if (to == DType::boolean) {
+    value = "v0[i] != 0";
+  } else if (is_floating(from) && !is_floating(to)) {
+    value = join({"isnan(v0[i]) ? 0 : convert_", names_of(to).loaded, "_sat(v0[i])"});
+  } else if (size_of(to) == 2 && size_of(from) >= 4 && from != DType::f32) {
+    // On the way through FP32, the last bit tells whether any were lost, so that it rounds once.
+    value =
+        "as_float(as_uint(convert_float_rtz(v0[i])) | (convert_float_rtp(v0[i]) != "
+        "convert_float_rtn(v0[i])))";
+  }
+  add_elementwise_loop(source, elementwise_loop(problem), join({"    y[i] = ", value, ";\n"}));
 }
 
 inline void describe_batch_norm(const Problem& problem, Source& source) {

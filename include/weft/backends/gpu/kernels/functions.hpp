@@ -14,7 +14,7 @@ inline constexpr std::string_view function_helpers = R"(
 #define SMALLER(a, b) ((b) < (a) || (b) != (b) ? (b) : (a))
 #define NUMBER(x) ((Value)(x))
 #define GATED(x, gate) ((gate) == 0 ? 0 : (x) * (gate))
-#define SIGMOID(x) (1 / (1 + exp(-(x))))
+#define SIGMOID(x) (((x) < 0 ? exp(-fabs(x)) : 1) / (1 + exp(-fabs(x))))
 #define WRAPPED(a, op, b) ((Value)((ulong)(a) op (ulong)(b)))
 
 INLINE long integer_power(long base, long exponent) {

@@ -37,13 +37,10 @@ ACROSS_TEAM(team_sum, Real, PLUS)
     statement; \
   }
 
-#define SUM(total, term) \
-  Real total = 0; \
-  { \
-    Real block = 0; \
-    FOR_EACH(block += term; if (turn % SUM_BLOCK == SUM_BLOCK - 1) { total += block; block = 0; }) \
-    total = team_sum(GIVEN, team, shared, total + block); \
-  }
+#define SUM(name, term) \
+  Sum name##_own = {0}; \
+  FOR_EACH(ADD_PRODUCT(name##_own, turn, term, 1)) \
+  const Real name = team_sum(GIVEN, team, shared, TOTAL_OF(name##_own));
 )";
 
 /// The maximum may lose a NaN: the sum will not. For a logarithm, terms of 1 are counted apart, so

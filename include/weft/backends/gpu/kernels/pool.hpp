@@ -9,35 +9,39 @@
 
 namespace weft::detail::gpu {
 
-/// Each row of taps is summed apart, so that a large window's sum is made of short ones.
 inline constexpr std::string_view pool_code = R"(
+// The taps along an axis that fall in [low, high), from one that is at `first`.
+INLINE long2 taps_within(long first, long low, long high, long taps, long dilation) {
+  return min(DIVIDE_UP(max((long2)(low, high) - first, 0L), dilation), taps);
+}
+#define INSIDE(axis) taps_within(corner.at[axis], 0, X_SIZE_##axis, TAPS_##axis, DILATION_##axis)
+#define PADDED(axis) \
+  taps_within(corner.at[axis], -PAD_##axis, PADDED_##axis - PAD_##axis, TAPS_##axis, DILATION_##axis)
+#define COUNT(taps) (Real)(taps.y - taps.x)
+#define FOR_TAPS(axis) for (tap.at[axis] = INSIDE(axis).x; tap.at[axis] < INSIDE(axis).y; ++tap.at[axis])
+
 KERNEL(pool, 256) {
   if (ITEM >= OUTPUTS) {
     return;
   }
-  const Place output = nth_output(GIVEN, ITEM);
-  Real total = 0, largest = LOWEST;
+  Place tap = {0};
+  const Place output = nth_output(GIVEN, ITEM), corner = under_tap(GIVEN, output, tap, 0);
+  Sum sum = {0};
+  Real largest = LOWEST;
   Index count = 0, place = -1;
-  for (Index row = 0; row < TAPS_0 * TAPS_1; ++row) {
-    Real sum = 0;
-    for (Index column = 0; column < TAPS_2; ++column) {
-      const Place tap = {0, 0, {row / TAPS_1, row % TAPS_1, column}};
-      const Place p = under_tap(GIVEN, output, tap, output.channel);
-      count += COUNTS_PADDING ? p.at[0] + PAD_0 < PADDED_0 && p.at[1] + PAD_1 < PADDED_1 && p.at[2] + PAD_2 < PADDED_2
-                              : IS_IN(X, p);
-      if (IS_IN(X, p)) {
-        const Real x = X(OFFSET(X, p));
-        sum += x;
-        if (place < 0 || (!isnan(largest) && !(x <= largest))) {
-          largest = x;
-          place = COLUMN_MAJOR ? (p.at[2] * X_SIZE_1 + p.at[1]) * X_SIZE_0 + p.at[0]
-                               : (p.at[0] * X_SIZE_1 + p.at[1]) * X_SIZE_2 + p.at[2];
-        }
-      }
+  FOR_TAPS(0) FOR_TAPS(1) FOR_TAPS(2) {
+    const Place p = under_tap(GIVEN, output, tap, output.channel);
+    const Real x = X(OFFSET(X, p));
+    ADD_PRODUCT(sum, count, x, 1);
+    ++count;
+    if (place < 0 || (!isnan(largest) && !(x <= largest))) {
+      largest = x;
+      place = COLUMN_MAJOR ? (p.at[2] * X_SIZE_1 + p.at[1]) * X_SIZE_0 + p.at[0]
+                           : (p.at[0] * X_SIZE_1 + p.at[1]) * X_SIZE_2 + p.at[2];
     }
-    total += sum;
   }
-  SET_Y(OFFSET(Y, output), IS_MAX ? largest : total / count);
+  const Real divisor = COUNTS_PADDING ? COUNT(PADDED(0)) * COUNT(PADDED(1)) * COUNT(PADDED(2)) : count;
+  SET_Y(OFFSET(Y, output), IS_MAX ? largest : TOTAL_OF(sum) / divisor);
 #if IS_MAX
   if (HAS_INDICES) {
     const Index plane = output.image * Y_CHANNELS + output.channel;

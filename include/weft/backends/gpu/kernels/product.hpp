@@ -41,6 +41,11 @@ inline constexpr Tiles small_tiles{64, 64, 16, 4, 4, 4};
 inline constexpr Tiles wide_tiles{64, 128, 8, 4, 8, 4};
 inline constexpr Tiles large_tiles{128, 128, 8, 8, 8, 4};
 
+/// A long sum is made of ones this deep. In local-memory tiles that takes as many registers again,
+/// so they do it only past the second.
+inline constexpr Index sum_depth = 512;
+inline constexpr Index long_depth = 8192;
+
 struct ProductSize {
   Index items;
   Index rows;
@@ -64,7 +69,7 @@ inline Index local_bytes(const Tiles& tiles, bool is_f64) {
   return 2 * tiles.depth * (tiles.rows + tiles.columns + 8) * (is_f64 ? 8 : 4);
 }
 
-/// The largest that waste little at the edges and leave no compute unit idle.
+/// The largest that waste little at the edges and leave few compute units idle.
 inline Tiles best_tiles(const ProductSize& size, const DeviceProfile& device, bool is_f64) {
   if (size.rows < 4) {
     return naive_tiles;
@@ -78,7 +83,7 @@ inline Tiles best_tiles(const ProductSize& size, const DeviceProfile& device, bo
     };
     if (mostly_fills(size.rows, tiles.rows) && mostly_fills(size.columns, tiles.columns) &&
         local_bytes(tiles, is_f64) <= device.local_memory_bytes &&
-        size.groups(tiles) >= device.compute_units / (tiles == small_tiles ? 8 : 1)) {
+        (tiles == small_tiles ? 32 : 4) * size.groups(tiles) >= 3 * device.compute_units) {
       return tiles;
     }
   }
@@ -147,14 +152,14 @@ inline constexpr std::string_view fetch_code = R"(
 #define $_TURNS DIVIDE_UP($_QUADS, GROUP_ITEMS)
 
 // The line and the depth of a quad's i-th element, within the tile.
-INLINE int2 $_PLACE(OPERANDS, int quad, int i) {
-  return $_ALONG_DEPTH ? (int2)(quad / (TILE_DEPTH / 4), quad % (TILE_DEPTH / 4) * 4 + i)
-                       : (int2)(quad % ($_TILE / 4) * 4 + i, quad / ($_TILE / 4));
+INLINE int2 $_PLACE(OPERANDS, int which, int i) {
+  return $_ALONG_DEPTH ? (int2)(which / (TILE_DEPTH / 4), which % (TILE_DEPTH / 4) * 4 + i)
+                       : (int2)(which % ($_TILE / 4) * 4 + i, which / ($_TILE / 4));
 }
 
 INLINE void $_FETCH(OPERANDS, Index item, Index first_line, Index first_k, Real quads[][4]) {
-#define LINE_OF(i) (first_line + $_PLACE(GIVEN, quad, i).x)
-#define K_OF(i) (first_k + $_PLACE(GIVEN, quad, i).y)
+#define LINE_OF(i) (first_line + $_PLACE(GIVEN, which, i).x)
+#define K_OF(i) (first_k + $_PLACE(GIVEN, which, i).y)
 #define IS_INSIDE(i) \
   (($_LINES % $_TILE == 0 || LINE_OF(i) < $_LINES) && (DEPTH % TILE_DEPTH == 0 || K_OF(i) < DEPTH))
   FOR_QUADS($) {
@@ -176,8 +181,8 @@ INLINE void $_FETCH(OPERANDS, Index item, Index first_line, Index first_k, Real 
 
 inline constexpr std::string_view tile_code = R"(
 #define FOR_QUADS(X) \
-  UNROLL for (int turn = 0, quad = ITEM_IN_GROUP; turn < X##_TURNS; ++turn, quad += GROUP_ITEMS) \
-    if (X##_QUADS % GROUP_ITEMS == 0 || quad < X##_QUADS)
+  UNROLL for (int turn = 0, which = ITEM_IN_GROUP; turn < X##_TURNS; ++turn, which += GROUP_ITEMS) \
+    if (X##_QUADS % GROUP_ITEMS == 0 || which < X##_QUADS)
 #define FIND_TILE \
   const Index down = DIVIDE_UP(A_LINES, A_TILE), across = DIVIDE_UP(B_LINES, B_TILE); \
   const Index first_row = GROUP % down * A_TILE, first_column = GROUP / down % across * B_TILE; \
@@ -185,6 +190,13 @@ inline constexpr std::string_view tile_code = R"(
 #define FINISH(row, column, sum) \
   if ((A_LINES % A_TILE == 0 || (row) < A_LINES) && (B_LINES % B_TILE == 0 || (column) < B_LINES)) \
     finish(GIVEN, item, row, column, sum)
+#define CARRY(count, sums, totals) \
+  if (IS_LONG && (first_k / TILE_DEPTH + 1) % (SUM_DEPTH / TILE_DEPTH) == 0) { \
+    UNROLL for (int n = 0; n < count; ++n) { \
+      totals[n] += ((Real*)sums)[n]; \
+      ((Real*)sums)[n] = 0; \
+    } \
+  }
 #define FETCH_BOTH(k) \
   A_FETCH(GIVEN, item, first_row, k, next_a), B_FETCH(GIVEN, item, first_column, k, next_b)
 )";
@@ -199,7 +211,7 @@ inline constexpr std::string_view staged_code = R"(
 #define COLUMN(j) (((j) / WIDTH * ACROSS + ITEM_IN_GROUP % ACROSS) * WIDTH + (j) % WIDTH)
 #define PUT(X, tile, quads) \
   FOR_QUADS(X) UNROLL for (int i = 0; i < 4; ++i) { \
-    const int2 place = X##_PLACE(GIVEN, quad, i); \
+    const int2 place = X##_PLACE(GIVEN, which, i); \
     tile[side][place.y][place.x] = quads[turn][i]; \
   }
 
@@ -208,6 +220,7 @@ KERNEL(multiply, GROUP_ITEMS) {
   __local Real b[2][TILE_DEPTH][B_TILE + 4] __attribute__((aligned(16)));
   FIND_TILE
   Real sums[ITEM_ROWS][ITEM_COLUMNS] = {{0}}, next_a[A_TURNS][4], next_b[B_TURNS][4];
+  Real totals[ITEM_ROWS * ITEM_COLUMNS] = {0};
   if (DEPTH > 0) {
     FETCH_BOTH(0);
   }
@@ -225,10 +238,11 @@ KERNEL(multiply, GROUP_ITEMS) {
         }
       }
     }
+    CARRY(ITEM_ROWS * ITEM_COLUMNS, sums, totals)
   }
   UNROLL for (int n = 0; n < ITEM_ROWS * ITEM_COLUMNS; ++n) {
     const int i = n / ITEM_COLUMNS, j = n % ITEM_COLUMNS;
-    FINISH(first_row + ROW(i), first_column + COLUMN(j), sums[i][j]);
+    FINISH(first_row + ROW(i), first_column + COLUMN(j), IS_LONG ? totals[n] + sums[i][j] : sums[i][j]);
   }
 }
 )";
@@ -242,11 +256,9 @@ inline constexpr std::string_view direct_code = R"(
 #if WIDTH == 1
 #define Vector Real
 #define LOAD_B(v) B_AT(GIVEN, item, min(column + v, B_LINES - 1), k)
-#define STORE(vector, v) (row_sums[v] = vector)
 #else
 #define Vector JOIN(Real, WIDTH)
 #define LOAD_B(v) ((__global const Vector*)PANELS_ADDRESS(PANEL_AT(column, k)))[v]
-#define STORE(vector, v) JOIN(vstore, WIDTH)(vector, v, row_sums)
 
 KERNEL(pack, 64) {
   const Index k = ITEM % max(DEPTH, (Index)1), panel = ITEM / max(DEPTH, (Index)1);
@@ -274,26 +286,28 @@ KERNEL(multiply, GROUP_ITEMS) {
   if (row >= A_LINES || column >= B_LINES) {
     return;
   }
-  Vector sums[ITEM_ROWS][VECTORS] = {{0}};
-  for (Index k = 0; k < DEPTH; ++k) {
-    ALWAYS_UNROLL for (int i = 0; i < ITEM_ROWS; ++i) {
-      const Vector a = (Real)A_AT(GIVEN, item, min(row + i, A_LINES - 1), k);
-      ALWAYS_UNROLL for (int v = 0; v < VECTORS; ++v) {
-        const Vector b = LOAD_B(v);
-        sums[i][v] = fma(a, b, sums[i][v]);
+  union {
+    Vector vectors[ITEM_ROWS][VECTORS];
+    Real each[ITEM_ROWS][ITEM_COLUMNS];
+  } totals = {{{0}}};
+  for (Index first = 0; first < DEPTH; first += SUM_DEPTH) {
+    Vector sums[ITEM_ROWS][VECTORS] = {{0}};
+    for (Index k = first; k < min(first + SUM_DEPTH, DEPTH); ++k) {
+      ALWAYS_UNROLL for (int i = 0; i < ITEM_ROWS; ++i) {
+        const Vector a = (Real)A_AT(GIVEN, item, min(row + i, A_LINES - 1), k);
+        ALWAYS_UNROLL for (int v = 0; v < VECTORS; ++v) {
+          const Vector b = LOAD_B(v);
+          sums[i][v] = fma(a, b, sums[i][v]);
+        }
       }
     }
-  }
-  Real all_sums[ITEM_ROWS][ITEM_COLUMNS];
-  ALWAYS_UNROLL for (int i = 0; i < ITEM_ROWS; ++i) {
-    Real* row_sums = all_sums[i];
-    ALWAYS_UNROLL for (int v = 0; v < VECTORS; ++v) {
-      STORE(sums[i][v], v);
+    ALWAYS_UNROLL for (int n = 0; n < ITEM_ROWS * VECTORS; ++n) {
+      totals.vectors[n / VECTORS][n % VECTORS] += sums[n / VECTORS][n % VECTORS];
     }
   }
   for (int i = 0; i < min((Index)ITEM_ROWS, A_LINES - row); ++i) {
     for (int j = 0; j < min((Index)ITEM_COLUMNS, B_LINES - column); ++j) {
-      finish(GIVEN, item, row + i, column + j, all_sums[i][j]);
+      finish(GIVEN, item, row + i, column + j, totals.each[i][j]);
     }
   }
 }
@@ -305,6 +319,8 @@ inline void add_tile_sizes(Source& source, const ProductSize& size, const Tiles&
   source.number("A_LINES", size.rows);
   source.number("B_LINES", size.columns);
   source.number("DEPTH", size.depth);
+  source.define("SUM_DEPTH", {sum_depth});
+  source.define("IS_LONG", {size.depth > long_depth});
   source.define("Real4", {"JOIN(Real, 4)"});
   source.define("A_TILE", {tiles.rows});
   source.define("B_TILE", {tiles.columns});

@@ -14,10 +14,16 @@ namespace weft::detail::gpu {
 inline constexpr std::string_view reduce_code = R"(
 typedef struct {
   Value value;
-  Index place;  // -1 if it has no element yet.
+  Index place;  // -1 if it has no element yet. For l2, the sum of squares is value * 4^place.
 } Partial;
 
 INLINE Partial combined(OPERANDS, Partial a, Partial b) {
+#if IS_L2
+  const Index scale = a.value == 0 ? b.place : b.value == 0 ? a.place : max(a.place, b.place);
+  a.value = ldexp(a.value, 2 * (int)(a.place - scale));
+  b.value = ldexp(b.value, 2 * (int)(b.place - scale));
+  a.place = scale;
+#endif
   if (!SEEKS) {
     a.value = ADD(a.value, b.value);
     return a;
@@ -47,7 +53,12 @@ INLINE void reduce(OPERANDS, Team team, __local Partial* shared, bool reads_part
         next.place = PLACES(i * RESULTS + line);
       } else {
         next.value = X(X_LINE(line) + X_ALONG(i));
-        next.value *= IS_L2 ? next.value : 1;
+#if IS_L2
+        int exponent = 0;
+        next.value = isfinite(next.value) ? frexp(next.value, &exponent) : next.value;
+        next.value *= next.value;
+        next.place = exponent;
+#endif
       }
       block = COMBINE(block, next);
     }
@@ -121,7 +132,7 @@ inline void add_reduction(Source& source, Reduction reduction, Reducing how) {
   source.number("PARTS", parts);
   source.number("SEEKS", seeks);
   source.number("GIVES_INDEX", gives_index(reduction));
-  source.number("IS_L2", reduction == Reduction::l2);
+  source.define("IS_L2", {reduction == Reduction::l2});
   source.number("DIVISOR",
                 reduction == Reduction::mean ? larger(shape.reduced.count(), is_real ? 0 : 1) : 1);
   source.number("LAST_OF_EQUALS", problem.attributes<ReduceAttributes>().last_index);
@@ -129,9 +140,10 @@ inline void add_reduction(Source& source, Reduction reduction, Reducing how) {
           : source.integer("IDENTITY", saturated(identity, type));
   source.define("Value", {is_real ? "Real" : "long"});
   source.define("ADD(a, b)", {is_real ? "((a) + (b))" : "(long)((ulong)(a) + (ulong)(b))"});
-  source.define("RESULT(total)", {gives_index(reduction) ? "total.place"
-                                  : is_real ? "(IS_L2 ? sqrt(total.value) : total.value / DIVISOR)"
-                                            : "(total.value / DIVISOR)"});
+  source.define("RESULT(total)",
+                {gives_index(reduction)       ? "total.place"
+                 : reduction == Reduction::l2 ? "ldexp(sqrt(total.value), (int)total.place)"
+                                              : "(total.value / DIVISOR)"});
   source.add(team_code);
   source.add(reduce_code);
   reducing_teams(shape, how, parts).add(source, "FIRST_TEAM", "first_stage");

@@ -46,9 +46,6 @@ INLINE Team team_for(Index lines, int size, bool side_by_side) {
     } \
     return own; \
   }
-
-// A long sum is made of short ones.
-#define SUM_BLOCK 64
 )";
 
 /// A member's share of a line that stays in its registers.

@@ -21,7 +21,8 @@ inline constexpr std::string_view mma_code = R"(
 #ifndef MMA
 #define MMA_MEMORY
 #define MMA(c, a, b) \
-  __asm__("mma.sync.aligned.$.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+  __asm__ volatile( \
+          "mma.sync.aligned.$.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
           : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3]) \
           : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
 #endif
@@ -33,7 +34,7 @@ inline constexpr std::string_view mma_code = R"(
 inline constexpr std::string_view tensor_core_code = R"(
 #define LINE_WORDS 12  // With this padding, the 32 words of a fragment lie in 32 banks.
 
-INLINE void put(__local uint (*parts)[128][LINE_WORDS], int2 place, float x, __local int* is_unsafe) {
+INLINE void put(__local uint (*parts)[128][LINE_WORDS], int2 place, float x, volatile __local int* is_unsafe) {
   if (IS_TF32 || PARTS > 1) {
     const float size = fabs(x);
     if (!(size < 0x1p56f) || (size < 0x1p-40f && size != 0)) {
@@ -55,12 +56,12 @@ INLINE void put(__local uint (*parts)[128][LINE_WORDS], int2 place, float x, __l
 
 KERNEL(multiply, 256) {
   __local uint a[PARTS][128][LINE_WORDS], b[PARTS][128][LINE_WORDS];
-  __local int is_unsafe;
+  volatile __local int is_unsafe;  // Or else PoCL gives each item its own.
   MMA_MEMORY
   FIND_TILE
   const int g = ITEM_IN_GROUP % 32 / 4, t = ITEM_IN_GROUP % 4;
   const int row = ITEM_IN_GROUP / 128 * 64 + g, column = ITEM_IN_GROUP / 32 % 4 * 32;
-  float sums[4][4][4] = {{{0}}}, next_a[A_TURNS][4], next_b[B_TURNS][4];
+  float sums[4][4][4] = {{{0}}}, totals[64] = {0}, next_a[A_TURNS][4], next_b[B_TURNS][4];
   is_unsafe = 0;
   if (DEPTH > 0) {
     FETCH_BOTH(0);
@@ -68,10 +69,10 @@ KERNEL(multiply, 256) {
   BARRIER;
   for (Index first_k = 0; first_k < DEPTH; first_k += TILE_DEPTH) {
     FOR_QUADS(A) UNROLL for (int i = 0; i < 4; ++i) {
-      put(a, A_PLACE(GIVEN, quad, i), next_a[turn][i], &is_unsafe);
+      put(a, A_PLACE(GIVEN, which, i), next_a[turn][i], &is_unsafe);
     }
     FOR_QUADS(B) UNROLL for (int i = 0; i < 4; ++i) {
-      put(b, B_PLACE(GIVEN, quad, i), next_b[turn][i], &is_unsafe);
+      put(b, B_PLACE(GIVEN, which, i), next_b[turn][i], &is_unsafe);
     }
     BARRIER;
     if (first_k + TILE_DEPTH < DEPTH) {
@@ -93,23 +94,26 @@ KERNEL(multiply, 256) {
         }
       }
     }
+    CARRY(64, sums, totals)
     BARRIER;
   }
   if (is_unsafe) {
-    for (int i = ITEM_IN_GROUP; i < 128 * 128; i += 256) {
-      const Index m = first_row + i / 128, n = first_column + i % 128;
-      float sum = 0;
-      for (Index k = 0; m < A_LINES && n < B_LINES && k < DEPTH; ++k) {
-        sum = fma((float)A_AT(GIVEN, item, m, k), (float)B_AT(GIVEN, item, n, k), sum);
+    for (int turn = 0; turn < 64; ++turn) {
+      const Index m = first_row + 2 * turn + ITEM_IN_GROUP / 128, n = first_column + ITEM_IN_GROUP % 128;
+      const Index line_a = min(m, A_LINES - 1), line_b = min(n, B_LINES - 1);
+      Sum sum = {0};
+      for (Index k = 0; k < DEPTH; ++k) {
+        ADD_PRODUCT(sum, k, A_AT(GIVEN, item, line_a, k), B_AT(GIVEN, item, line_b, k));
       }
-      FINISH(m, n, sum);
+      FINISH(m, n, TOTAL_OF(sum));
     }
     return;
   }
   UNROLL for (int i = 0; i < 4; ++i) {
     UNROLL for (int j = 0; j < 4; ++j) {
       UNROLL for (int n = 0; n < 4; ++n) {
-        FINISH(first_row + row + 16 * i + n / 2 * 8, first_column + column + 8 * j + 2 * t + n % 2, sums[i][j][n]);
+        FINISH(first_row + row + 16 * i + n / 2 * 8, first_column + column + 8 * j + 2 * t + n % 2,
+               IS_LONG ? totals[16 * i + 4 * j + n] + sums[i][j][n] : sums[i][j][n]);
       }
     }
   }
