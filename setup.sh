@@ -46,12 +46,12 @@ cmake --build --preset release -j "$(nproc)"
 build/venv/bin/pip install -q --disable-pip-version-check -r tests/requirements.txt
 if [[ $mode == test ]]; then
   ctest --preset release -j "$(nproc)"
-  build/venv/bin/pytest tests -m "not slow" "${@:2}"
+  build/venv/bin/pytest tests -n "$(nproc)" -m "not slow" "${@:2}"
 else
   export WEFT_GPU_TENSOR_CORES=1 WEFT_TEST_GPU_PROGRAMS=${WEFT_TEST_GPU_PROGRAMS:-8}
   build/release/bin/weft verify models/mlp
   build/release/bin/weft-tests "[gpu],[gpu-products],[gpu-samples]"
-  build/venv/bin/pytest tests -k gpu
+  build/venv/bin/pytest tests -n "$(nproc)" -k gpu
   build/venv/bin/pip install -q --disable-pip-version-check -r bench/requirements.txt
   build/venv/bin/python bench/compare.py --gpu --rounds 5 --also strict fast "${@:2}"
 fi

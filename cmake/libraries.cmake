@@ -44,6 +44,13 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND NOT MSVC)
   set(weft_flags_avx2 -mavx2 -mfma)
   set(weft_flags_avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512cd -mfma)
 
+  set(WEFT_DISPATCH_ISAS "${weft_isas}" CACHE STRING "The instruction sets that weft::dispatch has kernels for")
+  foreach(isa IN LISTS WEFT_DISPATCH_ISAS)
+    if(NOT isa IN_LIST weft_isas)
+      message(FATAL_ERROR "WEFT_DISPATCH_ISAS has ${isa}; it takes some of ${weft_isas}")
+    endif()
+  endforeach()
+
   add_library(weft-dispatch STATIC)
   target_compile_definitions(weft-dispatch INTERFACE WEFT_DISPATCH)
   target_link_libraries(weft-dispatch PUBLIC weft)
@@ -52,6 +59,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND NOT MSVC)
     # to choose from. The first flags undo any instruction set that the parent project asks for.
     add_library(weft-${isa} OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/cmake/dispatch.cpp)
     target_compile_options(weft-${isa} PRIVATE -march=x86-64 -mno-sse3 ${weft_flags_${isa}} -O2)
+    if(NOT isa IN_LIST WEFT_DISPATCH_ISAS)
+      target_compile_definitions(weft-${isa} PRIVATE WEFT_LEFT_OUT)
+    endif()
     if(WEFT_SANITIZED)
       # Marking the scope of every inlined temporary takes GCC five minutes for each object.
       target_compile_options(weft-${isa} PRIVATE -O1 -fno-sanitize-address-use-after-scope)

@@ -157,7 +157,8 @@ def test_a_consumer_builds_and_runs(tmp_path, installed):
     if installed:
         run("cmake", "--install", BUILD, "--prefix", tmp_path / "prefix")
     source = f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix" if installed else f"-DWEFT_SOURCE={ROOT}"
-    run("cmake", "-S", ROOT / "tests/project/consumer", "-B", tmp_path / "build", source)
+    options = [source, "-DWEFT_DISPATCH_ISAS=sse2"]
+    run("cmake", "-S", ROOT / "tests/project/consumer", "-B", tmp_path / "build", *options)
     run("cmake", "--build", tmp_path / "build", "-j", str(os.cpu_count()))
     assert run(tmp_path / "build" / "classify", MLP).startswith("digit 0")
 
