@@ -51,7 +51,9 @@ class Program:
 
     def cases(self) -> list[str]:
         names = self.output("--benchmark_list_tests").split()
-        return list(dict.fromkeys(re.sub(r"(#.*)?/(real|manual)_time$", "", name) for name in names))
+        return list(
+            dict.fromkeys(re.sub(r"(#.*)?/(real|manual)_time$", "", name) for name in names)
+        )
 
     def time(self, case: str, seconds: float) -> dict[str, Any]:
         """The record of the fastest way, or nothing if a peer has none that is right."""
@@ -93,7 +95,9 @@ def build(peers: Path) -> None:
 def build_for_gpu() -> None:
     """With whichever of CLBlast, cuBLAS and cuDNN are installed."""
     options = ["-DWEFT_GPU_PEERS=ON", "-DWEFT_BUILD_TESTS=OFF"]
-    subprocess.run(["cmake", "-S", corpus.ROOT, "-B", BUILD, *options], check=True, stdout=sys.stderr)
+    subprocess.run(
+        ["cmake", "-S", corpus.ROOT, "-B", BUILD, *options], check=True, stdout=sys.stderr
+    )
     target = ["--target", "bench-gpu-all", "-j", str(os.cpu_count())]
     subprocess.run(["cmake", "--build", BUILD, *target], check=True, stdout=sys.stderr)
 
@@ -195,7 +199,8 @@ def main() -> None:
     versions = ", ".join(f"{p.library} {p.context['version']}" for p in theirs if p.context)
     title = machine.get("device", f"{machine['processor']}, {machine['instruction_set']}")
     lines = [
-        ("" if arguments.gpu else f"Threads: {arguments.threads}. ") + f"Rounds: {arguments.rounds}.",
+        ("" if arguments.gpu else f"Threads: {arguments.threads}. ")
+        + f"Rounds: {arguments.rounds}.",
         f"Compiler {machine['compiler']}. {versions}.",
         *([] if arguments.gpu else [ceilings(arguments.seconds)]),
         *report.tables(times),

@@ -22,7 +22,7 @@ inline int bench(const Arguments& arguments) {
   const double first = weft::detail::nanoseconds_for(run);
   const auto times = weft::detail::time_runs(run, arguments.seconds.value_or(1));
 
-  const nlohmann::ordered_json report{
+  nlohmann::ordered_json report{
       {"median_ns", times.percentile(50)},
       {"min_ns", times.percentile(0)},
       {"p90_ns", times.percentile(90)},
@@ -35,6 +35,9 @@ inline int bench(const Arguments& arguments) {
       {"workspace_bytes", session.workspace_bytes()},
       {"kernels", session.kernels()},
   };
+  if (const auto* device = job.context.registry().device()) {
+    report["device"] = device->name();
+  }
   if (arguments.json) {
     std::cout << report.dump() << '\n';
     return 0;

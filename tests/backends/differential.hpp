@@ -110,7 +110,7 @@ inline void check_kernel(const weft::Operator& op, const weft::Kernel& kernel, c
     CHECK((got[i].desc().dtype() != weft::DType::i64 || same_bits(got[i], want[i])));
     tally.max_absolute_error = std::max(tally.max_absolute_error, report.max_absolute_error);
   }
-  if (sample.large) {
+  if (sample.large && kernel.device == nullptr) {
     options.threads = constant ? 2 : 3;
     check_same_bits(run_kernel(op, kernel, sample, options, constant), got);
     options.executor = &tally.executor;

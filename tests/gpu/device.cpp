@@ -229,8 +229,7 @@ TEST_CASE("A failed build or allocation has the driver's words", "[gpu]") {
   CHECK_REFUSED("softmax.broken: the device could not build a kernel",
                 weft::softmax(context, x, x));
   CHECK_REFUSED("not_declared", weft::softmax(context, x, x));
-  CHECK_REFUSED("could not allocate 281474976710656 bytes: CL_",
-                gpu::Tensor<float>{context.device, {Index{1} << 46}});
+  CHECK_REFUSED("in one buffer): CL_", gpu::Tensor<float>{context.device, {Index{1} << 46}});
 }
 
 TEST_CASE("A fault in the data is reported from the device", "[gpu]") {
@@ -243,6 +242,48 @@ TEST_CASE("A fault in the data is reported from the device", "[gpu]") {
                 weft::div(context, Integers({2}, {7, INT32_MIN}), Integers({2}, {2, -1}), y));
   weft::div(context, Integers({2}, {7, -9}), Integers({2}, {2, 4}), y);
   CHECK(values(y) == Values{3, -2});
+}
+
+TEST_CASE("Another scalar needs no other program", "[gpu]") {
+  const OnDevice context;
+  const Floats a({1, 1}, {3});
+  Floats c({1, 1});
+  weft::matmul(context, a, a, c, {.alpha = 2});
+  const Index before = context.device->statistics().compiled_programs;
+  weft::matmul(context, a, a, c, {.alpha = 5});
+  CHECK(c(0, 0) == 45);
+  CHECK(context.device->statistics().compiled_programs == before);
+}
+
+TEST_CASE("The device keeps the promises on long sums and extreme values", "[gpu]") {
+  OnDevice context;
+  const Floats tenths = filled({4, 1, 65'536}, 0.1F);
+  Floats sums({4, 1, 1});
+  for (const char* kernel : {"matmul.any.registers_64x64.gpu", "matmul.any.vectors.gpu"}) {
+    context.registry().force(weft::matmul_operator(), kernel);
+    weft::matmul(context, tenths, filled({65'536, 1}, 1), sums);
+    check_close(sums, filled(sums.shape(), 6553.6F), {.rtol = 1e-5});
+  }
+  weft::global_average_pool(context, tenths, sums);
+  check_close(sums, filled(sums.shape(), 0.1F), {.rtol = 2e-5});
+  weft::conv(context, tenths, filled({1, 1, 65'536}, 1), sums);
+  check_close(sums, filled(sums.shape(), 6553.6F), {.rtol = 2e-5});
+
+  Floats pair({2});
+  weft::reduce_l2(context, Floats({2, 2}, {3e20F, 4e20F, 3e-25F, 4e-25F}), pair, {.axes = {1}});
+  check_close(pair, Floats({2}, {5e20F, 5e-25F}), {.rtol = 1e-6});
+
+  weft::Tensor<weft::Float16> halves({2});
+  weft::cast(context, weft::Tensor<double>({2}, {1 + 0x1p-11 + 1e-9, 65'519.999'999'9}), halves);
+  CHECK(values(halves) == Values{1 + 0x1p-10, 65'504});
+
+  weft::pow(context, filled({2}, -1), weft::Tensor<Index>({2}, {16'777'217, 2}), pair);
+  CHECK(values(pair) == Values{-1, 1});
+
+  Floats pixel = filled({1, 1, 1, 1}, 0);
+  weft::max_pool(context, filled(pixel.shape(), 7), pixel,
+                 {.kernel = {65'536, 65'536}, .pads = {65'535, 65'535, 0, 0}});
+  CHECK(pixel(0, 0, 0, 0) == 7);
 }
 
 TEST_CASE("matmul_source() gives a whole program with the caller's tiles", "[gpu]") {
@@ -261,7 +302,7 @@ TEST_CASE("matmul_source() gives a whole program with the caller's tiles", "[gpu
   const FoundDevice found = choose_device(find_devices(), gpu::Options{}.device);
   const auto context =
       create({"open"}, cl().CreateContext, nullptr, 1, &found.id, nullptr, nullptr);
-  BufferPool pool{context.get(), 0};
+  BufferPool pool{context.get(), found.profile};
   Compiler compiler{context.get(), found, {}};
   Queue queue{context.get(), found.id};
   Floats got({50, 40});

@@ -44,6 +44,11 @@ INLINE void model_mma(__local uint (*warp)[6], float* c, const uint* a, const ui
 }
 )";
 
+Recipes tensor_cores_or_model() {
+  return test_device()->profile().has_tensor_cores ? tensor_core_recipes()
+                                                   : tensor_core_recipes<&matrix_unit_model>();
+}
+
 /// Runs a kernel on copies of the operands, gaps and all, that lie between NaNs on the device. So a
 /// stray read spoils the result, and a stray write is found here or among the host's canaries.
 weft::RunStatus run_between_margins(const weft::Call& call, const weft::Kernel& kernel,
@@ -118,7 +123,8 @@ class Rationed {
     if (problem.output(0).count() == 0) {
       return nullptr;
     }
-    Source source{problem, device, self.specialised_};
+    Source source{problem, device,
+                  self.specialised_ ? Source::Fixes::shapes : Source::Fixes::nothing};
     self.recipe_.describe(problem, source);
     // The first is for more than a few elements, and if possible for the type that most samples
     // have.
@@ -155,6 +161,9 @@ void check_recipe(const weft::Contract* contract, const Recipe& recipe, bool spe
   for (unsigned i = 0; i < (more > 0 ? maker.small : 60); ++i) {
     check_seed({contract, kernels}, maker, specialised ? 1000 + i : i, false, tallies);
   }
+  for (unsigned i = 0; !specialised && i < std::min(maker.large, more > 0 ? 8U : 1U); ++i) {
+    check_seed({contract, kernels}, maker, maker.small + i, true, tallies);
+  }
   CHECK(rationed.has_run());
   const Tally& tally = tallies[recipe.name];
   std::cout << recipe.name << ": " << tally.accepted << " samples, max abs error "
@@ -181,8 +190,28 @@ TEST_CASE("GPU matmul agrees with its reference", "[gpu-products][matmul]") {
 }
 
 TEST_CASE("The tensor cores, or their model, agree with the reference", "[gpu-products][mma]") {
-  const bool are_real = test_device()->profile().has_tensor_cores;
-  check_recipes({are_real ? tensor_core_recipes() : tensor_core_recipes<&matrix_unit_model>()}, 0);
+  check_recipes({tensor_cores_or_model()}, 0);
+}
+
+TEST_CASE("Split FP32 on tensor cores is as accurate as plain FP32, for every input",
+          "[gpu-products]") {
+  const weft::Kernel kernels[] = {
+      test_device(false)->kernel_for(tensor_cores_or_model().list.back())};
+  const weft::Operator split{&weft::detail::matmul_contract, kernels};
+  const float scale = GENERATE(1.0F, 0x1p-120F, 0x1p100F);
+  const float odd_one = GENERATE(1.0F, INFINITY, NAN);
+  CAPTURE(scale, odd_one);
+  Random random{1};
+  Floats a = random.tensor({9, 200});
+  Floats b = random.tensor({200, 11});
+  std::ranges::for_each(a, [&](float& x) { x = std::abs(x) * scale; });  // So that errors add up.
+  std::ranges::for_each(b, [](float& x) { x = std::abs(x); });
+  a(2, 3) *= odd_one;
+  Floats got({9, 11});
+  Floats want({9, 11});
+  weft::call({}, split, {a, b}, {got});
+  weft::call({}, {split.contract, weft::matmul_operator().kernels.last(1)}, {a, b}, {want});
+  check_close(got, want, {.rtol = 1e-6});
 }
 
 TEST_CASE("GPU convolution and pooling agree with their references", "[gpu-products][conv]") {

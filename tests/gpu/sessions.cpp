@@ -40,7 +40,7 @@ TEST_CASE("The CPU takes what the device does not claim, and each value crosses 
   const Floats x = Random{1}.tensor({5, 8});
   CHECK(itinerary(session, x) ==
         "upload:160 matmul* download:120 pad upload:160 add* softmax* pad download:160");
-  check_contains(to_string(weft::profile(session, {x}, 0)), test_device()->name());
+  check_contains(to_string(weft::profile(session, {x}, 0)), test_device(false)->name());
   for (const Index batch : {5, 1, 0, 300, 5}) {
     check_against_cpu(model, session, Random{2}.tensor({batch, 8}));
   }
