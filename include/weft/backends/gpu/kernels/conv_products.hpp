@@ -145,7 +145,8 @@ inline void describe_transposed(const Problem& /*problem*/, Source& source) {
     source.number(join({"PHASES_", axis}), phases);
     source.number(join({"PHASE_TAPS_", axis}), divide_up(window.taps, phases));
     source.number(join({"PIXELS_", axis}), pixels);
-    source.number(join({"REACH_", axis}), window.pad_before + outputs + window.span());
+    source.number(join({"REACH_", axis}),
+                  window.pad_before + outputs + window.span());  // Index must hold it.
     size.items *= phases;
     size.columns *= pixels;
     size.depth *= divide_up(window.taps, phases);

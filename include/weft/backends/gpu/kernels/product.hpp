@@ -7,113 +7,17 @@
 // The first two come from add_factor(). A row of A and a column of B are both called a line.
 #pragma once
 
-#include <bit>
 #include <string>
 
+#include <weft/backends/gpu/kernels/tiles.hpp>
 #include <weft/backends/gpu/source.hpp>
 
-namespace weft::gpu {
-
-/// How a product is divided. A work-group has (rows / item_rows) x (columns / item_columns) items.
-struct Tiles {
-  Index rows = 64;  ///< A work-group's part of the result.
-  Index columns = 64;
-  Index depth = 16;     ///< Staged in local memory at a time. With 0, nothing is.
-  Index item_rows = 4;  ///< A work-item's part, which it keeps in registers.
-  Index item_columns = 4;
-  Index width = 4;  ///< Of its vectors: 1, 2, 4, 8 or 16.
-
-  [[nodiscard]] constexpr Index items() const {
-    return rows / item_rows * (columns / item_columns);
-  }
-  bool operator==(const Tiles&) const = default;
-};
-
-}  // namespace weft::gpu
-
 namespace weft::detail::gpu {
-
-using weft::gpu::Tiles;
-
-inline constexpr Tiles naive_tiles{4, 64, 0, 1, 1, 1};
-inline constexpr Tiles local_tiles{16, 16, 16, 1, 1, 1};
-inline constexpr Tiles small_tiles{64, 64, 16, 4, 4, 4};
-inline constexpr Tiles wide_tiles{64, 128, 8, 4, 8, 4};
-inline constexpr Tiles large_tiles{128, 128, 8, 8, 8, 4};
 
 /// A long sum is made of ones this deep. In local-memory tiles that takes as many registers again,
 /// so they do it only past the second.
 inline constexpr Index sum_depth = 512;
 inline constexpr Index long_depth = 8192;
-
-struct ProductSize {
-  Index items;
-  Index rows;
-  Index columns;
-  Index depth;
-
-  [[nodiscard]] Index groups(const Tiles& tiles) const {
-    return checked_product(items, divide_up(rows, tiles.rows) * divide_up(columns, tiles.columns));
-  }
-};
-
-/// As in the CPU back end, the sums fill the registers: 32 of 16 floats, or else 16.
-inline Tiles vector_tiles(const DeviceProfile& device, bool is_f64) {
-  const Index floats = device.vector_width >= 16 ? 16 : device.vector_width >= 8 ? 8 : 4;
-  const Index width = is_f64 ? floats / 2 : floats;
-  const Index columns = width * (floats == 16 ? 4 : 2);
-  return {96, columns, 0, 6, columns, width};
-}
-
-inline Index local_bytes(const Tiles& tiles, bool is_f64) {
-  return 2 * tiles.depth * (tiles.rows + tiles.columns + 8) * (is_f64 ? 8 : 4);
-}
-
-/// The largest that waste little at the edges and leave few compute units idle.
-inline Tiles best_tiles(const ProductSize& size, const DeviceProfile& device, bool is_f64) {
-  if (size.rows < 4) {
-    return naive_tiles;
-  }
-  if (!device.is_gpu) {
-    return vector_tiles(device, is_f64);
-  }
-  for (const Tiles& tiles : {large_tiles, wide_tiles, small_tiles}) {
-    const auto mostly_fills = [](Index lines, Index tile) {
-      return 4 * lines >= 3 * round_up(lines, tile);
-    };
-    if (mostly_fills(size.rows, tiles.rows) && mostly_fills(size.columns, tiles.columns) &&
-        local_bytes(tiles, is_f64) <= device.local_memory_bytes &&
-        (tiles == small_tiles ? 32 : 4) * size.groups(tiles) >= 3 * device.compute_units) {
-      return tiles;
-    }
-  }
-  return smaller(size.rows, size.columns) > 32 && size.groups(small_tiles) >= device.compute_units
-             ? small_tiles
-             : local_tiles;
-}
-
-inline void check_tiles(const Tiles& tiles) {
-  const auto is_within = [](Index value, Index most) { return value >= 1 && value <= most; };
-  if (!is_within(tiles.rows, 1024) || !is_within(tiles.columns, 1024) ||
-      !is_within(tiles.item_rows, 16) || !is_within(tiles.item_columns, 64) ||
-      !is_within(tiles.depth + 1, 257)) {
-    fail(
-        {"tiles: a group has 1 to 1024 rows and columns and a depth of 0 to 256, and an item 1 to "
-         "16 rows and 1 to 64 columns"});
-  }
-  if (!is_within(tiles.width, 16) || !std::has_single_bit(static_cast<unsigned>(tiles.width)) ||
-      tiles.item_columns % tiles.width != 0) {
-    fail({"tiles: width is ", tiles.width,
-          ", but must be 1, 2, 4, 8 or 16, and divide item_columns"});
-  }
-  if (tiles.rows % tiles.item_rows != 0 || tiles.columns % tiles.item_columns != 0) {
-    fail({"tiles: an item's ", tiles.item_rows, " x ", tiles.item_columns,
-          " do not divide a group's ", tiles.rows, " x ", tiles.columns});
-  }
-  if (tiles.depth > 0 && (tiles.depth % 4 != 0 || tiles.rows % 4 != 0 || tiles.columns % 4 != 0)) {
-    fail({"tiles: with local memory, the rows, the columns and the depth must be multiples of 4"});
-  }
-}
 
 /// Makes `factor`, A or B, of one of the source's operands.
 inline void add_factor(Source& source, const std::string& factor, const std::string& operand,
