@@ -41,7 +41,7 @@ if [[ $mode == run ]]; then
   exit
 fi
 
-cmake --build --preset release -j "$(nproc)"
+cmake --build --preset release -j "$(nproc)" --target test-programs
 [[ -x build/venv/bin/pip ]] || python3 -m venv build/venv
 build/venv/bin/pip install -q --disable-pip-version-check -r tests/requirements.txt
 if [[ $mode == test ]]; then

@@ -95,6 +95,10 @@ if(NOT WEFT_SANITIZED AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug" AND NOT CMAKE_CR
   add_test(NAME backends-native COMMAND weft-tests-native)
 endif()
 
+get_directory_property(programs BUILDSYSTEM_TARGETS)
+add_custom_target(test-programs)
+add_dependencies(test-programs ${programs} weft-cli example-matmul example-custom-kernel example-classify)
+
 get_directory_property(tests TESTS)
 set_tests_properties(${tests} PROPERTIES TIMEOUT 900)
 

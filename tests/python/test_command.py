@@ -139,9 +139,9 @@ def test_outputs_that_would_share_a_file_are_refused(model, tmp_path):
 
 def test_verify_reports_each_back_end_and_fails_on_a_wrong_result(model):
     report = weft("verify", model).stdout
-    assert report.count("ok    probabilities: 0 of 720 mismatched") == 2
-    assert report.count("probability-sum error") == 2
-    assert report.count("argmax agrees on 180 of 180") == 4
+    assert report.count("ok    probabilities: 0 of 720 mismatched") == 3
+    assert report.count("probability-sum error") == 3
+    assert report.count("argmax agrees on 180 of 180") == 6
 
     logits = np.load(model / "golden/logits.npy")
     logits[5, 1] += 0.01
@@ -182,7 +182,7 @@ def test_tune_stores_choices_that_bench_then_uses(model):
 def test_kernels_lists_what_can_run_under_the_limit():
     lines = weft("kernels", "softmax", WEFT_MAX_ISA="sse2").stdout.splitlines()
     runnable = {line.split()[0].split(".")[-1] for line in lines if line.endswith("can run")}
-    assert runnable == {"sse2", "reference"}
+    assert runnable == {"gpu", "sse2", "reference"}
     assert (
         "can be sse2, avx2, avx512, vnni or amx"
         in weft("kernels", status=1, WEFT_MAX_ISA="mmx").stderr

@@ -154,7 +154,7 @@ class Schedule {
     partition_.bind();
     RunStatus status;
     for (std::size_t i = 0; status.ok() && i <= steps_.size(); ++i) {
-      failed = std::min(i, steps_.size() - 1);
+      failed = i < steps_.size() ? i : i - 1;
       status = partition_.run_transfers(i);
       if (status.ok() && i < steps_.size()) {
         status = steps_[i].run();

@@ -186,7 +186,7 @@ inline void check_shapes(const Graph& graph) {
       return;
     } catch (const Error&) {
       refusal = passed > farthest ? std::current_exception() : refusal;
-      farthest = std::max(farthest, passed);
+      farthest = passed > farthest ? passed : farthest;
     }
   }
   if (ones.empty() || std::ranges::none_of(graph.nodes, asks_own_sizes)) {
