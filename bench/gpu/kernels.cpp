@@ -113,7 +113,8 @@ void stream(benchmark::State& state, const bench::BandwidthCase& given) {
   const std::string_view name = given.op;
   const weft::Operator op = find_operator(gpu(), name);
   const weft::Attributes attributes =
-      name == "evaluate"     ? weft::Attributes{weft::parse_expression("mul(relu(add(mul(v0, v1), v2)), v0)")}
+      name == "evaluate"
+          ? weft::Attributes{weft::parse_expression("mul(relu(add(mul(v0, v1), v2)), v0)")}
       : name == "reduce_sum" ? weft::ReduceAttributes{.axes = {given.axis}}
                              : weft::Attributes{};
   const weft::Tensor<float> x = bench::normal_tensor({given.rows, given.columns}, 1);
