@@ -223,8 +223,10 @@ TEST_CASE("The planner picks the algorithm that suits a layer", "[backends]") {
   CHECK(chosen(Layout::nhwc, 96, 96, 3, 96) == "depthwise");
   CHECK(chosen(Layout::nhwc, 96, 96, 3, 32) == "direct");
   CHECK(chosen(Layout::nchw, 32, 3, 3) == "direct");
-  CHECK(algorithm_of(weft::plan_conv(context, {weft::DType::f32, {1, 400, 9, 9}},
-                                     Floats({400, 400, 3, 3}))) == "winograd_lean");
+  // SSE2 multiplies so slowly that the filters arrive in time.
+  const weft::Plan late =
+      weft::plan_conv(context, {weft::DType::f32, {1, 400, 9, 9}}, Floats({400, 400, 3, 3}));
+  CHECK(algorithm_of(late) == (late.kernel().ends_with("sse2") ? "winograd_2x2" : "winograd_lean"));
 }
 
 TEST_CASE("The caller can force an algorithm, switch Winograd off, and ask why", "[backends]") {

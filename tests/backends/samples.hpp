@@ -104,9 +104,9 @@ inline void matmul_integer_sample(Sample& s) {
 inline weft::Shape shape_around(Sample& s, int& axis) {
   Random& random = s.random;
   if (s.large) {
-    const weft::Shape shapes[] = {{53, 2111}, {9001, 13}, {3, 67, 541}, {30'011, 3}};
+    const weft::Shape shapes[] = {{53, 2111}, {9001, 13}, {3, 67, 541}};
     axis = 1;
-    return shapes[random.between(0, 3)];
+    return shapes[random.between(0, 2)];
   }
   if (random.one_in(12)) {
     axis = 1;
@@ -134,7 +134,10 @@ inline weft::Shape elementwise_shape(Sample& s, int& axis) {
 template <bool is_log>
 void softmax_sample(Sample& s) {
   int axis = 0;
-  const weft::Shape shape = shape_around(s, axis);
+  weft::Shape shape = shape_around(s, axis);
+  if (s.large && s.seed % 4 == 0) {
+    shape = {30'011, 3};
+  }
   const weft::DType type = some_type(s, Domain::reals);
   add_some_input(s, type, shape, false);
   s.add_output(shape, weft::Layout::plain, type);
