@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <weft/core/config.hpp>
 
@@ -78,8 +79,11 @@ WEFT_COLD inline std::string join(std::initializer_list<Piece> pieces) {
 
 }  // namespace detail
 
+/// For a program without exceptions to define, if all its files define WEFT_OWN_FAILURE_HANDLER.
+[[noreturn]] void handle_failure(std::string&& message);
+
 /// Throws an Error made of the pieces: `fail({"scale: x is ", desc, ", expected rank ", 2})`.
-/// Without exceptions, prints the message and aborts.
+/// Without exceptions, prints the message and aborts, or else calls handle_failure().
 [[noreturn]] WEFT_COLD inline void fail(std::initializer_list<detail::Piece> pieces) {
   std::string message = detail::join(pieces);
   for (char& c : message) {
@@ -87,6 +91,8 @@ WEFT_COLD inline std::string join(std::initializer_list<Piece> pieces) {
   }
 #if WEFT_EXCEPTIONS
   throw Error{message};
+#elif defined(WEFT_OWN_FAILURE_HANDLER)
+  handle_failure(std::move(message));
 #else
   std::fprintf(stderr, "weft: %s\n", message.c_str());
   std::abort();
