@@ -10,7 +10,7 @@ mode=${1:-run}
 packages=(g++ make cmake libxsimd-dev nlohmann-json3-dev libssl-dev catch2 libbenchmark-dev opencl-c-headers)
 case $mode in
   run) ;;
-  test) packages+=(qemu-user libx11-dev python3-venv pocl-opencl-icd) ;;
+  test) packages+=(qemu-user libx11-dev python3-venv ocl-icd-libopencl1 pocl-opencl-icd) ;;
   gpu) packages+=(python3-venv ocl-icd-opencl-dev libclblast-dev) ;;
   *) echo "usage: $0 [test|gpu]" >&2 && exit 2 ;;
 esac
