@@ -38,12 +38,21 @@ else()
   message(STATUS "weft: no weft::gpu, because the OpenCL headers were not found")
 endif()
 
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND NOT MSVC)
-  set(weft_isas sse2 avx2 avx512)
-  set(weft_flags_sse2 "")
-  set(weft_flags_avx2 -mavx2 -mfma)
-  set(weft_flags_avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512cd -mfma)
+# The first flags undo any instruction set that the parent project asks for.
+set(weft_flags_sse2 -march=x86-64 -mno-sse3)
+set(weft_flags_avx2 ${weft_flags_sse2} -mavx2 -mfma)
+set(weft_flags_avx512 ${weft_flags_sse2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512cd -mfma)
+set(weft_flags_neon -march=armv8-a)
 
+if(MSVC OR CMAKE_OSX_ARCHITECTURES)
+  set(weft_isas "")
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+  set(weft_isas sse2 avx2 avx512)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+  set(weft_isas neon)
+endif()
+
+if(weft_isas)
   set(WEFT_DISPATCH_ISAS "${weft_isas}" CACHE STRING "The instruction sets that weft::dispatch has kernels for")
   foreach(isa IN LISTS WEFT_DISPATCH_ISAS)
     if(NOT isa IN_LIST weft_isas)
@@ -56,9 +65,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND NOT MSVC)
   target_link_libraries(weft-dispatch PUBLIC weft)
   foreach(isa IN LISTS weft_isas)
     # Always optimised: unoptimised code would leave copies of shared inline functions for the linker
-    # to choose from. The first flags undo any instruction set that the parent project asks for.
+    # to choose from.
     add_library(weft-${isa} OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/cmake/dispatch.cpp)
-    target_compile_options(weft-${isa} PRIVATE -march=x86-64 -mno-sse3 ${weft_flags_${isa}} -O2)
+    target_compile_options(weft-${isa} PRIVATE ${weft_flags_${isa}} -O2)
     if(NOT isa IN_LIST WEFT_DISPATCH_ISAS)
       target_compile_definitions(weft-${isa} PRIVATE WEFT_LEFT_OUT)
     endif()

@@ -184,7 +184,7 @@ def test_kernels_lists_what_can_run_under_the_limit():
     runnable = {line.split()[0].split(".")[-1] for line in lines if line.endswith("can run")}
     assert runnable == {"gpu", "sse2", "reference"}
     assert (
-        "can be sse2, avx2, avx512, vnni or amx"
+        "can be one of sse2, avx2, avx512, vnni, amx"
         in weft("kernels", status=1, WEFT_MAX_ISA="mmx").stderr
     )
 

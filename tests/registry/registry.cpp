@@ -47,7 +47,7 @@ TEST_CASE("Every operator lists uniquely named kernels, with the reference last"
 
 TEST_CASE("The best instruction set that this processor has is chosen", "[registry][emulated]") {
   const weft::Isa best =
-      std::min({weft::processor_isa(), weft::detail::isa_limit(), weft::Isa::avx512});
+      weft::detail::without_extension(std::min(weft::processor_isa(), weft::detail::isa_limit()));
   CHECK(chosen(Context{}).ends_with(best == weft::Isa::portable ? "reference" : isa_name(best)));
 }
 

@@ -13,9 +13,13 @@
 namespace {
 
 std::vector<ExpProbe*> runnable_probes() {
+#if defined(__aarch64__)
+  return {for_neon::probe_exp};
+#else
   std::vector<ExpProbe*> probes{for_sse2::probe_exp, for_avx2::probe_exp, for_avx512::probe_exp};
   probes.resize(static_cast<std::size_t>(std::min(weft::processor_isa(), weft::Isa::avx512)));
   return probes;
+#endif
 }
 
 /// Every `step`-th float from -0 down to -inf.

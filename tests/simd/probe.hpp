@@ -15,3 +15,6 @@ ExpProbe probe_exp;
 namespace for_avx512 {
 ExpProbe probe_exp;
 }
+namespace for_neon {
+ExpProbe probe_exp;
+}

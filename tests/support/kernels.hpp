@@ -1,7 +1,6 @@
 // Runs a check on every listed kernel of an operator.
 #pragma once
 
-#include <algorithm>
 #include <vector>
 
 #include <weft/operators.hpp>
@@ -26,10 +25,10 @@ void for_each_kernel(const weft::Operator& op, const Check& check,
     CAPTURE(kernel.name);
     weft::Context context{{.precision = precision}};
     context.registry().force(op, kernel.name);
-    listed |= 1U << static_cast<int>(std::min(kernel.isa, weft::Isa::avx512));
+    listed |= 1U << static_cast<int>(weft::detail::without_extension(kernel.isa));
     try {
       check(context);
-      accepted |= 1U << static_cast<int>(std::min(kernel.isa, weft::Isa::avx512));
+      accepted |= 1U << static_cast<int>(weft::detail::without_extension(kernel.isa));
     } catch (const weft::Error& error) {
       check_contains(error.what(), "no kernel accepts");
     }

@@ -54,6 +54,9 @@ extern const KernelTable kernel_table;
 namespace for_sse2 {
 extern const KernelTable kernel_table;
 }
+namespace for_neon {
+extern const KernelTable kernel_table;
+}
 
 namespace WEFT_FRONT {
 
@@ -61,9 +64,14 @@ namespace WEFT_FRONT {
 
 /// An operator's kernels for every instruction set, best first, and then its reference.
 WEFT_COLD inline std::vector<Kernel> collect_kernels(std::string_view op, const Kernel& reference) {
+#if defined(__aarch64__)
+  const KernelTable tables[] = {for_neon::kernel_table};
+#else
+  const KernelTable tables[] = {for_avx512::kernel_table, for_avx2::kernel_table,
+                                for_sse2::kernel_table};
+#endif
   std::vector<Kernel> kernels;
-  for (const KernelTable table :
-       {for_avx512::kernel_table, for_avx2::kernel_table, for_sse2::kernel_table}) {
+  for (const KernelTable table : tables) {
     for (const std::span<const Kernel> list : table) {
       for (Kernel kernel : list) {
         const std::string_view name = kernel.name;
@@ -91,11 +99,11 @@ template <std::size_t Fast>
 struct KernelList {
   Kernel kernels[Fast + 1];
 
-  /// The file's flags vouch for everything up to AVX-512. Its extensions are checked here.
+  /// The file's flags vouch for the instruction set. Its extensions are checked here.
   constexpr KernelList(const Kernel* fast, const Kernel& reference) {
     for (std::size_t i = 0; i != Fast; ++i) {
       kernels[i] = fast[i];
-      if (fast[i].isa > Isa::avx512) {
+      if (fast[i].isa != without_extension(fast[i].isa)) {
         kernels[i].unavailable = reason_against(fast[i].isa);
       }
     }

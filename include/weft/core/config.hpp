@@ -1,7 +1,9 @@
 // What weft asks of the compiler.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || \
     (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
@@ -61,5 +63,8 @@ namespace weft {
 
 /// A size, stride or offset, counted in elements unless its name says bytes.
 using Index = std::int64_t;
+
+/// An amount of memory to ask for: std::size_t, except where that has only 32 bits.
+using ByteCount = std::conditional_t<sizeof(std::size_t) >= 8, std::size_t, std::uint64_t>;
 
 }  // namespace weft

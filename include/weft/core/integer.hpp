@@ -47,4 +47,14 @@ WEFT_NOINLINE inline Index checked_product(Index a, Index b) {
   return a * b;
 }
 
+/// Refuses what a 32-bit program cannot address.
+WEFT_INLINE std::size_t addressable(ByteCount bytes) {
+  if constexpr (sizeof(std::size_t) < sizeof(ByteCount)) {
+    if (bytes > PTRDIFF_MAX) {
+      fail({"out of memory: could not allocate ", bytes, " bytes"});
+    }
+  }
+  return static_cast<std::size_t>(bytes);
+}
+
 }  // namespace weft::detail

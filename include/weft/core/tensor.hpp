@@ -67,7 +67,7 @@ class Tensor {
   WEFT_NOINLINE explicit Tensor(const Desc& like) {
     detail::check_element_type<T>(like);
     const TensorDesc desc{like.dtype(), like.shape(), like.layout()};
-    const auto bytes = static_cast<std::size_t>(desc.bytes());
+    const std::size_t bytes = detail::addressable(desc.bytes());
     void* memory = ::operator new(bytes, std::align_val_t{detail::alignment});
     view_ = {static_cast<T*>(std::memset(memory, 0, bytes)), desc};
   }

@@ -89,7 +89,7 @@ WEFT_NOINLINE void set_integer_at(DType dtype, void* data, Index offset, Index v
 WEFT_ON_DEMAND
 inline std::vector<double> values_of(const InputView& view) {
   const Loop<1> loop = elements_of(view.desc());
-  std::vector<double> values(static_cast<std::size_t>(view.count()));
+  std::vector<double> values(detail::addressable(view.count()));
   Index position = 0;
   for (double& value : values) {
     value = value_at(view.desc().dtype(), view.data(), loop.at(position++)[0]);

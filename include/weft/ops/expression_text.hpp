@@ -2,14 +2,15 @@
 //
 //   term = input | number | name "(" term { "," term } ")"
 //
-// Inputs are v0 to v7. A number is as in C++, with or without an f. Names are the Functions', in
-// any case, and MIN and MAX. Spaces may stand between any two tokens.
+// Inputs are v0 to v7. A number is as in C++, with or without an f, or inf. Names are the
+// Functions', in any case, and MIN and MAX. Spaces may stand between any two tokens.
 #pragma once
 
-#include <charconv>
+#include <cmath>
+#include <locale>
+#include <sstream>
 #include <string>
 #include <string_view>
-#include <type_traits>
 
 #include <weft/ops/expression.hpp>
 
@@ -56,13 +57,12 @@ class ExpressionParser {
     return text_.substr(start_, end_ - start_);
   }
 
+  /// Not std::from_chars, which libc++ has for reals only from version 20.
   template <class Number>
   static bool read_whole(std::string_view token, Number& number) {
-    token.remove_prefix(
-        std::is_floating_point_v<Number> && token.starts_with('+') && !token.starts_with("+-") ? 1
-                                                                                               : 0);
-    const auto [end, error] = std::from_chars(token.data(), token.data() + token.size(), number);
-    return error == std::errc{} && end == token.data() + token.size();
+    std::istringstream stream{std::string{token}};
+    stream.imbue(std::locale::classic());
+    return stream >> std::noskipws >> number && stream.eof();
   }
 
   // NOLINTNEXTLINE(misc-no-recursion): to Expression::max_nesting
@@ -75,11 +75,15 @@ class ExpressionParser {
     for (char& c : word) {
       c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
     }
-    if (unsigned index = 0; word[0] == 'v' && read_whole(token.substr(1), index)) {
+    if (unsigned index = 0; word[0] == 'v' && word.find_first_of("+-") == std::string::npos &&
+                            read_whole(token.substr(1), index)) {
       if (index >= Expression::max_inputs) {
         refuse({"there is no ", token, ": the inputs are v0 to v", Expression::max_inputs - 1});
       }
       return Term::input(static_cast<int>(index));
+    }
+    if (word == "inf" || word == "-inf") {
+      return word == "inf" ? INFINITY : -INFINITY;
     }
     if (double number = 0; read_whole(token, number)) {
       return number;

@@ -8,6 +8,8 @@
 #if defined(__x86_64__) && defined(__linux__)
 #include <sys/syscall.h>
 #include <unistd.h>
+#elif defined(__aarch64__) && defined(__linux__)
+#include <sys/auxv.h>
 #endif
 
 #include <weft/core/config.hpp>
@@ -15,18 +17,38 @@
 
 namespace weft {
 
-/// Each includes those before it. `avx2` comes with FMA and F16C, `avx512` means F, BW, DQ and VL,
-/// `vnni` is AVX-512's, and `amx` has both bf16 and int8. `portable` code runs anywhere.
-enum class Isa : std::uint8_t { portable, sse2, avx2, avx512, vnni, amx };
+/// Of one architecture's, each includes those before it. `portable` code runs anywhere.
+enum class Isa : std::uint8_t {
+  portable,
+  sse2,
+  avx2,     ///< With FMA and F16C.
+  avx512,   ///< F, BW, DQ and VL.
+  vnni,     ///< AVX-512's.
+  amx,      ///< Both bf16 and int8.
+  neon,     ///< Of 64-bit Arm.
+  dotprod,  ///< Arm's dot products of bytes.
+  simd128,  ///< WebAssembly's.
+};
 
 constexpr const char* isa_name(Isa isa) {
-  constexpr const char* names[] = {"portable", "sse2", "avx2", "avx512", "vnni", "amx"};
+  constexpr const char* names[] = {"portable", "sse2", "avx2",    "avx512", "vnni",
+                                   "amx",      "neon", "dotprod", "simd128"};
   return names[static_cast<int>(isa)];
 }
 
 namespace detail {
 
+/// What a kernel is compiled for. An extension needs no compiler flag, and is checked at run time.
+constexpr Isa without_extension(Isa isa) {
+  if (isa == Isa::vnni || isa == Isa::amx) {
+    return Isa::avx512;
+  }
+  return isa == Isa::dotprod ? Isa::neon : isa;
+}
+
 #if defined(__x86_64__) && defined(__GNUC__)
+inline constexpr Isa own_isas[] = {Isa::sse2, Isa::avx2, Isa::avx512, Isa::vnni, Isa::amx};
+
 struct CpuidLeaf {
   unsigned eax;
   unsigned ebx;
@@ -56,9 +78,28 @@ WEFT_COLD inline Isa detect_isa() {
   }
   return (cpuid(7).edx >> 22 & 0b1101) == 0b1101 ? Isa::amx : Isa::vnni;
 }
-#else
+#elif defined(__AARCH64EL__)
+inline constexpr Isa own_isas[] = {Isa::neon, Isa::dotprod};
+
 inline Isa detect_isa() {
-  return Isa::portable;
+#if defined(__linux__)
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0 ? Isa::dotprod : Isa::neon;
+#elif defined(__ARM_FEATURE_DOTPROD)
+  return Isa::dotprod;
+#else
+  return Isa::neon;
+#endif
+}
+#else
+// An engine without WebAssembly's vectors refuses the whole module.
+#if defined(__wasm_simd128__)
+inline constexpr Isa own_isas[] = {Isa::simd128};
+#else
+inline constexpr Isa own_isas[] = {Isa::portable};
+#endif
+
+inline Isa detect_isa() {
+  return own_isas[0];
 }
 #endif
 
@@ -78,14 +119,16 @@ inline bool request_amx() {
 WEFT_COLD inline Isa isa_limit() {
   const char* setting = std::getenv("WEFT_MAX_ISA");  // NOLINT(concurrency-mt-unsafe): only read
   if (setting == nullptr || *setting == '\0') {
-    return Isa::amx;
+    return own_isas[std::size(own_isas) - 1];
   }
-  for (const Isa isa : {Isa::sse2, Isa::avx2, Isa::avx512, Isa::vnni, Isa::amx}) {
+  std::string names;
+  for (const Isa isa : own_isas) {
     if (std::string_view{setting} == isa_name(isa)) {
       return isa;
     }
+    append(names, {names.empty() ? "" : ", ", isa_name(isa)});
   }
-  fail({"WEFT_MAX_ISA is \"", setting, "\"; it can be sse2, avx2, avx512, vnni or amx"});
+  fail({"WEFT_MAX_ISA is \"", setting, "\"; it can be one of ", names});
 }
 
 }  // namespace detail

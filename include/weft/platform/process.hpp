@@ -23,6 +23,8 @@ inline long process_id() {
 inline void spin_pause() {
 #if defined(__x86_64__) && defined(__GNUC__)
   asm volatile("pause");
+#elif defined(__aarch64__) && defined(__GNUC__)
+  asm volatile("isb");  // On most cores `yield` takes no time, and the spin would be too short.
 #endif
 }
 

@@ -57,7 +57,7 @@ class Constant {
     const Form* packed = forms_.load();
     void* copy = nullptr;
     if (packed == nullptr || packed->packing->unpack == nullptr) {
-      copy = add_form(nullptr, {}, static_cast<std::size_t>(desc_.bytes()), [&](void* to) {
+      copy = add_form(nullptr, {}, desc_.bytes(), [&](void* to) {
         copy_elements({source_.load(), desc_}, to);
       });
     } else {
@@ -76,8 +76,7 @@ class Constant {
     if (origin_ == nullptr) {
       plain_ = source_.load();
     } else if (plain_ == nullptr) {
-      plain_ = add_form(nullptr, {}, static_cast<std::size_t>(desc_.bytes()),
-                        [&](void* to) { unpack(problem, to); });
+      plain_ = add_form(nullptr, {}, desc_.bytes(), [&](void* to) { unpack(problem, to); });
     }
     return plain_;
   }
@@ -86,7 +85,7 @@ class Constant {
   const void* packed(const Packing& packing, const Problem& problem) {
     const Precision precision = packing.for_any_precision ? Precision{} : problem.precision;
     const void* form = find_form(&packing, precision);
-    const std::size_t bytes = form == nullptr ? packing.bytes(problem) : 0;
+    const ByteCount bytes = form == nullptr ? packing.bytes(problem) : 0;
     if (bytes == 0) {
       return form;
     }
@@ -97,7 +96,7 @@ class Constant {
     // Elements that are needed only for this are not kept.
     Buffer unpacked{allocator_};
     if (origin_ != nullptr) {
-      unpacked.reserve(static_cast<std::size_t>(desc_.bytes()));
+      unpacked.reserve(desc_.bytes());
       unpack(problem, unpacked.data());
     }
     void*& elements = problem.inputs[packing.input].data;
@@ -146,7 +145,7 @@ class Constant {
   }
 
   template <class Fill>
-  void* add_form(const Packing* packing, Precision precision, std::size_t size, const Fill& fill) {
+  void* add_form(const Packing* packing, Precision precision, ByteCount size, const Fill& fill) {
     Buffer bytes{allocator_};
     bytes.reserve(size == 0 ? 1 : size);
     fill(bytes.data());

@@ -103,7 +103,7 @@ class Scratch {
     }
   }
 
-  std::byte* take(std::size_t bytes) {
+  std::byte* take(ByteCount bytes) {
     borrowed_ = bytes > 0 && !context_.workspace_taken_.exchange(true, std::memory_order_acquire);
     Buffer& buffer = borrowed_ ? context_.workspace_ : own_;
     buffer.reserve(bytes);

@@ -19,11 +19,11 @@ class Accelerator;
 /// What a kernel works out from the shapes, once, for its runs to use.
 class KernelPlan {
  public:
-  int threads = 1;                         ///< Given: the most parts that a run may divide into.
-  bool packed = false;                     ///< Given: whether runs get packed weights.
-  Index cache_bytes = 0;                   ///< Given: the size of one core's L2 cache.
-  std::size_t workspace_bytes = 0;         ///< To set: the scratch memory that a run needs.
-  std::size_t device_workspace_bytes = 0;  ///< What a device's kernel takes of its memory.
+  int threads = 1;                       ///< Given: the most parts that a run may divide into.
+  bool packed = false;                   ///< Given: whether runs get packed weights.
+  Index cache_bytes = 0;                 ///< Given: the size of one core's L2 cache.
+  ByteCount workspace_bytes = 0;         ///< To set: the scratch memory that a run needs.
+  ByteCount device_workspace_bytes = 0;  ///< What a device's kernel takes of its memory.
 
   /// Keeps a struct for the runs. It is held in place, so that planning need not allocate.
   template <class T, class... Arguments>
@@ -72,7 +72,7 @@ struct Call : Problem {
 struct Packing {
   std::size_t input = 0;
   /// The packed size, or 0 to leave this input as it is.
-  std::size_t (*bytes)(const Problem& problem) = nullptr;
+  ByteCount (*bytes)(const Problem& problem) = nullptr;
   void (*pack)(const Problem& problem, void* packed) = nullptr;
   /// Optional. Writes the input back with its descriptor's strides, so it need not be kept as well.
   void (*unpack)(const Problem& problem, const void* packed, void* plain) = nullptr;
@@ -84,7 +84,7 @@ struct Packing {
 /// What a run on one thread would take.
 struct Estimate {
   double cycles = 0;
-  std::size_t workspace_bytes = 0;
+  ByteCount workspace_bytes = 0;
 };
 
 /// Only `name` and `run` are required.

@@ -46,7 +46,7 @@ inline bool can_replace(const Kernel& kernel, const Kernel* chosen, const Proble
 WEFT_COLD inline const Kernel* cheapest(const Kernel* first, const Kernel* end,
                                         const Problem& problem) {
   const Kernel* chosen = first;
-  const Isa width = first->isa < Isa::avx512 ? first->isa : Isa::avx512;
+  const Isa width = without_extension(first->isa);
   double least = first->estimate(problem).cycles;
   for (const Kernel* rival = first + 1;
        rival != end && rival->estimate != nullptr && rival->isa >= width; ++rival) {
@@ -130,8 +130,8 @@ WEFT_COLD inline std::string explain_choice(const Contract& contract,
   if (chosen != nullptr && chosen->device != nullptr) {
     append(text, {"  on ", chosen->device->name(), "\n"});
   }
-  if (chosen != nullptr && chosen->isa != Isa::portable && chosen->isa < Isa::avx512 &&
-      chosen->isa < processor_isa()) {
+  if (chosen != nullptr && chosen->isa != Isa::portable &&
+      chosen->isa < without_extension(processor_isa())) {
     append(text, {"  note: this processor has ", isa_name(processor_isa()),
                   "; compile with -march=native, or link weft::dispatch without WEFT_MAX_ISA\n"});
   }

@@ -44,9 +44,9 @@ class Buffer {
   [[nodiscard]] std::size_t size() const { return size_; }
 
   /// Makes room for `bytes`. Growing discards the contents; failing to grow changes nothing.
-  void reserve(std::size_t bytes) {
+  void reserve(ByteCount bytes) {
     if (bytes > size_) {
-      grow(bytes);
+      grow(addressable(bytes));
     }
   }
 

@@ -10,7 +10,7 @@ namespace weft::detail::WEFT_TARGET {
 // A tile takes a whole cache line of each pixel, and has enough sums to keep both units busy.
 inline constexpr int depthwise_vectors = WEFT_VECTOR_BITS == 512 ? 1 : 2;
 inline constexpr int depthwise_channels = depthwise_vectors * lanes;
-inline constexpr int depthwise_pixels = WEFT_VECTOR_BITS == 512 ? 8 : 5;
+inline constexpr int depthwise_pixels = vector_registers == 32 ? 8 : 5;
 
 /// The taps come in runs of neighbours in a row. Within a run, a pixel is loaded once for all the
 /// outputs that see it.
@@ -37,6 +37,7 @@ WEFT_INLINE void add_depthwise_run(const float* const* pixels, Index channel, co
   }
   WEFT_UNROLL
   for (int i = 0; i < depthwise_pixels + Taps - 1; ++i) {
+    keep_order();
     const Vec pixel = in_register(load(pixels[i] + channel));
     WEFT_UNROLL
     for (int tap = 0; tap < Taps; ++tap) {

@@ -10,7 +10,7 @@ namespace weft::detail::WEFT_TARGET {
 
 // Four columns' lanes can be added at once. The rows fill the registers.
 inline constexpr int dot_columns = 4;
-inline constexpr int dot_rows = WEFT_VECTOR_BITS == 512 ? 4 : 3;
+inline constexpr int dot_rows = vector_registers == 32 ? 4 : 3;
 
 /// Stores four sums for each row. Columns past the block's last repeat it.
 template <int Rows, bool streams>

@@ -96,8 +96,12 @@ WEFT_INLINE Doubles widen(Vec x, int half) {
                                                : _mm512_maskz_extractf32x8_ps(0xFF, x, 1));
 #elif WEFT_VECTOR_BITS == 256
   return _mm256_cvtps_pd(half == 0 ? _mm256_castps256_ps128(x) : _mm256_extractf128_ps(x, 1));
-#else
+#elif defined(__SSE2__)
   return _mm_cvtps_pd(half == 0 ? x.data : _mm_movehl_ps(x, x));
+#elif defined(__aarch64__)
+  return half == 0 ? vcvt_f64_f32(vget_low_f32(x)) : vcvt_high_f64_f32(x);
+#else
+  return wasm_f64x2_promote_low_f32x4(half == 0 ? x : pick_lanes<2, 3, 2, 3>(x, x));
 #endif
 }
 
@@ -108,15 +112,20 @@ WEFT_INLINE Vec narrow(Doubles low, Doubles high) {
                                  10, 11, 12, 13, 14, 15);
 #elif WEFT_VECTOR_BITS == 256
   return _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
-#else
+#elif defined(__SSE2__)
   return _mm_movelh_ps(_mm_cvtpd_ps(low), _mm_cvtpd_ps(high));
+#elif defined(__aarch64__)
+  return vcvt_high_f32_f64(vcvt_f32_f64(low), high);
+#else
+  return pick_lanes<0, 1, 0, 1>(wasm_f32x4_demote_f64x2_zero(low),
+                                wasm_f32x4_demote_f64x2_zero(high));
 #endif
 }
 
-/// multiply_add() with an exact product, even on SSE2.
+/// multiply_add() with an exact product, even without FMA.
 template <int N>
 WEFT_INLINE Vecs<N> exact_multiply_add(const Vecs<N>& a, float b, const Vecs<N>& c) {
-  if constexpr (isa == Isa::sse2) {
+  if constexpr (!has_fma) {
     return Vecs<N>::from([&](int i) {
       const auto half = [&](int h) { return widen(a[i], h) * double{b} + widen(c[i], h); };
       return narrow(half(0), half(1));

@@ -1,4 +1,5 @@
-// The tiles' Math for unsigned bytes of A times signed bytes of B. Every form is exact.
+// The tiles' Math for bytes of A, unsigned unless one says otherwise, times signed bytes of B.
+// Every form is exact.
 //
 // All read the same panels: a header, and then for each four of the depth one word for each column.
 #pragma once
@@ -40,7 +41,7 @@ WEFT_INLINE Words odd_bytes(Words bytes) {
 }
 
 // The steps are in assembly because GCC 12 copies and spills the sums around the intrinsics. That
-// also leaves VNNI to be checked at run time, without a compiler flag.
+// also leaves VNNI and Arm's dot products to be checked at run time, without a compiler flag.
 
 /// Adds the two products of each word's signed halves.
 WEFT_INLINE Words add_pair_products(Words a, Words b, Words sum) {
@@ -48,17 +49,54 @@ WEFT_INLINE Words add_pair_products(Words a, Words b, Words sum) {
   Words products;
   asm("vpmaddwd %2, %3, %1\n\tvpaddd %1, %0, %0" : "+v"(sum), "=v"(products) : "v"(a), "v"(b));
   return sum;
-#else
+#elif defined(__SSE2__)
   return sum + same_bits<Words>(_mm_madd_epi16(same_bits<__m128i>(a), same_bits<__m128i>(b)));
+#elif defined(__aarch64__)
+  const auto x = same_bits<int16x8_t>(a);
+  const auto y = same_bits<int16x8_t>(b);
+  return sum + same_bits<Words>(
+                   vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(y)), vmull_high_s16(x, y)));
+#else
+  return sum + same_bits<Words>(wasm_i32x4_dot_i16x8(same_bits<v128_t>(a), same_bits<v128_t>(b)));
 #endif
 }
 
-struct VnniQuads : Quads {
+#if WEFT_VECTOR_BITS == 512
+struct DotQuads : Quads {
+  static constexpr Isa needs = Isa::vnni;
+
   WEFT_INLINE static Words step(Words a, Words b, Words sum) {
     asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
     return sum;
   }
 };
+#elif defined(__aarch64__)
+/// Arm's dot product takes two operands of the same kind.
+struct DotQuads : Quads {
+  using A = std::int8_t;
+  static constexpr Isa needs = Isa::dotprod;
+
+  /// The instruction broadcasts it.
+  WEFT_INLINE static Words load_a(const void* from) {
+    return same_bits<Words>(read_low<float>(from));
+  }
+
+  WEFT_INLINE static Words step(Words a, Words b, Words sum) {
+#if defined(__ARM_FEATURE_DOTPROD)
+    return same_bits<Words>(vdotq_laneq_s32(same_bits<int32x4_t>(sum), same_bits<int8x16_t>(b),
+                                            same_bits<int8x16_t>(a), 0));
+#else
+    // Without the flag, assemblers take `sdot sum.4s, b.16b, a.4b[0]` only as its encoding.
+    asm(".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,"
+        "30,31\n\t.set .Lweft_v\\n, \\n\n\t.endr\n\t"
+        ".inst 0x4F80E000 + (.Lweft_%1 << 16) + (.Lweft_%2 << 5) + .Lweft_%0"
+        : "+w"(sum)
+        : "w"(a), "w"(b));
+    return sum;
+#endif
+  }
+};
+#endif
 
 /// Widens both operands in every step, which suits one row.
 struct WidenedQuads : Quads {
@@ -80,6 +118,7 @@ struct OddPairs : Quads {
   }
 };
 
+#if WEFT_VECTOR_BITS >= 256
 /// For small panels only: on others, vpmaddubsw would saturate. Weights of seven bits are common,
 /// because other libraries are exact only on those.
 struct SmallQuads : Quads {
@@ -92,5 +131,6 @@ struct SmallQuads : Quads {
     return sum;
   }
 };
+#endif
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -66,6 +66,7 @@ WEFT_INLINE void plane_step(const float* weights, const float* const (&pixels)[V
   }
   WEFT_UNROLL
   for (int j = 0; j < Rows + Vectors - held_count; ++j) {
+    keep_order();
     const Vec passing = fetch(!holds_weights, j);
     WEFT_UNROLL
     for (int i = 0; i < held_count; ++i) {

@@ -66,6 +66,7 @@ WEFT_NOINLINE void multiply_streams(const Block& block, const Addresses& at) noe
       const auto a_element = Math::load_a(a + k);
       WEFT_UNROLL
       for (int i = 0; i < streams * tile_vectors; ++i) {
+        keep_order();
         const B* from = b[i / tile_vectors] + offset + i % tile_vectors * Math::b_vector;
         sums[i] = Math::step(a_element, Math::load_b(from), sums[i]);
       }

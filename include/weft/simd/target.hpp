@@ -25,6 +25,15 @@
 #elif defined(__SSE2__)
 #define WEFT_TARGET for_sse2
 #define WEFT_VECTOR_BITS 128
+#elif defined(__AARCH64EL__) && defined(__ARM_FEATURE_SVE)
+#define WEFT_TARGET for_neon_with_sve
+#define WEFT_VECTOR_BITS 128
+#elif defined(__AARCH64EL__) && defined(__ARM_NEON)
+#define WEFT_TARGET for_neon
+#define WEFT_VECTOR_BITS 128
+#elif defined(__wasm_simd128__)
+#define WEFT_TARGET for_simd128
+#define WEFT_VECTOR_BITS 128
 #else
 #define WEFT_TARGET for_portable
 #define WEFT_VECTOR_BITS 0  // No vectorised kernels: the references run.

@@ -19,9 +19,10 @@
 
 namespace weft::detail::WEFT_TARGET {
 
-// The sums, a row of B and an element of A fill the 16 or 32 vector registers.
-inline constexpr int tile_rows = 6;
-inline constexpr int tile_vectors = WEFT_VECTOR_BITS == 512 ? 4 : 2;
+// The sums, a row of B and an element of A fill the vector registers. WebAssembly's engines keep
+// some for themselves.
+inline constexpr int tile_rows = isa == Isa::simd128 ? 4 : 6;
+inline constexpr int tile_vectors = vector_registers / 8;
 
 template <class Sum>
 inline constexpr int tile_columns = tile_vectors * lanes_of<Sum>;
@@ -76,13 +77,6 @@ WEFT_INLINE Vec step_from_memory(const float& a, Vec b, Vec sum) {
 /// runs two threads, and too little beside SSE2's to be worth the compile time.
 inline constexpr int steps_per_turn = 4;
 
-/// Keeps the compiler from giving each offset from this pointer a register of its own.
-template <class T>
-WEFT_INLINE const T* as_computed(const T* pointer) {
-  asm("" : "+r"(pointer));
-  return pointer;
-}
-
 /// In a shorter loop, requests for memory cost more than they save.
 inline constexpr Index turns_worth_prefetching = 16;
 
@@ -133,6 +127,7 @@ WEFT_INLINE void accumulate(const Strip& a, const typename Math::B* b, Index b_s
         sums[i] = step_from_memory(a.rows[i][offset], b_row[0], sums[i]);
         continue;
       }
+      keep_order();
       const auto a_element = Math::load_a(a.rows[i] + offset);
       WEFT_UNROLL
       for (int v = 0; v < Vectors; ++v) {

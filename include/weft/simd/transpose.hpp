@@ -9,15 +9,13 @@ namespace weft::detail::WEFT_TARGET {
 
 /// Transposes 4 x 4 floats.
 WEFT_INLINE void transpose_four(const float* from, Index from_stride, float* to, Index to_stride) {
-  __m128 rows[4];
+  const auto row = [&](int i) { return read<FourFloats>(from + i * from_stride); };
+  const FourFloats even[] = {interleave<0>(row(0), row(2)), interleave<1>(row(0), row(2))};
+  const FourFloats odd[] = {interleave<0>(row(1), row(3)), interleave<1>(row(1), row(3))};
   WEFT_UNROLL
-  for (int i = 0; i < 4; ++i) {
-    rows[i] = _mm_loadu_ps(from + i * from_stride);
-  }
-  _MM_TRANSPOSE4_PS(rows[0], rows[1], rows[2], rows[3]);
-  WEFT_UNROLL
-  for (int i = 0; i < 4; ++i) {
-    _mm_storeu_ps(to + i * to_stride, rows[i]);
+  for (int half = 0; half < 2; ++half) {
+    write(to + 2 * half * to_stride, interleave<0>(even[half], odd[half]));
+    write(to + (2 * half + 1) * to_stride, interleave<1>(even[half], odd[half]));
   }
 }
 
@@ -32,24 +30,14 @@ WEFT_INLINE Vec load_groups(const T* from, [[maybe_unused]] Index stride) {
 #elif WEFT_VECTOR_BITS == 256
   return _mm256_set_m128(read<__m128>(from + stride), read<__m128>(from));
 #else
-  return read<__m128>(from);
+  return same_bits<Vec>(read<FourFloats>(from));
 #endif
-}
-
-/// In each group of 16 bytes, the elements of the lower or upper halves of a and b, in turn.
-template <int Half, class V, int... Lane>
-WEFT_INLINE V interleave(V a, V b, std::integer_sequence<int, Lane...> /*lanes*/) {
-  constexpr int count = sizeof...(Lane);
-  constexpr int group = 16 / sizeof(a[0]);
-  return __builtin_shufflevector(
-      a, b, (Lane / group * group + Half * group / 2 + Lane % group / 2 + Lane % 2 * count)...);
 }
 
 /// Transposes a vector's worth of rows of 16 bytes. The loads do the part that would cross groups.
 template <class T>
 WEFT_INLINE void transpose_to_vectors(const T* from, Index from_stride, T* to, Index to_stride) {
   constexpr int count = 16 / sizeof(T);
-  constexpr auto all = std::make_integer_sequence<int, lanes_of<T>>{};
   using V = typename NativeVector<T>::Type;
   V v[count];
   WEFT_UNROLL
@@ -61,8 +49,8 @@ WEFT_INLINE void transpose_to_vectors(const T* from, Index from_stride, T* to, I
     V next[count];
     WEFT_UNROLL
     for (int i = 0; i < count; i += 2) {
-      next[i] = interleave<0>(v[i / 2], v[(i + count) / 2], all);
-      next[i + 1] = interleave<1>(v[i / 2], v[(i + count) / 2], all);
+      next[i] = interleave<0>(v[i / 2], v[(i + count) / 2]);
+      next[i + 1] = interleave<1>(v[i / 2], v[(i + count) / 2]);
     }
     WEFT_UNROLL
     for (int i = 0; i < count; ++i) {
@@ -75,19 +63,24 @@ WEFT_INLINE void transpose_to_vectors(const T* from, Index from_stride, T* to, I
   }
 }
 
-/// A store to an aligned address that passes the caches by. Call finish_streaming() after the last.
+/// A store to an aligned address that, on x86, passes the caches by. Call finish_streaming() after
+/// the last.
 WEFT_INLINE void stream(void* to, Words value) {
 #if WEFT_VECTOR_BITS == 512
   _mm512_stream_si512(static_cast<__m512i*>(to), same_bits<__m512i>(value));
 #elif WEFT_VECTOR_BITS == 256
   _mm256_stream_si256(static_cast<__m256i*>(to), same_bits<__m256i>(value));
-#else
+#elif defined(__SSE2__)
   _mm_stream_si128(static_cast<__m128i*>(to), same_bits<__m128i>(value));
+#else
+  write(to, value);
 #endif
 }
 
 WEFT_INLINE void finish_streaming() {
+#if defined(__SSE2__)
   _mm_sfence();
+#endif
 }
 
 /// A vector of every second float. It reads nothing after the last of them.

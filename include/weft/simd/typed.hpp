@@ -4,48 +4,18 @@
 
 #include <cstdint>
 #include <type_traits>
+#include <utility>
 
 #include <weft/core/half.hpp>
 #include <weft/simd/vec.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
-/// As many 32-bit integers as a Vec has floats. Their arithmetic wraps.
-using Words [[gnu::vector_size(sizeof(Vec))]] = std::uint32_t;
-using SignedWords [[gnu::vector_size(sizeof(Vec))]] = std::int32_t;
-
 template <class Sum>
 using VecOf = std::conditional_t<std::is_integral_v<Sum>, Words, xsimd::batch<Sum, Arch>>;
 
 template <class Sum>
 inline constexpr int lanes_of = sizeof(Vec) / sizeof(Sum);
-
-/// The compiler's own vector, which has C++'s operators for any element type.
-template <class T, int Bytes = sizeof(Vec)>
-struct NativeVector {
-  using Type [[gnu::vector_size(Bytes)]] = T;
-};
-
-using NativeFloats = NativeVector<float>::Type;
-
-/// std::bit_cast, but always inlined.
-template <class To, class From>
-WEFT_INLINE To same_bits(const From& from) {
-  return __builtin_bit_cast(To, from);
-}
-
-/// Reads an object from any address.
-template <class T>
-WEFT_INLINE T read(const void* from) {
-  T value;
-  __builtin_memcpy(&value, from, sizeof value);
-  return value;
-}
-
-template <class T>
-WEFT_INLINE void write(void* to, T value) {
-  __builtin_memcpy(to, &value, sizeof value);
-}
 
 template <class Sum, class T>
 WEFT_INLINE VecOf<Sum> splat_as(T value) {
@@ -61,14 +31,29 @@ WEFT_INLINE bool any_bit(Words words) {
   return _mm512_test_epi32_mask(same_bits<__m512i>(words), same_bits<__m512i>(words)) != 0;
 #elif WEFT_VECTOR_BITS == 256
   return _mm256_testz_si256(same_bits<__m256i>(words), same_bits<__m256i>(words)) == 0;
-#else
+#elif defined(__SSE2__)
   return _mm_movemask_epi8(same_bits<__m128i>(words == 0)) != 0xFFFF;
+#elif defined(__aarch64__)
+  return vmaxvq_u32(words) != 0;
+#else
+  return wasm_v128_any_true(same_bits<v128_t>(words));
 #endif
 }
 
 /// All ones in each lane that is NaN.
 WEFT_INLINE Words nan_lanes(Vec x) {
   return same_bits<Words>(same_bits<SignedWords>(same_bits<Words>(x) & 0x7FFF'FFFF) > 0x7F80'0000);
+}
+
+/// In each group of 16 bytes, the elements of the lower or upper halves of a and b, in turn.
+template <int Half, class V>
+WEFT_INLINE V interleave(V a, V b) {
+  constexpr int count = sizeof(V) / sizeof(a[0]);
+  constexpr int group = 16 / sizeof(a[0]);
+  return [&]<int... Lane>(std::integer_sequence<int, Lane...>) WEFT_INLINE_LAMBDA {
+    return __builtin_shufflevector(
+        a, b, (Lane / group * group + Half * group / 2 + Lane % group / 2 + Lane % 2 * count)...);
+  }(std::make_integer_sequence<int, count>{});
 }
 
 /// Zero-extends `lanes` unsigned bytes or 16-bit values.
@@ -81,10 +66,12 @@ WEFT_INLINE Words load_unsigned(const void* from) {
   return same_bits<Words>(Bytes == 1 ? _mm256_cvtepu8_epi32(_mm_loadu_si64(from))
                                      : _mm256_cvtepu16_epi32(read<__m128i>(from)));
 #else
-  const __m128i zero = _mm_setzero_si128();
-  const __m128i shorts = Bytes == 1 ? _mm_unpacklo_epi8(_mm_cvtsi32_si128(read<int>(from)), zero)
-                                    : _mm_loadu_si64(from);
-  return same_bits<Words>(_mm_unpacklo_epi16(shorts, zero));
+  using Chars = NativeVector<std::uint8_t>::Type;
+  using Shorts = NativeVector<std::uint16_t>::Type;
+  const auto shorts = Bytes == 1 ? same_bits<Shorts>(interleave<0>(
+                                       same_bits<Chars>(read_low<std::uint32_t>(from)), Chars{}))
+                                 : same_bits<Shorts>(read_low<std::uint64_t>(from));
+  return same_bits<Words>(interleave<0>(shorts, Shorts{}));
 #endif
 }
 
@@ -118,12 +105,14 @@ WEFT_INLINE Vec load_f16(const Float16* from) {
   Words floats;
   asm("vcvtph2ps %1, %0" : "=v"(floats) : "m"(*reinterpret_cast<const Shorts*>(from)));
   return same_bits<Vec>(floats);
+#elif defined(__aarch64__)
+  return vcvt_f32_f16(read<float16x4_t>(from));
 #else
   const Words half = load_unsigned<2>(from);
   const Words size = half & 0x7FFF;
   const auto order = same_bits<SignedWords>(size);
   const Words normal = (size << 13) + (112U << 23);
-  const auto subnormal = same_bits<Words>(_mm_cvtepi32_ps(same_bits<__m128i>(size)) * 0x1p-24F);
+  const auto subnormal = same_bits<Words>(__builtin_convertvector(order, NativeFloats) * 0x1p-24F);
   const Words value = order < 0x400 ? subnormal : order < 0x7C00 ? normal : normal | 255U << 23;
   return same_bits<Vec>(value | (half ^ size) << 16);
 #endif
@@ -135,6 +124,8 @@ WEFT_INLINE void store_f16(Float16* to, Vec value) {
   Shorts halves;
   asm("vcvtps2ph $0, %1, %0" : "=v"(halves) : "v"(same_bits<Words>(value)));
   write(to, halves);
+#elif defined(__aarch64__)
+  write(to, vcvt_f16_f32(value));
 #else
   float values[lanes];
   store(values, value);

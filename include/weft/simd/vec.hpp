@@ -2,37 +2,10 @@
 // that is the same in all its versions: tails, NaN-keeping bounds and sums across lanes.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-
-// It has functions named min and max, which <windows.h> makes macros.
-#pragma push_macro("min")
-#pragma push_macro("max")
-#undef min
-#undef max
-#include <xsimd/xsimd.hpp>
-#pragma pop_macro("min")
-#pragma pop_macro("max")
-
 #include <weft/core/integer.hpp>
-#include <weft/simd/target.hpp>
+#include <weft/simd/native.hpp>
 
 namespace weft::detail::WEFT_TARGET {
-
-#if WEFT_VECTOR_BITS == 512
-using Arch = xsimd::avx512bw;
-inline constexpr Isa isa = Isa::avx512;
-#elif WEFT_VECTOR_BITS == 256
-using Arch = xsimd::fma3<xsimd::avx2>;
-inline constexpr Isa isa = Isa::avx2;
-#else
-using Arch = xsimd::sse2;
-inline constexpr Isa isa = Isa::sse2;
-#endif
-
-using Vec = xsimd::batch<float, Arch>;
-using Doubles = xsimd::batch<double, Arch>;
-inline constexpr int lanes = static_cast<int>(Vec::size);
 
 /// The value in every lane. Never write `Vec{value}`: xsimd 8 reads a whole vector from that list.
 WEFT_INLINE Vec splat(float value) {
@@ -52,6 +25,8 @@ WEFT_INLINE void store(float* to, Vec value) {
 WEFT_INLINE Vec multiply_add(Vec a, Vec b, Vec c) {
 #if WEFT_VECTOR_BITS == 512
   return _mm512_fmadd_ps(a, b, c);
+#elif defined(__aarch64__)
+  return vfmaq_f32(c, a, b);
 #else
   return xsimd::fma(a, b, c);
 #endif
@@ -60,6 +35,8 @@ WEFT_INLINE Vec multiply_add(Vec a, Vec b, Vec c) {
 WEFT_INLINE Doubles multiply_add(Doubles a, Doubles b, Doubles c) {
 #if WEFT_VECTOR_BITS == 512
   return _mm512_fmadd_pd(a, b, c);
+#elif defined(__aarch64__)
+  return vfmaq_f64(c, a, b);
 #else
   return xsimd::fma(a, b, c);
 #endif
@@ -68,26 +45,26 @@ WEFT_INLINE Doubles multiply_add(Doubles a, Doubles b, Doubles c) {
 // Tails go in pieces of 4, 2 and 1 where there are no mask registers. AVX's masked stores are slow
 // on AMD, and its masked loads cannot take their data from a store that is still in flight.
 
-WEFT_INLINE __m128 load_up_to_four(const float* from, int count) {
+WEFT_INLINE FourFloats load_up_to_four(const float* from, int count) {
   if (count >= 4) {
-    return _mm_loadu_ps(from);
+    return read<FourFloats>(from);
   }
   if (count == 1) {
-    return _mm_load_ss(from);
+    return read_low<float>(from);
   }
-  const __m128 pair = _mm_castsi128_ps(_mm_loadu_si64(from));
-  return count == 2 ? pair : _mm_movelh_ps(pair, _mm_load_ss(from + 2));
+  const auto pair = same_bits<FourFloats>(read_low<std::uint64_t>(from));
+  return count == 2 ? pair : __builtin_shufflevector(pair, read_low<float>(from + 2), 0, 1, 4, 5);
 }
 
-WEFT_INLINE void store_up_to_four(float* to, __m128 value, int count) {
+WEFT_INLINE void store_up_to_four(float* to, FourFloats value, int count) {
   if (count >= 4) {
-    _mm_storeu_ps(to, value);
+    write(to, value);
   } else if (count == 1) {
-    _mm_store_ss(to, value);
+    *to = value[0];
   } else {
-    _mm_storeu_si64(to, _mm_castps_si128(value));
+    write(to, same_bits<NativeVector<std::uint64_t, 16>::Type>(value)[0]);
     if (count == 3) {
-      _mm_store_ss(to + 2, _mm_movehl_ps(value, value));
+      to[2] = value[2];
     }
   }
 }
@@ -100,14 +77,8 @@ WEFT_INLINE Vec load_first(const float* from, int count) {
   return count > 4 ? _mm256_set_m128(load_up_to_four(from + 4, count - 4), _mm_loadu_ps(from))
                    : _mm256_zextps128_ps256(load_up_to_four(from, count));
 #else
-  return load_up_to_four(from, count);
+  return same_bits<Vec>(load_up_to_four(from, count));
 #endif
-}
-
-/// Keeps the compiler from loading a vector again for each use.
-WEFT_INLINE Vec in_register(Vec value) {
-  asm("" : "+v"(value.data));
-  return value;
 }
 
 /// Stores the first `count` lanes, from 1 to all. Writes no other byte.
@@ -120,13 +91,13 @@ WEFT_INLINE void store_first(float* to, Vec value, int count) {
     store_up_to_four(to + 4, _mm256_extractf128_ps(value, 1), count - 4);
   }
 #else
-  store_up_to_four(to, value, count);
+  store_up_to_four(to, same_bits<FourFloats>(value), count);
 #endif
 }
 
 /// Stores the first four lanes.
 WEFT_INLINE void store_four(float* to, Vec value) {
-  _mm_storeu_ps(to, __builtin_shufflevector(value.data, value.data, 0, 1, 2, 3));
+  write(to, __builtin_shufflevector(value.data, value.data, 0, 1, 2, 3));
 }
 
 // A vector's groups of four lanes can each hold a row of `length` floats, up to four, with zeros
@@ -145,7 +116,7 @@ WEFT_INLINE Vec load_in_groups(const float* from, int length, int rows) {
   return _mm256_set_m128(load_up_to_four(from + (rows - 1) * length, length),
                          load_up_to_four(from, length));
 #else
-  return load_up_to_four(from, length * rows);
+  return load_first(from, length * rows);
 #endif
 }
 
@@ -156,7 +127,7 @@ WEFT_INLINE void store_from_groups(float* to, Vec value, int length, int rows) {
   store_up_to_four(to + (rows - 1) * length, _mm256_extractf128_ps(value, 1), length);
   store_up_to_four(to, _mm256_castps256_ps128(value), length);
 #else
-  store_up_to_four(to, value, length * rows);
+  store_first(to, value, length * rows);
 #endif
 }
 
@@ -227,6 +198,8 @@ WEFT_INLINE Vec square_root(Vec x) {
 #if WEFT_VECTOR_BITS == 512
   // Here and below, a full mask stands in for the unmasked form, on which GCC 12 warns falsely.
   return _mm512_maskz_sqrt_ps(0xFFFF, x);
+#elif defined(__aarch64__)
+  return vsqrtq_f32(x);  // xsimd's is an estimate.
 #else
   return xsimd::sqrt(x);
 #endif
@@ -248,14 +221,19 @@ WEFT_INLINE unsigned true_lanes(xsimd::batch_bool<T, Arch> truths) {
 #elif WEFT_VECTOR_BITS == 256
   return sizeof(T) == 4 ? _mm256_movemask_ps(__builtin_bit_cast(__m256, truths.data))
                         : _mm256_movemask_pd(__builtin_bit_cast(__m256d, truths.data));
-#else
+#elif defined(__SSE2__)
   return sizeof(T) == 4 ? _mm_movemask_ps(__builtin_bit_cast(__m128, truths.data))
                         : _mm_movemask_pd(__builtin_bit_cast(__m128d, truths.data));
+#elif defined(__aarch64__)
+  const Words bits = sizeof(T) == 4 ? Words{1, 2, 4, 8} : Words{1, 0, 2, 0};
+  return vaddvq_u32(same_bits<Words>(truths.data) & bits);
+#else
+  return truths.mask();
 #endif
 }
 
 // When either operand is NaN, x86's max and min give the second. xsimd's swap them in some
-// versions.
+// versions, and Arm's give NaN.
 
 /// The larger of the two, or `x` if either is NaN.
 WEFT_INLINE Vec at_least(Vec x, Vec low) {
@@ -263,8 +241,12 @@ WEFT_INLINE Vec at_least(Vec x, Vec low) {
   return _mm512_maskz_max_ps(0xFFFF, low, x);
 #elif WEFT_VECTOR_BITS == 256
   return _mm256_max_ps(low, x);
-#else
+#elif defined(__SSE2__)
   return _mm_max_ps(low, x);
+#elif defined(__wasm__)
+  return wasm_f32x4_pmax(x, low);
+#else
+  return xsimd::select(x < low, low, x);
 #endif
 }
 
@@ -274,8 +256,12 @@ WEFT_INLINE Vec at_most(Vec x, Vec high) {
   return _mm512_maskz_min_ps(0xFFFF, high, x);
 #elif WEFT_VECTOR_BITS == 256
   return _mm256_min_ps(high, x);
-#else
+#elif defined(__SSE2__)
   return _mm_min_ps(high, x);
+#elif defined(__wasm__)
+  return wasm_f32x4_pmin(x, high);
+#else
+  return xsimd::select(high < x, high, x);
 #endif
 }
 
@@ -287,13 +273,15 @@ WEFT_INLINE Vec larger_or_nan(Vec a, Vec b) {
 /// In each group of four lanes: lanes A and B of `low`, then lanes C and D of `high`.
 template <int A, int B, int C, int D>
 WEFT_INLINE Vec pick_lanes(Vec low, Vec high) {
-  constexpr int order = A | B << 2 | C << 4 | D << 6;
+  [[maybe_unused]] constexpr int order = A | B << 2 | C << 4 | D << 6;
 #if WEFT_VECTOR_BITS == 512
   return _mm512_maskz_shuffle_ps(0xFFFF, low, high, order);
 #elif WEFT_VECTOR_BITS == 256
   return _mm256_shuffle_ps(low, high, order);
-#else
+#elif defined(__SSE2__)
   return _mm_shuffle_ps(low, high, order);
+#else
+  return __builtin_shufflevector(low.data, high.data, A, B, 4 + C, 4 + D);
 #endif
 }
 
@@ -371,13 +359,7 @@ WEFT_INLINE void read_ahead(const void* place) {
 
 /// Moves the low nine bits of each lane into its sign and exponent fields.
 WEFT_INLINE Vec low_bits_as_exponent(Vec v) {
-#if WEFT_VECTOR_BITS == 512
-  return _mm512_castsi512_ps(_mm512_maskz_slli_epi32(0xFFFF, _mm512_castps_si512(v), 23));
-#elif WEFT_VECTOR_BITS == 256
-  return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(v), 23));
-#else
-  return _mm_castsi128_ps(_mm_slli_epi32(_mm_castps_si128(v), 23));
-#endif
+  return same_bits<Vec>(same_bits<Words>(v) << 23);
 }
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -12,7 +12,7 @@
 namespace weft::detail::WEFT_TARGET {
 
 /// The sums leave a quarter of the registers for the transform.
-inline constexpr int lean_tiles = WEFT_VECTOR_BITS == 512 ? 4 : 2;
+inline constexpr int lean_tiles = vector_registers / 8;
 
 /// Inputs that lie together in v.
 inline constexpr Index winograd_inputs = 32;
@@ -44,6 +44,7 @@ WEFT_NOINLINE void multiply_lean_tile(const LeanRow& shared, const float* v, flo
   float* u = row.u;
   for (const float* end = v + row.depth; v != end; ++v, g += 9 * lanes, u += 6 * lanes) {
     const auto add = [&](int column, Vec filter) WEFT_INLINE_LAMBDA {
+      keep_order();
       if constexpr (stores) {
         store(u + column * lanes, filter);
       }

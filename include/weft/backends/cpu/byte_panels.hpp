@@ -1,5 +1,5 @@
-// Packs bytes for the integer tiles, which multiply unsigned bytes of A by signed bytes of B. The
-// other kind of each is turned into that by flipping its top bit, which moves its zero point by
+// Packs bytes for the integer tiles, which multiply one kind of bytes of A by signed bytes of B.
+// The other kind of each is turned into that by flipping its top bit, which moves its zero point by
 // 128.
 #pragma once
 
@@ -10,10 +10,10 @@
 namespace weft::detail::WEFT_TARGET {
 
 /// Rows one after another, padded with zeros to a multiple of `DepthUnit`.
-template <Index DepthUnit>
+template <Index DepthUnit, class A = std::uint8_t>
 void pack_byte_rows(const Source& source, std::byte* to, Index /*panel_bytes*/) noexcept {
   const auto [rows, depth, row_stride, depth_stride] = source.matrix;
-  const std::uint8_t flip = source.dtype == DType::i8 ? 0x80 : 0;
+  const std::uint8_t flip = source.dtype == dtype_of<A> ? 0 : 0x80;
   const Index padded = round_up(depth, DepthUnit);
   for (Index row = 0; row < rows; ++row) {
     const auto* in = static_cast<const std::uint8_t*>(source.data) + row * row_stride;

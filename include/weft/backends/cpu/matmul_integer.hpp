@@ -12,13 +12,16 @@ namespace weft::detail::WEFT_TARGET {
 
 inline constexpr Index byte_depth = 1024;
 
-WEFT_INLINE std::uint32_t sum_of_row(const std::uint8_t* row, Index depth) {
+template <class A>
+WEFT_INLINE std::uint32_t sum_of_row(const A* row, Index depth) {
+  constexpr std::uint32_t shift = std::is_signed_v<A> ? 0x80 : 0;  // That makes it unsigned.
   Words sums{};
   Index k = 0;
   for (; k + 4 * lanes <= depth; k += 4 * lanes) {
-    sums = WidenedQuads::step(read<Words>(row + k), Words{} + 0x0101'0101, sums);
+    sums =
+        WidenedQuads::step(read<Words>(row + k) ^ shift * 0x0101'0101, Words{} + 0x0101'0101, sums);
   }
-  std::uint32_t sum = 0;
+  std::uint32_t sum = -shift * k;
   for (; k < depth; ++k) {
     sum += row[k];
   }
@@ -28,10 +31,10 @@ WEFT_INLINE std::uint32_t sum_of_row(const std::uint8_t* row, Index depth) {
   return sum;
 }
 
-template <Index Width>
+template <Index Width, class A>
 WEFT_FLATTEN void apply_zero_points(const Call& call, const Offsets<5>& start,
                                     const Strip& strip) noexcept {
-  const bool flips_a = call.input(0).dtype() == DType::i8;
+  const bool flips_a = call.input(0).dtype() != dtype_of<A>;
   const bool flips_b = call.input(1).dtype() == DType::u8;
   const bool has_a_zero = call.input(2).present();
   const bool has_b_zero = call.input(3).present();
@@ -45,9 +48,9 @@ WEFT_FLATTEN void apply_zero_points(const Call& call, const Offsets<5>& start,
   std::uint32_t row_sums[packed_rows];
   for (Index row = 0; row < block.rows; ++row) {
     const Index place = start[2] + zeros[0].offset(strip.row + row, 0);
-    a_zeros[row] =
-        (has_a_zero ? call.input_data<std::uint8_t>(2)[place] : 0) ^ (flips_a ? 0x80 : 0);
-    const auto* a = static_cast<const std::uint8_t*>(strip.at.a) + row * block.a_row_stride;
+    const int zero = has_a_zero ? call.input_data<std::uint8_t>(2)[place] : 0;
+    a_zeros[row] = +static_cast<A>(flips_a ? zero ^ 0x80 : zero);
+    const auto* a = static_cast<const A*>(strip.at.a) + row * block.a_row_stride;
     row_sums[row] =
         flips_b || has_b_zero ? sum_of_row(a, block.depth) - block.depth * a_zeros[row] : 0;
   }
@@ -108,7 +111,7 @@ WEFT_NOINLINE inline void multiply_byte_pairs(const Block& block,
   }
 }
 
-/// Without VNNI, for one row or for many.
+/// Without a dot-product instruction, for one row or for many.
 template <bool one_row>
 void multiply_bytes(const Block& block, const Addresses& at) noexcept {
 #if WEFT_VECTOR_BITS >= 256
@@ -123,7 +126,7 @@ void multiply_bytes(const Block& block, const Addresses& at) noexcept {
   (one_row ? multiply_streams<WidenedQuads> : multiply_byte_pairs)(block, at);
 }
 
-template <MultiplyBlock multiply, Index Width = Quads::panel_columns>
+template <MultiplyBlock multiply, Index Width = Quads::panel_columns, class A = std::uint8_t>
 inline constexpr Method byte_method{.tiling = {.rows = tile_rows,
                                                .a = {packed_rows, 1, 4},
                                                .b = byte_panel<Width>,
@@ -132,19 +135,20 @@ inline constexpr Method byte_method{.tiling = {.rows = tile_rows,
                                                .piece_rows = 24 * packed_rows,
                                                .products_per_cycle = 8 * lanes,
                                                .multiply = multiply},
-                                    .pack_a = pack_byte_rows<4>,
+                                    .pack_a = pack_byte_rows<4, A>,
                                     .pack_b = pack_byte_panels<Width>,
                                     .b_type = DType::i8,
-                                    .a_in_place = DType::u8,
+                                    .a_in_place = dtype_of<A>,
                                     .b_depth_stride = 4 * Width,
-                                    .after = apply_zero_points<Width>};
+                                    .after = apply_zero_points<Width, A>};
 
 template <Index Width>
 inline constexpr const Packing* byte_packing =
     &packing_of<byte_method<multiply_bytes<false>, Width>>;
 
-template <MultiplyBlock multiply>
-inline constexpr Method byte_stream_method = streaming(byte_method<multiply>, multiply);
+template <MultiplyBlock multiply, class A>
+inline constexpr Method byte_stream_method =
+    streaming(byte_method<multiply, Quads::panel_columns, A>, multiply);
 
 template <class Unit, Index Width>
 inline constexpr Method byte_square_method = [] {
@@ -175,14 +179,14 @@ inline constexpr KernelName byte_tiled_name{"matmul_integer.i8.tiled_", tile_row
 template <class Unit>
 inline constexpr KernelName byte_square_name{"matmul_integer.i8.square_32x32.", Unit::name};
 
-template <MultiplyBlock multiply_row, MultiplyBlock multiply, Isa needs>
+template <MultiplyBlock multiply_row, MultiplyBlock multiply, Isa needs, class A = std::uint8_t>
 constexpr auto byte_kernels() {
   constexpr const Packing* packing = byte_packing<Quads::panel_columns>;
   return std::array{
-      method_kernel<byte_stream_method<multiply_row>>(
+      method_kernel<byte_stream_method<multiply_row, A>>(
           byte_stream_name<needs>, {.declines = unless_one_row, .packing = packing, .isa = needs}),
-      method_kernel<byte_method<multiply>>(byte_tiled_name<needs>,
-                                           {.packing = packing, .isa = needs})};
+      method_kernel<byte_method<multiply, Quads::panel_columns, A>>(
+          byte_tiled_name<needs>, {.packing = packing, .isa = needs})};
 }
 
 /// The unit reads AVX-512's panels.
@@ -197,7 +201,10 @@ constexpr auto byte_square_kernels() {
 inline constexpr auto matmul_integer_kernels =
 #if WEFT_VECTOR_BITS == 512
     byte_square_kernels<Amx>() +
-    byte_kernels<multiply_streams<VnniQuads>, multiply_rows<VnniQuads>, Isa::vnni>() +
+#endif
+#if WEFT_VECTOR_BITS == 512 || defined(__aarch64__)
+    byte_kernels<multiply_streams<DotQuads>, multiply_rows<DotQuads>, DotQuads::needs,
+                 DotQuads::A>() +
 #endif
     byte_kernels<multiply_bytes<true>, multiply_bytes<false>, isa>();
 

@@ -6,7 +6,7 @@
 namespace weft::detail::WEFT_TARGET {
 
 /// A batch of different matrices is left as it is, and so are columns that the tile reads anyway.
-WEFT_COLD inline std::size_t packed_b_bytes(const Method& method, const Problem& problem) {
+WEFT_COLD inline ByteCount packed_b_bytes(const Method& method, const Problem& problem) {
   const Matrix b = matmul_b(problem);
   const bool ready = method.b_in_place == Method::Reads::columns && b.row_stride == 1;
   const DType type = problem.input(1).dtype();

@@ -83,7 +83,7 @@ class ReducePlan {
   }
 
   /// It is not cut to the chunks that there are, so that it never shrinks as a batch grows.
-  [[nodiscard]] WEFT_INLINE std::size_t workspace_bytes() const {
+  [[nodiscard]] WEFT_INLINE ByteCount workspace_bytes() const {
     return most_items_ < 2 ? 0 : most_items_ * sizeof(Totals);
   }
 

@@ -51,7 +51,7 @@ class StagedLines {
     rows_bytes_ = round_up(together_ * length_ * wide_size_, 64);
   }
 
-  [[nodiscard]] WEFT_INLINE std::size_t workspace_bytes() const {
+  [[nodiscard]] WEFT_INLINE ByteCount workspace_bytes() const {
     return plan_.lines.count() == 0 ? 0 : plan_.parts * part_bytes();
   }
 

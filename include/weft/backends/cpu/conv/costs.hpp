@@ -10,7 +10,11 @@ namespace weft::detail::WEFT_TARGET {
 /// The estimates' cycle is the time of two vector multiply-adds. Zen 4 takes two of its own cycles
 /// for that at 512 bits, in which twice as much arrives from memory.
 WEFT_INLINE double bytes_per_cycle(bool from_l3) {
-  const bool is_half_rate = isa == Isa::avx512 && __builtin_cpu_is("amdfam19h") != 0;
+#if WEFT_VECTOR_BITS == 512
+  const bool is_half_rate = __builtin_cpu_is("amdfam19h") != 0;
+#else
+  const bool is_half_rate = false;
+#endif
   return (from_l3 ? 16 : 4) * (is_half_rate ? 2 : 1);
 }
 

@@ -56,11 +56,10 @@ WEFT_NOINLINE inline void pack_phases(const FilterPacking& packing, const Proble
 template <const FilterPacking* packing, bool transposed>
 inline constexpr Packing filter_packing{
     .input = ConvInput::w,
-    .bytes =
-        [](const Problem& problem) {
-          const FilterPhases phases{problem, transposed};
-          return floats_for(phases.count(), floats_per_phase(*packing, phases)) * sizeof(float);
-        },
+    .bytes = [](const Problem& problem) -> ByteCount {
+      const FilterPhases phases{problem, transposed};
+      return floats_for(phases.count(), floats_per_phase(*packing, phases)) * sizeof(float);
+    },
     .pack = [](const Problem& problem,
                void* to) { pack_phases(*packing, problem, transposed, to); },
     .for_any_precision = true,
@@ -103,7 +102,8 @@ class ConvPlan {
   }
 
   [[nodiscard]] WEFT_INLINE Estimate estimate() const {
-    return {cycles_, (shared_floats_ + threads_ * part_floats_) * sizeof(float)};
+    return {cycles_,
+            static_cast<ByteCount>(shared_floats_ + threads_ * part_floats_) * sizeof(float)};
   }
 
   WEFT_NOINLINE void run(const Call& call) const noexcept {

@@ -1,0 +1,112 @@
+// The instruction set's vectors, as xsimd and as the compiler have them. The compiler's serve
+// wherever it makes good code of them, because they are the same on every processor.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// It has functions named min and max, which <windows.h> makes macros.
+#pragma push_macro("min")
+#pragma push_macro("max")
+#undef min
+#undef max
+#include <xsimd/xsimd.hpp>
+#pragma pop_macro("min")
+#pragma pop_macro("max")
+
+#include <weft/simd/target.hpp>
+
+namespace weft::detail::WEFT_TARGET {
+
+#if WEFT_VECTOR_BITS == 512
+using Arch = xsimd::avx512bw;
+inline constexpr Isa isa = Isa::avx512;
+#elif WEFT_VECTOR_BITS == 256
+using Arch = xsimd::fma3<xsimd::avx2>;
+inline constexpr Isa isa = Isa::avx2;
+#elif defined(__aarch64__)
+using Arch = xsimd::neon64;
+inline constexpr Isa isa = Isa::neon;
+#elif defined(__wasm__)
+static_assert(XSIMD_VERSION_MAJOR >= 12, "WebAssembly's vectors need xsimd 12 or later");
+using Arch = xsimd::wasm;
+inline constexpr Isa isa = Isa::simd128;
+#else
+using Arch = xsimd::sse2;
+inline constexpr Isa isa = Isa::sse2;
+#endif
+
+/// Tiles are sized to fill them. WebAssembly's engines may have to make do with SSE's.
+inline constexpr int vector_registers = isa == Isa::avx512 || isa == Isa::neon ? 32 : 16;
+
+/// Whether multiply_add() rounds only once.
+inline constexpr bool has_fma = isa != Isa::sse2 && isa != Isa::simd128;
+
+using Vec = xsimd::batch<float, Arch>;
+using Doubles = xsimd::batch<double, Arch>;
+inline constexpr int lanes = static_cast<int>(Vec::size);
+
+/// The compiler's own vector, which has C++'s operators for any element type.
+template <class T, int Bytes = sizeof(Vec)>
+struct NativeVector {
+  using Type [[gnu::vector_size(Bytes)]] = T;
+};
+
+using NativeFloats = NativeVector<float>::Type;
+using FourFloats = NativeVector<float, 16>::Type;
+
+/// As many 32-bit integers as a Vec has floats. Their arithmetic wraps.
+using Words [[gnu::vector_size(sizeof(Vec))]] = std::uint32_t;
+using SignedWords [[gnu::vector_size(sizeof(Vec))]] = std::int32_t;
+
+/// std::bit_cast, but always inlined.
+template <class To, class From>
+WEFT_INLINE To same_bits(const From& from) {
+  return __builtin_bit_cast(To, from);
+}
+
+/// Reads an object from any address.
+template <class T>
+WEFT_INLINE T read(const void* from) {
+  T value;
+  __builtin_memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <class T>
+WEFT_INLINE void write(void* to, T value) {
+  __builtin_memcpy(to, &value, sizeof value);
+}
+
+/// One T in the lowest bytes of 16, with zeros after it.
+template <class T>
+WEFT_INLINE auto read_low(const void* from) {
+  return typename NativeVector<T, 16>::Type{read<T>(from)};
+}
+
+/// Keeps the compiler from loading a vector again for each use.
+WEFT_INLINE Vec in_register(Vec value) {
+#if defined(__SSE2__)
+  asm("" : "+v"(value.data));
+#endif
+  return value;
+}
+
+/// For Arm, GCC would move all of a tile's loads to the front, and spill sums to make room for
+/// them.
+WEFT_INLINE void keep_order() {
+#if defined(__aarch64__) && !defined(__clang__)
+  asm volatile("");
+#endif
+}
+
+/// Keeps the compiler from giving each offset from this pointer a register of its own.
+template <class T>
+WEFT_INLINE const T* as_computed(const T* pointer) {
+#if !defined(__wasm__)
+  asm("" : "+r"(pointer));
+#endif
+  return pointer;
+}
+
+}  // namespace weft::detail::WEFT_TARGET
