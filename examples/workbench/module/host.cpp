@@ -90,10 +90,6 @@ extern "C" void __cxa_pure_virtual() {
   __builtin_trap();
 }
 
-extern "C" int madvise(void* /*memory*/, std::size_t /*bytes*/, int /*advice*/) {
-  return 0;
-}
-
 void* operator new(std::size_t bytes) {
   return allocate(bytes, __STDCPP_DEFAULT_NEW_ALIGNMENT__);
 }

@@ -32,7 +32,7 @@ inline constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
 
 /// Asks for huge pages under memory that is aligned to them. A refusal only costs speed.
 inline void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes) {
-#if defined(MADV_HUGEPAGE)
+#if defined(MADV_HUGEPAGE) && !defined(__wasm__)
   madvise(memory, bytes, MADV_HUGEPAGE);
 #endif
 }

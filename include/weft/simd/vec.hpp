@@ -42,6 +42,11 @@ WEFT_INLINE Doubles multiply_add(Doubles a, Doubles b, Doubles c) {
 #endif
 }
 
+/// a / b. On Arm, xsimd's own operator multiplies by an estimate of 1 / b.
+WEFT_INLINE Vec divide(Vec a, Vec b) {
+  return same_bits<Vec>(same_bits<NativeFloats>(a) / same_bits<NativeFloats>(b));
+}
+
 // Tails go in pieces of 4, 2 and 1 where there are no mask registers. AVX's masked stores are slow
 // on AMD, and its masked loads cannot take their data from a store that is still in flight.
 

@@ -72,7 +72,7 @@ struct Vecs {
     return from([&](int i) { return a[i] * b[i]; });
   }
   WEFT_INLINE friend Vecs operator/(const Vecs& a, const Vecs& b) {
-    return from([&](int i) { return a[i] / b[i]; });
+    return from([&](int i) { return divide(a[i], b[i]); });
   }
   WEFT_INLINE friend Vecs operator-(const Vecs& x) { return x ^ -0.0F; }
   WEFT_INLINE Vecs& operator+=(const Vecs& other) { return *this = *this + other; }

@@ -29,7 +29,7 @@ struct ChannelTerms {
         const Index stride = call.input(input).stride(0);
         return gather(call.input_data<float>(input) + c * stride, stride, count);
       };
-      store(factor + c, of_channels(1) / square_root(of_channels(4) + epsilon));
+      store(factor + c, divide(of_channels(1), square_root(of_channels(4) + epsilon)));
       store(bias + c, of_channels(2));
       store(mean + c, of_channels(3));
     });

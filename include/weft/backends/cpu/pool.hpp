@@ -117,9 +117,9 @@ WEFT_NOINLINE void combine_lines_by(const PoolLines& shared) noexcept {
     WEFT_UNROLL
     for (int n = 0; n < 4; ++n) {
       if (Combine::divides && job.factors != nullptr) {
-        totals[n] /= splat(job.divisor) * load(job.factors + column[n]);
+        totals[n] = divide(totals[n], splat(job.divisor) * load(job.factors + column[n]));
       } else if (Combine::divides && job.divisor != 1) {
-        totals[n] /= splat(job.divisor);
+        totals[n] = divide(totals[n], splat(job.divisor));
       }
       scatter(to[n], 1, totals[n], count);
     }
@@ -274,7 +274,7 @@ void pool_planes(const Call& call, const PoolPlan& plan, Range items, float* /*w
     }
     const Vec total = across_lanes(combine(totals[0], totals[1]), combine);
     store_first(call.output_data<float>(0) + plan.y.offset(image, channel, 0, 0, 0),
-                Combine::divides ? total / splat(static_cast<float>(area)) : total, 1);
+                Combine::divides ? divide(total, splat(static_cast<float>(area))) : total, 1);
     if (++channel == x.channel.size) {
       channel = 0;
       ++image;

@@ -17,7 +17,7 @@ WEFT_INLINE Words quantize_vector(Vec x, Vec scale, Vec zero_point) {
   // Adding this rounds to an integer, and leaves that in the low bits.
   constexpr float shift = 0x1.8p23F;
   constexpr float least = std::is_signed_v<Byte> ? -128 : 0;
-  const Vec steps = x / scale;
+  const Vec steps = divide(x, scale);
   const Vec number = same_bits<Vec>(same_bits<Words>(steps) & ~nan_lanes(steps));
   const Vec kept =
       clamp_between(number, splat(least) - zero_point, splat(least + 255) - zero_point);
