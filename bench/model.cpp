@@ -101,13 +101,14 @@ void prepare(benchmark::State& state, int nodes) {
   }
   manifest.outputs = {{name(nodes)}};
   const weft::Tensor<float> w({8, 8});
-  const weft::ModelBytes bytes = weft::format_model(manifest, {{"w", w}});
+  const weft::Limits limits{.nodes = nodes};
+  const weft::ModelBytes bytes = weft::format_model(manifest, {{"w", w}}, limits);
   const weft::Context context{bench::context_options()};
   std::size_t steps = 0;
   bench::measure(
       state,
       [&] {
-        steps = weft::Model::from_memory(bytes.manifest, bytes.payload)
+        steps = weft::Model::from_memory(bytes.manifest, bytes.payload, {.limits = limits})
                     .prepare(context)
                     .kernels()
                     .size();

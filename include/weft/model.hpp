@@ -71,7 +71,7 @@ class Model {
  private:
   template <class... Files>
   explicit Model(const LoadOptions& options, const Files&... files) {
-    detail::WeightTable weights{options.limits};
+    detail::WeightTable weights;
     const auto place_for = [&](const Manifest::Weight& weight) { return weights.add(weight); };
     const Context plain;
     const Context& context = options.context != nullptr ? *options.context : plain;

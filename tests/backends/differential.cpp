@@ -34,3 +34,22 @@ TEST_CASE("Every other kernel agrees with its reference, in the same bits on any
           "[samples][emulated]") {
   check_operators(false);
 }
+
+TEST_CASE("Every operator refuses a wrong output by name, with the shapes, and writes nothing",
+          "[ops]") {
+  const weft::Context context;
+  for (const weft::Operator& op : weft::operators(context)) {
+    Sample sample{1, false};
+    sample_maker(op).make(sample);
+    const weft::TensorDesc right = sample.outputs[0].desc();
+    const weft::TensorDesc wrong{right.dtype(), {right.count() + 1}};
+    const GuardedTensor output{wrong, true};
+    sample.outputs[0] = output.view;
+    const std::string message = refusal_of(
+        [&] { weft::call(context, op, sample.inputs, sample.outputs, sample.attributes); });
+    check_contains(message, weft::detail::join({op.contract->name, ": output ",
+                                                op.contract->outputs[0].name, " is ", wrong}));
+    check_contains(message, to_string(right.shape()));
+    CHECK(output.pages.written() == 0);
+  }
+}

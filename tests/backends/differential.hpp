@@ -1,6 +1,7 @@
 // Checks each of an operator's kernels against its reference, on random samples.
 #pragma once
 
+#include <array>
 #include <iostream>
 #include <map>
 #include <string>
@@ -22,6 +23,13 @@ struct BackwardsExecutor final : weft::Executor {
 };
 
 using Results = std::vector<weft::AnyTensor>;
+
+/// Results that show the direction of rounding, and whether subnormal numbers are flushed to 0.
+inline std::array<float, 3> floating_point_mode() {
+  const volatile float one = 1;
+  const volatile float subnormal = 0x1p-140F;
+  return {one + 0x1.8p-24F, -one - 0x1.8p-24F, subnormal * one};
+}
 
 /// Runs one kernel into outputs full of canaries. Gives nothing if it declines.
 inline Results run_kernel(const weft::Operator& op, const weft::Kernel& kernel,
@@ -61,7 +69,9 @@ inline Results run_kernel(const weft::Operator& op, const weft::Kernel& kernel,
     }
   }
 
+  const std::array<float, 3> mode = floating_point_mode();
   REQUIRE(step.run().ok());
+  CHECK(floating_point_mode() == mode);
   Results results;
   for (const GuardedTensor& output : sample.output_memory) {
     results.emplace_back(output.view);

@@ -80,6 +80,35 @@ TEST_CASE("NaN passes through ReLU and fused epilogues in every lane", "[backend
   }
 }
 
+TEST_CASE("NaN passes through clip, min, max and the reductions from every lane", "[backends]") {
+  constexpr Index width = 83;
+  Floats diagonal = filled({width, width}, 1);
+  for (Index i = 0; i < width; ++i) {
+    diagonal(i, i) = nan_value;
+  }
+  const Floats ones = filled(diagonal.shape(), 1);
+  const auto check = [&](const char* name, const std::vector<weft::InputView>& inputs,
+                         const Floats& want, const weft::Attributes& attributes = {}) {
+    const weft::Operator op = weft::find_operator(Context{}, name);
+    for_each_kernel(op, [&](Context& context) {
+      Floats y{want.shape()};
+      weft::call(context, op, inputs, {y}, attributes);
+      check_close(y, want);
+    });
+  };
+  check("clamp", {diagonal, filled({}, 0), filled({}, 2)}, diagonal);
+  for (const char* name : {"minimum", "maximum"}) {
+    check(name, {diagonal, ones}, diagonal);
+    check(name, {ones, diagonal}, diagonal);
+  }
+  for (const char* name : {"reduce_max", "reduce_min", "reduce_sum", "reduce_mean", "reduce_l2"}) {
+    for (const int axis : {0, 1}) {
+      check(name, {diagonal}, filled({width}, nan_value),
+            weft::ReduceAttributes{.axes = axis, .keep_dims = false});
+    }
+  }
+}
+
 TEST_CASE("Softmax on special values", "[backends][emulated]") {
   const Index length = GENERATE(from_range(lengths));
   const bool side_by_side = GENERATE(false, true);
@@ -150,6 +179,42 @@ TEST_CASE("Layer norm is not hurt by a large mean, and gives 0 for a constant li
     weft::layer_norm(context, y, y, {.epsilon = 0.75F});
     check_close(y, want, {.rtol = 1e-5});
   });
+}
+
+TEST_CASE("Group norm is not hurt by a large mean", "[backends]") {
+  const weft::Layout layout = GENERATE(weft::Layout::nchw, weft::Layout::nhwc);
+  Floats x({2, 6, 6, 6}, layout);
+  Floats want({2, 6, 6, 6}, layout);
+  for (Index i = 0; i < x.count(); ++i) {
+    x.data()[i] = static_cast<float>(9'000'000 + i % 2);
+    want.data()[i] = i % 2 == 0 ? -0.5F : 0.5F;
+  }
+  for_each_kernel(weft::group_norm_operator(), [&](Context& context) {
+    Floats y{x.desc()};
+    weft::group_norm(context, x, 3, y, {.epsilon = 0.75F});
+    check_close(y, want, {.rtol = 1e-5});
+  });
+}
+
+TEMPLATE_TEST_CASE("Half types add up in FP32 in reductions, pools, softmax and norms",
+                   "[backends]", weft::Float16, weft::BFloat16) {
+  constexpr Index length = 1 << 13;  // In their own types, sums stop growing long before.
+  weft::Tensor<TestType> x({1, 1, length});
+  std::fill(x.begin(), x.end(), 4.0);
+  const auto check = [&](const weft::Operator& op, Index width, double want,
+                         const weft::Attributes& attributes = {}) {
+    for_each_kernel(op, [&](Context& context) {
+      weft::Tensor<TestType> y({1, 1, width});
+      weft::call(context, op, {x}, {y}, attributes);
+      CHECK(values(y) == Values(width, want));
+    });
+  };
+  check(weft::reduce_sum_operator(), 1, 4 * length, weft::ReduceAttributes{.axes = 2});
+  check(weft::softmax_operator(), length, 1.0 / length);
+  check(weft::rms_norm_operator(), length, 1);
+  weft::Tensor<TestType> average({1, 1, 1});
+  weft::global_average_pool(x, average);
+  CHECK(values(average) == Values{4});
 }
 
 TEST_CASE("Layer norm by hand", "[backends]") {

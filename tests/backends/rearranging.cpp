@@ -183,3 +183,41 @@ TEMPLATE_TEST_CASE("Transposes of whole cache lines, in the caches and past them
     }
   }
 }
+
+#if defined(__linux__)
+TEST_CASE("Kernels reach elements that are more than 2^32 apart", "[backends]") {
+  constexpr Index stride = (Index{1} << 32) + 64;
+  constexpr Index width = 40;
+  constexpr std::size_t bytes = (stride + width) * sizeof(float);
+  auto* first = static_cast<float*>(
+      mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+  REQUIRE(first != MAP_FAILED);
+  const Floats near = Random{1}.tensor({2, width});
+  for (const Index row : {0, 1}) {
+    const std::size_t page = getpagesize();
+    char* start = reinterpret_cast<char*>(first) + row * stride * sizeof(float) / page * page;
+    REQUIRE(mprotect(start, page, PROT_READ | PROT_WRITE) == 0);
+    std::copy_n(&near(row, 0), width, first + row * stride);
+  }
+  const weft::OutputView far{first, weft::TensorDesc{weft::DType::f32, {2, width}, {stride, 1}}};
+  const Floats w = Random{2}.tensor({width, width});
+  for (const char* name : {"copy", "exp", "softmax", "layer_norm", "matmul"}) {
+    const weft::Operator op = weft::find_operator(Context{}, name);
+    const auto with = [&](const weft::InputView& x) {
+      return op.contract == &weft::detail::matmul_contract ? std::vector<weft::InputView>{x, w}
+                                                           : std::vector{x};
+    };
+    for_each_kernel(op, [&](Context& context) {
+      Floats want{near.shape()};
+      weft::call(context, op, with(near), {want});
+      weft::call(context, op, with(near), {far});
+      check_close(far, want, {.atol = 1e-5});
+      Floats got{near.shape()};
+      weft::copy(near, far);
+      weft::call(context, op, with(far), {got});
+      check_close(got, want, {.atol = 1e-5});
+    });
+  }
+  munmap(first, bytes);
+}
+#endif

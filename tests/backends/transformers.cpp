@@ -1,5 +1,6 @@
 // What attention, the norms and the distances promise beyond agreeing with their references.
 #include <cmath>
+#include <numeric>
 
 #include "kernels.hpp"
 
@@ -31,6 +32,30 @@ TEST_CASE("A hidden key has no effect, whatever it holds", "[backends]") {
     weft::attention(context, q, k, v, y, options);
     check_close(y, want, {.atol = 1e-6});
   });
+}
+
+TEST_CASE("A query that sees no key gives zeros, and a causal mask lies as stated", "[backends]") {
+  // With equal scores, a query averages the values that it sees, which are their keys' numbers.
+  const Index queries = GENERATE(2, 40);
+  constexpr Index keys = 64;
+  const Floats q({1, 1, queries, 4});
+  const Floats k({1, 1, keys, 4});
+  Floats v({1, 1, keys, 1});
+  std::iota(v.begin(), v.end(), 1.0F);
+  weft::Tensor<bool> mask({queries, keys});
+  std::fill(mask.begin() + keys, mask.end(), true);
+  for (const auto causal : {weft::Causal::from_first_key, weft::Causal::to_last_key}) {
+    Floats want({1, 1, queries, 1});
+    for (Index query = 1; query < queries; ++query) {
+      const Index seen = query + 1 + (causal == weft::Causal::to_last_key ? keys - queries : 0);
+      want(0, 0, query, 0) = static_cast<float>(seen + 1) / 2;
+    }
+    for_each_kernel(weft::attention_operator(), [&](const Context& context) {
+      Floats y = filled(want.shape(), NAN);
+      weft::attention(context, q, k, v, y, {.mask = mask, .causal = causal});
+      check_close(y, want, {.rtol = 1e-6});
+    });
+  }
 }
 
 TEST_CASE("Decoding from a slice of a cache gives the rows of causal attention", "[backends]") {

@@ -83,6 +83,23 @@ TEST_CASE("Sessions share the device's copy of their weights", "[gpu]") {
   CHECK(test_device(false)->statistics().pool_bytes - before < 100'000);
 }
 
+TEST_CASE("Names from a file never reach a device's source", "[gpu]") {
+  weft::Context context;
+  weft::gpu::install(context, test_device());
+  const auto programs_after = [&](const std::string& name) {
+    const std::string text = weft::detail::join(
+        {name, " = Softmax x; b", name, " = Tanh ", name, "; y", name, " = Add x b", name});
+    const weft::Model model = text_model(text, {name, 8});
+    const Floats x = Random{1}.tensor({3, 8});
+    auto session = model.prepare(context, model.sizes_of({x}));
+    check_against_cpu(model, session, x);
+    check_contains(itinerary(session, x), "softmax* evaluate*");
+    return test_device()->statistics().compiled_programs;
+  };
+  const Index before = programs_after("a");
+  CHECK(programs_after("*/}#error\\n__kernel") == before);
+}
+
 TEST_CASE("Random graphs give the CPU's results, however they are partitioned", "[gpu]") {
   const char* const operators[] = {"matmul", "add", "tanh", "softmax", "permute", "copy"};
   for (unsigned seed = 0; seed < 40; ++seed) {

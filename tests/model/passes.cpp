@@ -9,6 +9,18 @@ using Switch = bool weft::SessionOptions::*;
 const weft::LoadOptions unfolded{
     .keep_weights_quantized = false, .fold_constants = false, .fold_batch_norms = false};
 
+using Outputs = std::vector<weft::AnyTensor>;
+
+void check_outputs(const Outputs& got, const Outputs& want) {
+  for (std::size_t i = 0; i < got.size(); ++i) {
+    const Values all = values(want[i]);
+    const double largest =
+        std::abs(std::ranges::max(all, {}, [](double v) { return std::abs(v); }));
+    REQUIRE(std::isfinite(largest));
+    check_close(got[i], want[i], {.atol = 2e-5 * largest});
+  }
+}
+
 /// A graph on x, whose first axis is "batch".
 struct Trial {
   std::string text;
@@ -21,22 +33,25 @@ struct Trial {
     return text_model(text, x, options);
   }
 
-  void check(weft::Session& session, Index batch) const {
-    CAPTURE(text, batch);
-    weft::Context reference;
-    reference.registry().set_priority("reference", 1);
+  [[nodiscard]] Floats input(Index batch) const {
     weft::Shape sizes = shape;
     sizes[0] = batch;
-    const Floats x = Random{2}.tensor(sizes);
-    const auto want =
-        model(unfolded).prepare(reference, {{"batch", batch}}, {.fuse = false}).run({x});
-    const auto got = session.run({x});
-    for (std::size_t i = 0; i < got.size(); ++i) {
-      const Values all = values(want[i]);
-      const double largest =
-          std::abs(std::ranges::max(all, {}, [](double v) { return std::abs(v); }));
-      check_close(got[i], want[i], {.atol = 2e-5 * largest});
-    }
+    return Random{2}.tensor(sizes);
+  }
+
+  [[nodiscard]] Outputs reference(const Floats& x) const {
+    weft::Context plain;
+    plain.registry().set_priority("reference", 1);
+    auto session = model(unfolded).prepare(plain, {{"batch", x.shape()[0]}}, {.fuse = false});
+    CHECK(std::ranges::all_of(session.kernels(),
+                              [](std::string_view name) { return name.ends_with(".reference"); }));
+    return session.run({x});
+  }
+
+  void check(weft::Session& session, Index batch) const {
+    CAPTURE(text, batch);
+    const Floats x = input(batch);
+    check_outputs(session.run({x}), reference(x));
   }
 
   /// Checks the results, and gives the steps.
@@ -78,6 +93,65 @@ const std::string heads = R"(
 const std::string joined = R"(
   o = MatMul p v; t = Transpose o perm=[0,2,1,3]; r = Reshape t flat; y = MatMul r wo:24x24
 )";
+
+/// Each makes $r of $a and $b, all [batch, 8, 8, 8]. The other names after a $ are its own.
+const char* const blocks[] = {
+    "$r = Conv $a w:8x8x1x1",
+    "$r = Conv $a w:8x1x3x3 b:8 group=8 pads=[1,1,1,1]",
+    "$c = Conv $a w:8x4x1x3 group=2 pads=[0,1,0,1]; $r = BatchNormalization $c s:8 t:8 m:8 "
+    "v:8:f32:2",
+    "$c = ConvTranspose $a w:8x8x1x1; $d = Add $c $b; $r = Clip $d -1 2",
+    "$r = MaxPool $a kernel_shape=[2,2] pads=[0,0,1,1]",
+    "$r = MatMul $a w:8x8",
+    "$c = MatMul $a $b; $r = Div $c 8",
+    "$c = MatMul $a w:8x8; $d = Add $c b:8; $r = Gelu $d",
+    "$w = DequantizeLinear q:8x8:i8:3,-7,0,5,-2 s:8:f32:0.1,0.05 axis=1; $r = MatMul $a $w",
+    "$t = Transpose w:8x8; $w = Tanh $t; $r = MatMul $a $w",
+    "$r = Add $a $b",
+    "$r = Mul $a w:8x1x1",
+    "$c = Mul $a w:8; $d = Sub $c $b; $e = Abs $d; $r = Max $e 0.01",
+    "$r = Tanh $a",
+    "$r = Relu $a",
+    "$r = Softmax $a",
+    "$r = Transpose $a perm=[0,1,3,2]",
+    "$r = Transpose $a perm=[0,2,3,1]",
+    "$r = Reshape $a [0,8,8,8]",
+    "$c = Concat $a $b axis=1; $r = Slice $c [3] [11] [1]",
+    "$r = LayerNormalization $a w:8 epsilon=0.1",
+    "$r = Attention $a $b $b scale=0.1",
+    "$s = Sigmoid $a; $r = Mul $a $s",
+    "$u = Div $a 1.4142135; $e = Erf $u; $g = Add $e 1; $h = Mul $a $g; $r = Mul $h 0.5",
+    "$m = ReduceMax $a [2]; $d = Sub $a $m; $e = Exp $d; $s = ReduceSum $e [2]; $r = Div $e $s",
+    "$m = ReduceMean $a [-1]; $d = Sub $a $m; $p = Pow $d 2; $v = ReduceMean $p [-1];"
+    "$e = Add $v 0.1; $s = Sqrt $e; $n = Div $d $s; $r = Mul $n w:8",
+    "$k = Transpose $b perm=[0,1,3,2]; $z = MatMul $a $k; $s = Mul $z 0.1; $m = Add $s m:8x8;"
+    "$p = Softmax $m; $r = MatMul $p $b",
+};
+
+/// Now and then a value inside a block is an output too, which must keep it from being fused away.
+std::string random_graph(unsigned seed) {
+  using weft::detail::join;
+  Random random{seed};
+  std::string text = "r0 = Identity x";
+  for (int i = 1; i <= 10; ++i) {
+    const auto pick = [&] { return random.one_in(3) ? random.between(0, i - 1) : i - 1; };
+    const Index a = pick();
+    const Index b = pick();
+    std::string block = blocks[random.between(0, std::ssize(blocks) - 1)];
+    if (random.one_in(8)) {
+      block += join({"; y", i, " = Neg ", block.substr(0, 2)});
+    }
+    for (std::size_t at = 0; (at = block.find('$')) != std::string::npos;) {
+      const std::string name = block.substr(at + 1, 1);
+      block.replace(at, 2,
+                    name == "a"   ? join({"r", a})
+                    : name == "b" ? join({"r", b})
+                                  : join({name, i}));
+    }
+    text += "; " + block;
+  }
+  return text + join({"; y = Identity r10; y0 = Neg r", random.between(0, 9)});
+}
 
 }  // namespace
 
@@ -243,42 +317,54 @@ TEST_CASE("A convolutional network keeps its channels last, and runs in place", 
   CHECK(chain.prepare(trial.context, {}, {.run_in_place = false}).arena_bytes() == 512);
 }
 
-TEST_CASE("Random graphs with views give the same results with every pass as with none",
+TEST_CASE("Random graphs give the reference's results fused and unfused, and use every pass",
           "[model]") {
-  int fused = 0;
-  for (unsigned seed = 0; seed < 150; ++seed) {
-    Random random{seed};
-    std::string text = "v0 = Identity x";
-    for (int i = 0; i < 12; ++i) {
-      const auto pick = [&] {
-        return weft::detail::join({" v", random.one_in(3) ? random.between(0, i) : i});
-      };
-      const std::string a = pick();
-      const std::string b = pick();
-      const std::vector<std::string> choices[] = {{"Conv", a, " w:8x8x1x1"},
-                                                  {"Conv", a, " w:8x1x3x3 group=8 pads=[1,1,1,1]"},
-                                                  {"MatMul", a, " w:8x8"},
-                                                  {"MatMul", a, b},
-                                                  {"Add", a, b},
-                                                  {"Mul", a, " w:8x1x1"},
-                                                  {"Tanh", a},
-                                                  {"Relu", a},
-                                                  {"Softmax", a},
-                                                  {"Transpose", a, " perm=[0,1,3,2]"},
-                                                  {"Transpose", a, " perm=[0,2,3,1]"},
-                                                  {"Reshape", a, " [0,8,8,8]"},
-                                                  {"LayerNormalization", a, " w:8"},
-                                                  {"Attention", a, b, b}};
-      text += weft::detail::join({"; v", i + 1, " = "});
-      for (const std::string& word : choices[random.between(0, 13)]) {
-        text += word;
+  using weft::LoadOptions;
+  using weft::SessionOptions;
+  const Switch passes[] = {
+      &SessionOptions::recognise_norms,    &SessionOptions::recognise_activations,
+      &SessionOptions::recognise_softmax,  &SessionOptions::recognise_attention,
+      &SessionOptions::fuse_epilogues,     &SessionOptions::fuse_chains,
+      &SessionOptions::keep_channels_last, &SessionOptions::drop_copies,
+      &SessionOptions::run_in_place};
+  bool LoadOptions::*const folds[] = {&LoadOptions::keep_weights_quantized,
+                                      &LoadOptions::fold_constants, &LoadOptions::fold_batch_norms};
+  constexpr int enough = 10;  // Graphs that each pass must change.
+  std::vector<int> changed(std::size(passes) + std::size(folds));
+  int shorter = 0;
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    const Trial trial{random_graph(seed), {2, 8, 8, 8}};
+    const weft::Model model = trial.model();
+    auto fused = model.prepare(trial.context, {{"batch", 2}});
+    auto unfused = trial.model(unfolded).prepare(trial.context, {{"batch", 2}}, {.fuse = false});
+    shorter += fused.kernels().size() < unfused.kernels().size() ? 1 : 0;
+
+    const Floats x = trial.input(1 + seed % 2);
+    const Outputs want = trial.reference(x);
+    const Outputs plain = unfused.run({x});
+    const Outputs got = fused.run({x});
+    CAPTURE(seed, trial.text);
+    check_outputs(plain, want);
+    check_outputs(got, want);
+    check_outputs(got, plain);
+
+    const auto plan_of = [&](const weft::Model& loaded, const SessionOptions& options) {
+      const weft::Session session = loaded.prepare(trial.context, {}, options);
+      return session.explain() + std::to_string(session.arena_bytes());
+    };
+    const std::string plan = std::ranges::min(changed) < enough ? plan_of(model, {}) : "";
+    for (std::size_t i = 0; i < changed.size(); ++i) {
+      SessionOptions options;
+      LoadOptions load;
+      (i < std::size(passes) ? options.*passes[i] : load.*folds[i - std::size(passes)]) = false;
+      if (changed[i] < enough &&
+          plan_of(i < std::size(passes) ? model : trial.model(load), options) != plan) {
+        ++changed[i];
       }
     }
-    text += weft::detail::join({"; y = Identity v12; y2 = Neg v", random.between(0, 11)});
-    const Trial trial{text, {3, 8, 8, 8}};
-    fused += trial.steps() != steps_of(trial.model().prepare(trial.context, {}, {.fuse = false}));
   }
-  CHECK(fused > 100);
+  CHECK(shorter > 90);
+  CHECK(changed == std::vector(changed.size(), enough));
 }
 
 TEST_CASE("A load refusal names the node at fault, not one that needs another batch", "[model]") {
@@ -338,7 +424,7 @@ TEST_CASE("A constant lets go of its elements once they are packed", "[model]") 
   CHECK((step.call().packed != nullptr || weft::processor_isa() == weft::Isa::portable));
 }
 
-TEST_CASE("Wrong shapes and settings are refused by node, and folding has a limit", "[model]") {
+TEST_CASE("Wrong shapes and settings are refused by node, and constants have a limit", "[model]") {
   CHECK_REFUSED("node 0 (Reshape): reshape: [5, -1] does not hold the 12 elements",
                 text_model("y = Reshape x [5,-1]", {3, 4}));
   CHECK_REFUSED("(Squeeze): squeeze: axis 1 of f32[3, 4]", text_model("y = Squeeze x [1]", {3, 4}));
@@ -346,12 +432,31 @@ TEST_CASE("Wrong shapes and settings are refused by node, and folding has a limi
   CHECK_REFUSED("do not broadcast", text_model("y = Expand x [2,4]", {3, 4}));
   CHECK_REFUSED("the step is 0", text_model("r = Range 0 5 0; y = Add x r", {5}));
   CHECK_REFUSED("input shape is missing", text_model("y = Reshape x", {5}));
-  CHECK_REFUSED("Limits::planned_bytes",
-                text_model("c = ConstantOfShape [1000000,1000000]; y = Add x c", {1}));
+  const weft::Context context;
   CHECK_REFUSED(
       "Limits::planned_bytes",
-      text_model("s = Shape x; n = Mul s [1000000000000]; c = ConstantOfShape n; y = Add x c",
-                 {1}));
+      text_model("c = ConstantOfShape [1000000,1000000]; y = Add x c", {1}).prepare(context));
+  CHECK_REFUSED(
+      "Limits::planned_bytes",
+      text_model("s = Shape x; n = Mul s [1000000000000]; c = ConstantOfShape n; y = Add x c", {1})
+          .prepare(context));
+}
+
+TEST_CASE("What is past the budget for constants is left to the run", "[model]") {
+  const weft::LoadOptions frugal{.limits = {.constant_work = 0}};
+  const Trial range{"r = Range 0 100 1; e = Sqrt r; y = MatMul x e", {3, 100}};
+  CHECK(range.steps() == "matmul");
+  CHECK(range.steps(nullptr, frugal) == "range sqrt matmul");
+
+  std::string text;
+  for (int i = 0; i < 6; ++i) {
+    text += weft::detail::join({"c", i, " = Conv x w:2x50x1x1; y", i, " = BatchNormalization c", i,
+                                " s:2 s:2 s:2 positive:2;"});
+  }
+  const Trial norms{text, {1, 50, 2, 2}};
+  const Switch off = &weft::SessionOptions::fuse_epilogues;
+  CHECK(norms.steps(off) == "conv conv conv conv conv conv");
+  CHECK(norms.steps(off, frugal) == "conv conv conv conv conv batch_norm conv batch_norm");
 }
 
 TEST_CASE("A profile has each step's nodes, bytes and time", "[model]") {

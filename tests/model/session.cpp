@@ -7,6 +7,7 @@
 
 #include "allocations.hpp"
 #include "guarded.hpp"
+#include "soak.hpp"
 #include "user_operator.hpp"
 
 using weft::Context;
@@ -164,6 +165,13 @@ TEST_CASE("Sessions share a model's weights, and run at once", "[model]") {
   CHECK(right == 100);
 }
 
+TEST_CASE("Eight threads run one model, with no allocation and no changed bit", "[model]") {
+  const Soak result = soak(mlp_folder, 8, 200, [] {});
+  CHECK(result.runs == 1600);
+  CHECK(result.changed == 0);
+  CHECK(result.allocations == 0);
+}
+
 TEST_CASE("A session refuses wrong tensors with what it expected, and goes on working", "[model]") {
   const Context context;
   const Model model = Model::load(mlp_folder);
@@ -237,6 +245,7 @@ TEST_CASE("Fusion keeps what must be kept", "[model]") {
 }
 
 TEST_CASE("Random graphs give the same results fused, in their arena, as unfused", "[model]") {
+  int shorter = 0;
   for (unsigned seed = 0; seed < 40; ++seed) {
     CAPTURE(seed);
     Random random{seed};
@@ -254,9 +263,10 @@ TEST_CASE("Random graphs give the same results fused, in their arena, as unfused
       nodes.push_back(choices[random.between(0, 5)]);
       names.push_back(result[0]);
     }
-    CHECK(steps_when_fused(graph_of(nodes, {names[random.between(1, 9)], names[10]}),
-                           random.between(1, 20)) <= 10);
+    const Model model = graph_of(nodes, {names[random.between(1, 9)], names[10]});
+    shorter += steps_when_fused(model, random.between(1, 20)) < nodes.size() ? 1 : 0;
   }
+  CHECK(shorter > 20);
 }
 
 TEST_CASE("Values that are alive together never share memory, and a chain reuses it", "[model]") {

@@ -119,6 +119,17 @@ TEST_CASE("Layout is stated, and an output may not contradict it", "[ops]") {
   CHECK_REFUSED("layouts differ", weft::add(first, last, first));
 }
 
+TEST_CASE("Layout is never guessed from strides", "[ops]") {
+  const Floats memory({1, 1, 2, 2}, {1, 2, 30, 40});
+  Floats y({1, 2, 1, 1});
+  weft::global_max_pool(memory, y.view().slice(1, 0, 1));
+  CHECK(y(0, 0, 0, 0) == 40);
+  weft::global_max_pool(memory.view().permute({0, 3, 1, 2}), y);  // Strides as in NHWC.
+  CHECK(values(y) == Values{30, 40});
+  weft::global_max_pool(memory.view().reshape({1, 2, 1, 2}), y);  // The same shape.
+  CHECK(values(y) == Values{2, 40});
+}
+
 TEST_CASE("The row and element-wise operators check their axes and shapes", "[ops]") {
   Floats x({2, 3});
   CHECK_REFUSED("softmax: axis 2 is out of range for f32[2, 3]", weft::softmax(x, x, {.axis = 2}));

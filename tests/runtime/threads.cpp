@@ -2,6 +2,7 @@
 #include <atomic>
 #include <chrono>
 #include <ctime>
+#include <functional>
 #include <optional>
 #include <thread>
 
@@ -33,9 +34,11 @@ struct Product {
 };
 
 /// Returns only if two tasks really run at once.
-void meet(const weft::Context& context) {
+void meet(
+    const weft::Context& context, const std::function<void()>& each = [] {}) {
   std::atomic<int> arrived{0};
   weft::parallel_for(context.executor(), 2, 2, [&](Index /*begin*/, Index /*end*/, int /*part*/) {
+    each();
     for (++arrived; arrived < 2;) {
       std::this_thread::yield();
     }
@@ -78,6 +81,20 @@ TEST_CASE("Idle workers sleep, and wake for more work", "[runtime]") {
   CHECK(std::clock() - before < CLOCKS_PER_SEC / 20);
   meet(context);
 }
+
+#if defined(__linux__)
+TEST_CASE("Workers are not pinned", "[runtime]") {
+  const weft::Context context{{.threads = 2}};
+  cpu_set_t before;
+  REQUIRE(sched_getaffinity(0, sizeof before, &before) == 0);
+  std::atomic<int> unpinned{0};
+  meet(context, [&] {
+    cpu_set_t own;
+    unpinned += sched_getaffinity(0, sizeof own, &own) == 0 && CPU_EQUAL(&own, &before) ? 1 : 0;
+  });
+  CHECK(unpinned == 2);
+}
+#endif
 
 TEST_CASE("Nested calls run inline", "[runtime]") {
   const Product product;

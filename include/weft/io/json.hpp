@@ -1,10 +1,10 @@
 // nlohmann/json with limits, and with errors that say which field is wrong.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <functional>
-#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,9 +38,7 @@ class JsonScreen final : public Json::json_sax_t {
   bool end_array() override { return close(); }
 
   bool key(string_t& name) override {
-    if (!keys_.back().insert(name).second) {
-      fail({"the key \"", name, "\" appears twice in one object"});
-    }
+    keys_.back().push_back(name);
     return true;
   }
 
@@ -61,16 +59,36 @@ class JsonScreen final : public Json::json_sax_t {
     return value();
   }
   bool close() {
+    std::vector<std::string>& keys = keys_.back();
+    std::ranges::sort(keys);
+    if (const auto twice = std::ranges::adjacent_find(keys); twice != keys.end()) {
+      fail({"the key \"", *twice, "\" appears twice in one object"});
+    }
     keys_.pop_back();
     return true;
   }
 
   Limits limits_;
   Index values_ = 0;
-  std::vector<std::set<std::string>> keys_;
+  std::vector<std::vector<std::string>> keys_;
 };
 
+/// To word an error, the parser makes several copies of all that it has read since a text or a
+/// number began, with eight bytes for each of these characters.
+inline void check_blank_runs(std::string_view text) {
+  constexpr Index most = 1 << 20;
+  Index run = 0;
+  for (const char c : text) {
+    const bool starts_token = c == '"' || (c >= '0' && c <= '9');
+    run = starts_token ? 0 : run + (c == '\n' || c == '\r' || c == '\t' ? 1 : 0);
+    if (run > most) {
+      fail({"more than ", most, " line breaks and tabs have no text or number between them"});
+    }
+  }
+}
+
 inline Json parse_json(std::string_view text, const Limits& limits) {
+  check_blank_runs(text);
   JsonScreen screen{limits};
   Json::sax_parse(text, &screen);
   return Json::parse(text);
@@ -86,18 +104,34 @@ inline bool is_whole(const Json& value) {
                                     : value.is_number_integer();
 }
 
-/// A JSON value that knows its path, such as `tensors[2].shape`.
+/// A JSON value that knows its path, such as `tensors[2].shape`. It must not outlive the field that
+/// it came from.
 class Field {
  public:
-  Field(const Json& value, std::string path) : value_{&value}, path_{std::move(path)} {}
+  explicit Field(const Json& top) : value_{&top} {}
 
   [[nodiscard]] const Json& json() const { return *value_; }
-  [[nodiscard]] const std::string& path() const { return path_; }
+
+  /// Empty for the top level.
+  [[nodiscard]] std::string path() const {
+    std::string text;
+    for (const Field* at = this; at->parent_ != nullptr; at = at->parent_) {
+      const char* dot = at->parent_->parent_ == nullptr ? "" : ".";
+      text =
+          at->key_ != nullptr ? join({dot, *at->key_, text}) : join({"[", at->index_, "]", text});
+    }
+    return text;
+  }
 
   [[noreturn]] void refuse(Piece expected) const {
-    const std::string found = value_->is_primitive() ? value_->dump(-1, ' ', true).substr(0, 80)
-                                                     : join({"an ", value_->type_name()});
-    fail({path_.empty() ? "the top level" : path_, " must be ", expected, ", but is ", found});
+    std::string found = join({"an ", value_->type_name()});
+    if (value_->is_string()) {
+      found = Json(abridged(value_->get_ref<const std::string&>())).dump(-1, ' ', true);
+    } else if (value_->is_primitive()) {
+      found = value_->dump();
+    }
+    fail(
+        {parent_ == nullptr ? "the top level" : path(), " must be ", expected, ", but is ", found});
   }
 
   /// A null counts as absent.
@@ -107,11 +141,11 @@ class Field {
   }
 
   Field operator[](const std::string& key) const {
-    std::string path = path_.empty() ? key : join({path_, ".", key});
     if (!has(key)) {
-      fail({path, " is missing"});
+      fail({path(), parent_ == nullptr ? "" : ".", key, " is missing"});
     }
-    return {value_->at(key), std::move(path)};
+    const auto member = value_->find(key);
+    return {*member, *this, &member.key(), 0};
   }
 
   [[nodiscard]] std::string text() const {
@@ -141,7 +175,7 @@ class Field {
     std::vector<std::invoke_result_t<Read, Field>> items;
     items.reserve(value_->size());
     for (const Json& item : *value_) {
-      items.push_back(std::invoke(read, Field{item, join({path_, "[", items.size(), "]"})}));
+      items.push_back(std::invoke(read, Field{item, *this, nullptr, items.size()}));
     }
     return items;
   }
@@ -158,6 +192,9 @@ class Field {
   }
 
  private:
+  Field(const Json& value, const Field& parent, const std::string* key, std::size_t index)
+      : value_{&value}, parent_{&parent}, key_{key}, index_{index} {}
+
   void require(bool holds, const char* expected) const {
     if (!holds) {
       refuse(expected);
@@ -165,7 +202,9 @@ class Field {
   }
 
   const Json* value_;
-  std::string path_;
+  const Field* parent_ = nullptr;
+  const std::string* key_ = nullptr;  // Null for an item of a list.
+  std::size_t index_ = 0;
 };
 
 }  // namespace weft::detail

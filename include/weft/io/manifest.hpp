@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <weft/core/descriptor.hpp>
@@ -13,13 +14,16 @@ namespace weft {
 
 /// How much a model may ask for. Past any of these it is refused before the memory is taken.
 struct Limits {
-  Index manifest_bytes = Index{32} << 20;
-  Index manifest_values = 2'000'000;  ///< JSON values of any kind.
-  Index manifest_depth = 32;          ///< Nested JSON lists and objects.
-  Index nodes = 100'000;
+  Index manifest_bytes = Index{16} << 20;
+  Index manifest_values = 500'000;  ///< JSON values of any kind.
+  Index manifest_depth = 32;        ///< Nested JSON lists and objects.
+  Index nodes = 20'000;
   Index payload_bytes = Index{16} << 30;
   Index planned_bytes =
       Index{16} << 30;  ///< A session's arena, workspace, packed weights and outputs.
+  /// Elements read and written to work out attributes, constants or shapes, beyond eight for each
+  /// element of the weights.
+  Index constant_work = Index{1} << 23;
 };
 
 /// A size, or a name that stands for one.
@@ -99,10 +103,22 @@ inline constexpr const char* manifest_file = "manifest.json";
 inline constexpr const char* manifest_format = "weft-model";
 inline constexpr Index manifest_version = 1;
 
+/// For a name that is repeated in many messages or labels. No UTF-8 character is cut in two.
+inline std::string abridged(std::string_view name) {
+  std::size_t length = 200;
+  if (name.size() <= length) {
+    return std::string{name};
+  }
+  while (length > 0 && (name[length] & 0xC0) == 0x80) {
+    --length;
+  }
+  return join({name.substr(0, length), "..."});
+}
+
 /// `node "dense" (Gemm)`, or `node 3 (Gemm)` if it has no name.
 inline std::string describe_node(const Manifest::Node& node, std::size_t index) {
-  return node.name.empty() ? join({"node ", index, " (", node.op, ")"})
-                           : join({"node \"", node.name, "\" (", node.op, ")"});
+  return node.name.empty() ? join({"node ", index, " (", abridged(node.op), ")"})
+                           : join({"node \"", abridged(node.name), "\" (", abridged(node.op), ")"});
 }
 
 inline void check_limit(const char* what, Index amount, const char* name, Index limit) {

@@ -86,14 +86,20 @@ inline void check_names(const Manifest& manifest) {
 }
 
 inline void check_golden(const Manifest& manifest) {
-  const auto check_files = [](const auto& files, const std::vector<Port>& ports, const char* kind) {
-    std::size_t known = 0;
+  using Names = std::unordered_set<std::string_view>;
+  const auto names_of = [](const std::vector<Port>& ports) {
+    Names names;
     for (const Port& port : ports) {
-      known += files.count(port.name);
+      names.insert(port.name);
     }
+    return names;
+  };
+  const Names inputs = names_of(manifest.inputs);
+  const Names outputs = names_of(manifest.outputs);
+  const auto check_files = [](const auto& files, const Names& ports, const char* kind) {
     for (const auto& [name, file] : files) {
       check_file_name(file);
-      if (known < files.size() && std::ranges::find(ports, name, &Port::name) == ports.end()) {
+      if (!ports.contains(name)) {
         fail(
             {"a golden vector names the ", kind, " \"", name, "\", which the model does not have"});
       }
@@ -103,8 +109,8 @@ inline void check_golden(const Manifest& manifest) {
     if (golden.inputs.size() != manifest.inputs.size() || golden.outputs.empty()) {
       fail({"a golden vector needs every input of the model, and at least one output"});
     }
-    check_files(golden.inputs, manifest.inputs, "input");
-    check_files(golden.outputs, manifest.outputs, "output");
+    check_files(golden.inputs, inputs, "input");
+    check_files(golden.outputs, outputs, "output");
     if (golden.atol < 0 || golden.rtol < 0) {
       fail({"a golden vector has a negative tolerance"});
     }

@@ -121,7 +121,7 @@ inline Manifest::Golden parse_golden(const Field& field) {
 inline Manifest parse_manifest(std::string_view text, const Limits& limits = {}) {
   detail::check_limit("manifest bytes", std::ssize(text), "manifest_bytes", limits.manifest_bytes);
   const detail::Json json = detail::parse_json(text, limits);
-  const detail::Field root{json, ""};
+  const detail::Field root{json};
   if (root["format"].text() != detail::manifest_format) {
     root["format"].refuse(detail::join({"\"", detail::manifest_format, "\""}));
   }

@@ -14,6 +14,7 @@
 
 #include <weft/core/tensor.hpp>
 #include <weft/io/file.hpp>
+#include <weft/io/manifest.hpp>
 
 namespace weft {
 namespace detail {
@@ -128,37 +129,42 @@ inline Dims reversed(const Dims& dims) {
   return result;
 }
 
-}  // namespace detail
-
-/// The tensor in the bytes of a .npy file, contiguous and in this machine's byte order.
-inline AnyTensor parse_npy(std::string_view bytes) {
-  const auto take = [&](std::size_t count) {
-    if (bytes.size() < count) {
+/// Goes through a file of `left` bytes by `read(to, bytes)`. The elements are not read unless the
+/// size is right.
+template <class Read>
+AnyTensor decode_npy(Index left, const Read& read, const Limits& limits) {
+  const auto take = [&](Index count) {
+    if (left < count) {
       fail({"the file is truncated inside its header"});
     }
-    return std::exchange(bytes, bytes.substr(count)).substr(0, count);
+    check_limit("header bytes", count, "manifest_bytes", limits.manifest_bytes);
+    std::string bytes(count, '\0');
+    read(bytes.data(), count);
+    left -= count;
+    return bytes;
   };
-  if (!bytes.starts_with(detail::npy_magic)) {
-    fail({"not a .npy file", bytes.starts_with("PK") ? ", but an archive such as .npz" : ""});
+  if (const std::string magic = take(smaller(left, npy_magic.size())); magic != npy_magic) {
+    fail({"not a .npy file", magic.starts_with("PK") ? ", but an archive such as .npz" : ""});
   }
-  const int version = static_cast<unsigned char>(take(8)[6]);
+  const int version = static_cast<unsigned char>(take(2)[0]);
   if (version < 1 || version > 3) {
     fail({"unknown .npy version ", version});
   }
   std::uint32_t header_bytes = 0;
-  const std::string_view length = take(version == 1 ? 2 : 4);
+  const std::string length = take(version == 1 ? 2 : 4);
   std::memcpy(&header_bytes, length.data(), length.size());
-  const detail::NpyHeader header{take(header_bytes)};
+  const std::string text = take(header_bytes);
+  const NpyHeader header{text};
 
   const TensorDesc desc{header.dtype, header.shape};
-  if (static_cast<Index>(bytes.size()) != desc.bytes()) {
-    fail({static_cast<Index>(bytes.size()) < desc.bytes() ? "the file is truncated: "
-                                                          : "the file is too long: ",
-          desc, " takes ", desc.bytes(), " bytes, but ", bytes.size(), " follow the header"});
+  if (left != desc.bytes()) {
+    fail({left < desc.bytes() ? "the file is truncated: " : "the file is too long: ", desc,
+          " takes ", desc.bytes(), " bytes, but ", left, " follow the header"});
   }
+  check_limit("tensor bytes", left, "payload_bytes", limits.payload_bytes);
   AnyTensor tensor{desc};
   auto* elements = static_cast<char*>(tensor.data());
-  std::copy(bytes.begin(), bytes.end(), elements);
+  read(elements, left);
   const Index width = size_of(desc.dtype());
   for (Index i = 0; header.big_endian && i < desc.bytes(); i += width) {
     std::reverse(elements + i, elements + i + width);
@@ -169,9 +175,17 @@ inline AnyTensor parse_npy(std::string_view bytes) {
   if (!header.fortran_order) {
     return tensor;
   }
-  const TensorDesc stored{desc.dtype(), detail::reversed(desc.shape())};
-  return AnyTensor{InputView{
-      elements, TensorDesc{desc.dtype(), desc.shape(), detail::reversed(stored.strides())}}};
+  const TensorDesc stored{desc.dtype(), reversed(desc.shape())};
+  return AnyTensor{
+      InputView{elements, TensorDesc{desc.dtype(), desc.shape(), reversed(stored.strides())}}};
+}
+
+}  // namespace detail
+
+/// The tensor in the bytes of a .npy file, contiguous and in this machine's byte order.
+inline AnyTensor parse_npy(std::string_view bytes, const Limits& limits = {}) {
+  const auto read = [&](char* to, Index count) { bytes.remove_prefix(bytes.copy(to, count)); };
+  return detail::decode_npy(std::ssize(bytes), read, limits);
 }
 
 /// The bytes of a version 1 .npy file. NumPy has no bf16.
@@ -199,9 +213,11 @@ inline std::string format_npy(const InputView& tensor) {
   return bytes;
 }
 
-inline AnyTensor read_npy(const std::filesystem::path& path) {
-  const std::string bytes = detail::read_file(path);
-  return detail::within({path.string()}, [&] { return parse_npy(bytes); });
+inline AnyTensor read_npy(const std::filesystem::path& path, const Limits& limits = {}) {
+  detail::FileReader file{path};
+  const auto read = [&](char* to, Index count) { file.read(to, count); };
+  return detail::within({path.string()},
+                        [&] { return detail::decode_npy(file.size(), read, limits); });
 }
 
 /// Replaces the file whole, or not at all.

@@ -68,7 +68,7 @@ inline SafetensorsHeader read_safetensors_header(FileReader& file, const Limits&
   std::string text(length, ' ');
   file.read(text.data(), std::ssize(text));
   const Json json = parse_json(text, limits);
-  const Field root{json, ""};
+  const Field root{json};
 
   SafetensorsHeader header;
   Index end = 8 + std::ssize(text);

@@ -33,7 +33,7 @@ inline std::vector<TuningSection> read_tuning(const std::filesystem::path& file)
   const Limits limits;
   check_limit("bytes", size_of_file(file), "manifest_bytes", limits.manifest_bytes);
   const Json json = parse_json(read_file(file), limits);
-  const Field top{json, ""};
+  const Field top{json};
   if (top["format"].text() != "weft-tuning") {
     top["format"].refuse("\"weft-tuning\"");
   }

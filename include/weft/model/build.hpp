@@ -17,7 +17,10 @@ class GraphBuilder {
  public:
   /// The graph has its manifest, its limits and the built-in operators. `own` are the user's.
   GraphBuilder(Graph& graph, WeightTable weights, std::span<const Operator> own)
-      : graph_{graph}, weights_{std::move(weights)}, own_{own} {}
+      : graph_{graph},
+        weights_{std::move(weights)},
+        own_{own},
+        budget_{graph.manifest, graph.limits} {}
 
   void build() {
     const Manifest& manifest = graph_.manifest;
@@ -61,8 +64,8 @@ class GraphBuilder {
     if (!takes_names && !given.attributes.values.empty()) {
       fail({"it has attributes, but its contract does not take NamedAttributes"});
     }
-    add({*own, takes_names ? weights_.resolve(given.attributes) : Attributes{}, node.inputs,
-         node.outputs});
+    add({*own, takes_names ? weights_.resolve(given.attributes, budget_) : Attributes{},
+         node.inputs, node.outputs});
   }
 
   static const OnnxOperator& find_onnx_operator(std::string_view name) {
@@ -88,7 +91,7 @@ class GraphBuilder {
       }
     }
     node.op.contract = entry.contract;
-    node.attributes = entry.read != nullptr ? entry.read(weights_.resolve(named), node)
+    node.attributes = entry.read != nullptr ? entry.read(weights_.resolve(named, budget_), node)
                                             : checked_attributes(*entry.contract, {});
     if (entry.name.starts_with("Constant")) {
       const bool is_zero = node.is(expand_view) && named.values.empty();
@@ -104,7 +107,12 @@ class GraphBuilder {
     if (entry.most_inputs == any_number) {
       combine_inputs(node);
     }
+    if (node.is(split_contract)) {  // For each part, the sizes of all are added up.
+      const auto parts = static_cast<double>(node.outputs.size());
+      budget_.spend("parts", parts * parts / max_operands);
+    }
     while (node.is(split_contract) && node.outputs.size() > max_operands) {
+      count_extra_node();
       Node some = node;
       some.outputs.resize(max_operands);
       add_lowered(std::move(some));
@@ -161,6 +169,12 @@ class GraphBuilder {
     }
   }
 
+  /// A node with more operands than its contract takes becomes several, which all count.
+  void count_extra_node() {
+    check_limit("nodes, with those that this one becomes",
+                std::ssize(graph_.manifest.nodes) + ++extra_nodes_, "nodes", graph_.limits.nodes);
+  }
+
   /// For an operator of any number of inputs: adds a tree of nodes until one can take the rest.
   void combine_inputs(Node& node) {
     const std::size_t most = parameter_count(node.op.contract->inputs);
@@ -171,6 +185,7 @@ class GraphBuilder {
       std::vector<Source> fewer;
       std::span<const Source> rest{node.inputs};
       for (; rest.size() >= most; rest = rest.subspan(most)) {
+        count_extra_node();
         fewer.push_back(add_result(*node.op.contract, node.attributes, rest.first(most)));
       }
       fewer.insert(fewer.end(), rest.begin(), rest.end());
@@ -220,8 +235,10 @@ class GraphBuilder {
   Graph& graph_;
   WeightTable weights_;
   std::span<const Operator> own_;
+  Budget budget_;
   std::unordered_map<std::string_view, ValueId> values_;
   std::size_t origin_ = 0;
+  Index extra_nodes_ = 0;
 };
 
 }  // namespace weft::detail

@@ -62,9 +62,10 @@ struct Node {
   std::set<std::size_t> origins;  ///< The manifest's nodes that it stands for.
   std::string label;              ///< Those, for messages.
 
-  bool is_view = false;   ///< Its result is its input's memory under another descriptor.
-  bool is_early = false;  ///< It runs while shapes are worked out, and not as a step.
-  Dims memory_order;      ///< Its first result's axes, outermost first, unless that is contiguous.
+  bool is_view = false;         ///< Its result is its input's memory under another descriptor.
+  bool is_early = false;        ///< It runs while shapes are worked out, and not as a step.
+  bool decides_shapes = false;  ///< It is early because a setting needs its result.
+  Dims memory_order;  ///< Its first result's axes, outermost first, unless that is contiguous.
   /// Refuses shapes for which a fused node means something else than the nodes that it stands for.
   void (*guard)(const Problem& problem) = nullptr;
 
@@ -82,6 +83,7 @@ struct Node {
 
   [[nodiscard]] bool is(const Contract& contract) const { return op.contract == &contract; }
   [[nodiscard]] bool is_step() const { return !is_view && !is_early; }
+  [[nodiscard]] bool waits_for_plan() const { return !is_view && is_early && !decides_shapes; }
 
   /// `T` must be the type that the contract names.
   template <class T>

@@ -1,11 +1,12 @@
-// Works out each value's descriptor, node by node. Early nodes are run on the way, because the
-// settings of later ones may be among their results.
+// Works out each value's descriptor, node by node. The nodes whose results are the settings of
+// later ones are run on the way.
 #pragma once
 
 #include <memory>
 #include <span>
 #include <vector>
 
+#include <weft/model/budget.hpp>
 #include <weft/model/graph.hpp>
 #include <weft/registry/launch.hpp>
 
@@ -55,20 +56,30 @@ class NodeProblem {
     return result;
   }
 
+  /// Its outputs' descriptors are among `values`.
+  [[nodiscard]] double work(std::span<const Operand> values) const {
+    Operand outputs[max_operands];
+    return work_of(*node_.op.contract, with_outputs(outputs, values));
+  }
+
   /// Into the addresses that its outputs have among `values`.
   void run(const Context& context, std::span<const Operand> values) {
-    Operand outputs[max_operands];
-    for (std::size_t i = 0; i < node_.outputs.size(); ++i) {
-      outputs[i] = values[node_.outputs[i]];
-    }
     for (Operand& input : problem_.inputs) {
       input.is_constant = false;  // Nothing is packed for one run.
     }
+    Operand outputs[max_operands];
     call_once(context, node_.op, problem_.attribute_data, problem_.inputs,
-              {outputs, node_.outputs.size()});
+              with_outputs(outputs, values).outputs);
   }
 
  private:
+  Problem with_outputs(Operand* room, std::span<const Operand> values) const {
+    for (std::size_t i = 0; i < node_.outputs.size(); ++i) {
+      room[i] = values[node_.outputs[i]];
+    }
+    return {problem_.inputs, {room, node_.outputs.size()}, problem_.attribute_data};
+  }
+
   const Node& node_;
   Operand inputs_[max_operands];
   Problem problem_;
@@ -77,10 +88,12 @@ class NodeProblem {
 /// It allocates only if an early result is larger than it has ever been.
 class Inference {
  public:
-  std::vector<Operand> values;  ///< Early ones have their elements.
+  std::vector<Operand> values;  ///< Early ones have their elements, once they are computed.
 
-  Inference(std::size_t count, const Limits& limits, Allocator* allocator = nullptr)
-      : values(count), limit_{smaller(limits.planned_bytes, largest_size)} {
+  Inference(std::size_t count, const Graph& graph, Allocator* allocator = nullptr)
+      : values(count),
+        limit_{smaller(graph.limits.planned_bytes, largest_size)},
+        has_budget_{!graph.is_shaped_by_inputs} {
     buffers_.reserve(count);
     while (buffers_.size() < count) {
       buffers_.emplace_back(allocator);
@@ -89,37 +102,53 @@ class Inference {
 
   [[nodiscard]] Index early_bytes() const { return early_bytes_; }
 
-  /// The values that the node reads have been set.
-  void infer(Node& node) {
+  /// What computing an early value would add to those.
+  [[nodiscard]] Index growth_for(ValueId value) const {
+    return larger(0, values[value].desc.bytes() - static_cast<Index>(buffers_[value].size()));
+  }
+
+  /// The values that the node reads have been set. It is computed only if it decides shapes. Where
+  /// the inputs' elements do that, it is part of a run, and takes nothing from the budget.
+  void infer(Node& node, Budget& budget) {
     within({node.label}, [&] {
       for (const auto& [setting, value] : node.settings) {
         node.apply(*setting, {values[value].data, values[value].desc});
       }
       NodeProblem problem{node, values};
-      const bool runs = node.is_early && !node.is_view;
       for (std::size_t i = 0; i < node.outputs.size(); ++i) {
         if (const ValueId value = node.outputs[i]; value != absent_value) {
           values[value] = problem.infer(i);
-          values[value].data = runs ? room_for(value) : values[value].data;
         }
       }
-      if (runs) {
-        problem.run(*context_, values);
+      if (node.decides_shapes && !node.is_view) {
+        budget.spend("working out shapes", has_budget_ ? problem.work(values) : 0);
+        compute(node, problem);
       }
     });
   }
 
+  /// For the other early nodes, which wait until the whole plan is known to fit its limit.
+  void compute(const Node& node) {
+    NodeProblem problem{node, values};
+    within({node.label}, [&] { compute(node, problem); });
+  }
+
  private:
-  void* room_for(ValueId value) {
-    Buffer& buffer = buffers_[value];
-    const Index growth = larger(0, values[value].desc.bytes() - static_cast<Index>(buffer.size()));
-    check_limit("planned bytes", early_bytes_ + growth, "planned_bytes", limit_);
-    buffer.reserve(values[value].desc.bytes());
-    early_bytes_ += growth;
-    return buffer.data();
+  void compute(const Node& node, NodeProblem& problem) {
+    for (const ValueId value : node.outputs) {
+      if (value != absent_value) {
+        const Index growth = growth_for(value);
+        check_limit("planned bytes", early_bytes_ + growth, "planned_bytes", limit_);
+        buffers_[value].reserve(values[value].desc.bytes());
+        early_bytes_ += growth;
+        values[value].data = buffers_[value].data();
+      }
+    }
+    problem.run(*context_, values);
   }
 
   Index limit_;
+  bool has_budget_;
   Index early_bytes_ = 0;
   std::vector<Buffer> buffers_;
   std::unique_ptr<Context> context_ = std::make_unique<Context>();

@@ -86,7 +86,8 @@ class Profiler {
     std::vector<Profile::Node> nodes;
     nodes.reserve(origins.size());
     for (const std::size_t i : origins) {
-      nodes.push_back({static_cast<Index>(i), manifest.nodes[i].op, manifest.nodes[i].name});
+      nodes.push_back(
+          {static_cast<Index>(i), manifest.nodes[i].op, abridged(manifest.nodes[i].name)});
     }
     return nodes;
   }

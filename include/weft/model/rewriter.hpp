@@ -43,7 +43,10 @@ class Rewriter {
 
   /// Nothing is fused into a node that stands for one of `kept_apart`.
   Rewriter(const Graph& graph, Program& program, const std::set<std::size_t>& kept_apart)
-      : graph_{graph}, program_{program}, kept_apart_{kept_apart} {}
+      : graph_{graph},
+        program_{program},
+        kept_apart_{kept_apart},
+        budget_{graph.manifest, graph.limits} {}
 
   /// Calls `pass` for each step in turn.
   void run(Pass pass) {
@@ -90,6 +93,11 @@ class Rewriter {
   [[nodiscard]] Node make(const Contract& contract, const Attributes& attributes,
                           std::vector<Source> inputs) const {
     return {*graph_.find_builtin(contract), attributes, std::move(inputs)};
+  }
+
+  /// Whether the pass may go through a constant's elements, to read them or to make others.
+  bool can_afford(const Source& source) {
+    return budget_.try_spend(2 * static_cast<double>(desc(source).count()));
   }
 
   /// Adds a node that the next replace() needs before it, and gives its result.
@@ -165,6 +173,7 @@ class Rewriter {
   const Graph& graph_;
   Program& program_;
   const std::set<std::size_t>& kept_apart_;
+  Budget budget_;
   std::deque<Node> kept_;  // A dropped one has no outputs.
   std::vector<Node> prepared_;
   std::vector<Node*> producers_;  // For each value, as is the next.

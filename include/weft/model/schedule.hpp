@@ -22,9 +22,10 @@ class Schedule {
            bool runs_in_place)
       : graph_{&graph},
         nodes_{std::move(program.nodes)},
-        inference_{program.values.size(), graph.limits, context.options().allocator},
+        inference_{program.values.size(), graph, context.options().allocator},
         port_of_(program.values.size()),
         arena_needs_(program.values.size()),
+        budget_{graph.manifest, graph.limits},
         runs_in_place_{runs_in_place},
         arena_{context.options().allocator},
         workspace_{context.options().allocator},
@@ -72,9 +73,10 @@ class Schedule {
       values[input] = *port_of_[input];
       values[input].desc = values[input].desc.with_device(false);  // The partition sees to that.
     }
+    Budget budget = budget_;
     for (Node& node : nodes_) {
       refuser_ = &node;
-      inference_.infer(node);
+      inference_.infer(node, budget);
       if (values[node.outputs[0]].desc.rank() != ranks_[node.outputs[0]]) {
         fail({node.label, ": the passes were run for another number of axes"});
       }
@@ -102,22 +104,27 @@ class Schedule {
     for (const ValueId output : graph_->outputs) {
       count(values[output].desc.bytes());
     }
+    for (const Node& node : nodes_) {
+      for (const ValueId value : node.outputs) {
+        count(node.waits_for_plan() ? inference_.growth_for(value) : 0);
+      }
+    }
+    for (std::size_t i = 0; i < steps_.size(); ++i) {
+      count(within({node_of(i).label}, [&] { return steps_[i].choose(); }));
+    }
     Index workspace = 0;
     for (std::size_t i = 0; i < steps_.size(); ++i) {
-      within({node_of(i).label}, [&] { steps_[i].plan(); });
-      const Call& call = steps_[i].call();
-      count(call.packed == nullptr ? 0
-                                   : static_cast<Index>(steps_[i].kernel().packing->bytes(call)));
-      workspace = larger(workspace, static_cast<Index>(call.plan.workspace_bytes));
+      within({node_of(i).label}, [&] { steps_[i].plan(steps_[i].kernel()); });
+      workspace = larger(workspace, static_cast<Index>(steps_[i].call().plan.workspace_bytes));
     }
     count(workspace);
 
     if (grown) {
-      arena_.reserve(static_cast<std::size_t>(grown->arena_bytes));
+      arena_.reserve(grown->arena_bytes);
       memory_ = std::move(*grown);
     }
-    workspace_.reserve(static_cast<std::size_t>(workspace));
-    set_addresses();
+    workspace_.reserve(workspace);
+    place_values();
     if (partition_.device() != nullptr) {
       partition_.plan(steps_, uses(), memory_);
     }
@@ -246,9 +253,13 @@ class Schedule {
         graph_->limits.planned_bytes);
   }
 
-  void set_addresses() {
+  /// Gives each its address, and the early ones that have waited their elements.
+  void place_values() {
     std::vector<Operand>& values = inference_.values;
     for (const Node& node : nodes_) {
+      if (node.waits_for_plan()) {
+        inference_.compute(node);
+      }
       for (const ValueId value : node.outputs) {
         if (node.is_step() && value != absent_value) {
           values[value].data = arena_.data() + memory_.slots[value].offset;
@@ -278,6 +289,7 @@ class Schedule {
   std::vector<int> ranks_;
   std::vector<ValueId> roots_;
 
+  Budget budget_;  // Never spent: each inference takes a copy.
   bool runs_in_place_;
   MemoryPlan memory_;
   Buffer arena_;

@@ -184,7 +184,8 @@ class Session {
         unsuited = schedule_->refuser()->origins;
       }
     }
-    detail::Program program = detail::infer_graph(*graph_, ports_, sizes_);
+    detail::Budget budget{manifest(), graph_->limits};
+    detail::Program program = detail::infer_graph(*graph_, ports_, sizes_, budget);
     kept_apart_.merge(unsuited);
     schedule_.emplace(*context_, *graph_,
                       detail::run_passes(*graph_, std::move(program), options_, kept_apart_),

@@ -101,15 +101,15 @@ inline std::vector<Operand> describe_inputs(const Manifest& manifest, const Size
 /// The graph as it is, with its values' descriptors. Refuses one whose shapes do not work out;
 /// `passed` counts the nodes that did.
 inline Program infer_graph(const Graph& graph, std::span<const Operand> inputs, Sizes sizes,
-                           std::size_t* passed = nullptr) {
+                           Budget& budget, std::size_t* passed = nullptr) {
   std::vector<Node> nodes = graph.nodes;
-  Inference inference{graph.value_count, graph.limits};
+  Inference inference{graph.value_count, graph};
   const auto infer = [&] {
     for (std::size_t i = 0; i < graph.inputs.size(); ++i) {
       inference.values[graph.inputs[i]] = inputs[i];
     }
     for (Node& node : nodes) {
-      inference.infer(node);
+      inference.infer(node, budget);
       if (passed != nullptr) {
         ++*passed;
       }
@@ -167,6 +167,9 @@ inline std::set<Index> likely_sizes(const Manifest& manifest) {
   return sizes;
 }
 
+/// Inferring a value takes about as long as copying this many elements one by one.
+inline constexpr double work_per_value = 100;
+
 /// The check at load. A lone batch symbol works at 1, or else is tied to another size.
 /// Other symbols have no sizes that are sure to work, so those models are checked when they are
 /// prepared. A refusal is for the size that got farthest.
@@ -176,13 +179,17 @@ inline void check_shapes(const Graph& graph) {
   if (graph.is_shaped_by_inputs || ones.size() > 1 || ones != batch_symbols(manifest)) {
     return;
   }
+  Budget budget{manifest, graph.limits};
   std::exception_ptr refusal;
   std::size_t farthest = 0;
   for (const Index size : ones.empty() ? std::set<Index>{1} : likely_sizes(manifest)) {
+    if (size > 1 && !budget.try_spend(work_per_value * static_cast<double>(graph.value_count))) {
+      return;  // A large graph is checked when it is prepared.
+    }
     const Sizes sizes = all_symbols(manifest, size);
     std::size_t passed = 1;
     try {
-      infer_graph(graph, describe_inputs(manifest, sizes), sizes, &passed);
+      infer_graph(graph, describe_inputs(manifest, sizes), sizes, budget, &passed);
       return;
     } catch (const Error&) {
       refusal = passed > farthest ? std::current_exception() : refusal;

@@ -9,14 +9,13 @@
 #include <vector>
 
 #include <weft/core/values.hpp>
+#include <weft/model/budget.hpp>
 #include <weft/model/graph.hpp>
 
 namespace weft::detail {
 
 class WeightTable {
  public:
-  explicit WeightTable(const Limits& limits) : limit_{limits.planned_bytes} {}
-
   /// Gives the place for its elements. Each has its own, which can go once it has been packed.
   void* add(const Manifest::Weight& weight) {
     return (weights_[weight.name] = blank_constant(weight.desc))->operand().data;
@@ -30,12 +29,12 @@ class WeightTable {
   }
 
   /// Puts their numbers in the place of the attributes that name tensors.
-  NamedAttributes resolve(NamedAttributes named) {
+  [[nodiscard]] NamedAttributes resolve(NamedAttributes named, Budget& budget) const {
     for (auto& [name, held] : named.values) {
       if (const auto* reference = std::get_if<TensorAttribute>(&held)) {
         const SharedConstant tensor = named_by(name, *reference);
-        attribute_bytes_ += tensor->source().count() * Index{sizeof(double)};
-        check_limit("attribute bytes", attribute_bytes_, "planned_bytes", limit_);
+        budget.spend("tensors as attributes",
+                     work_per_attribute * static_cast<double>(tensor->source().count()));
         held = numbers_of(tensor->source());
       }
     }
@@ -68,6 +67,9 @@ class WeightTable {
   }
 
  private:
+  /// Each element is widened, and then copied a few times on its way into a forest.
+  static constexpr double work_per_attribute = 8;
+
   [[nodiscard]] SharedConstant named_by(std::string_view attribute,
                                         const TensorAttribute& reference) const {
     SharedConstant found = find(reference.tensor);
@@ -94,8 +96,6 @@ class WeightTable {
   }
 
   std::unordered_map<std::string, SharedConstant> weights_;
-  Index limit_;
-  Index attribute_bytes_ = 0;
 };
 
 }  // namespace weft::detail

@@ -50,6 +50,15 @@ class Step {
 
   void plan() { plan(select(*contract_, kernels_, call_, tuned())); }
 
+  /// Only sets kernel(), and gives the size of the packed weights that planning with it needs.
+  Index choose() {
+    kernel_ = &select(*contract_, kernels_, call_, tuned());
+    const Packing* packing = kernel_->packing;
+    return packing != nullptr && call_.is_constant(packing->input)
+               ? static_cast<Index>(packing->bytes(call_))
+               : 0;
+  }
+
   /// With a kernel that accepts the problem.
   void plan(const Kernel& kernel) {
     kernel_ = &kernel;

@@ -40,7 +40,8 @@ inline void fold_batch_norms(Rewriter& rewriter, Node& node) {
   const InputView w = conv->inputs[ConvInput::w].constant->source();
   const Index groups = conv->how<ConvAttributes>().groups;
   if (w.desc().dtype() != DType::f32 || w.desc().rank() < 3 || w.desc().rank() > 5 ||
-      w.count() == 0 || groups < 1 || w.desc().size(0) % groups != 0) {
+      w.count() == 0 || groups < 1 || w.desc().size(0) % groups != 0 ||
+      !rewriter.can_afford(conv->inputs[ConvInput::w])) {
     return;
   }
   const bool is_transposed = conv->is(conv_transpose_contract);

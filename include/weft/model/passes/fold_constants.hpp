@@ -14,9 +14,11 @@ class ConstantFolder {
       : graph_{graph},
         are_outputs_{graph.are_outputs(graph.value_count)},
         values_(graph.value_count),
-        known_(graph.value_count) {}
+        known_(graph.value_count),
+        budget_{graph.manifest, graph.limits} {}
 
-  /// A user's operator is left to run, because it may do more than compute its result.
+  /// A user's operator is left to run, because it may do more than compute its result. So is a node
+  /// that is past the budget.
   void run() {
     std::vector<Node> kept;
     for (Node& node : graph_.nodes) {
@@ -24,9 +26,8 @@ class ConstantFolder {
         take_known(node);
         bool is_constant = node.is_view || graph_.find_builtin(*node.op.contract) != nullptr;
         node.for_each_read([&](ValueId /*unused*/) { is_constant = false; });
-        if (is_constant && std::ranges::none_of(
-                               node.outputs, [&](ValueId value) { return are_outputs_[value]; })) {
-          fold(node);
+        const auto is_output = [&](ValueId value) { return are_outputs_[value]; };
+        if (is_constant && std::ranges::none_of(node.outputs, is_output) && try_fold(node)) {
           node = {};
         }
       });
@@ -53,29 +54,35 @@ class ConstantFolder {
     });
   }
 
-  void fold(const Node& node) {
+  bool try_fold(const Node& node) {
     NodeProblem problem{node, values_};
     if (node.is_view) {
       known_[node.outputs[0]] = node.inputs[0].constant->viewed_as(problem.infer(0).desc);
-      return;
+      return true;
     }
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
       if (const ValueId value = node.outputs[i]; value != absent_value) {
-        const TensorDesc desc = problem.infer(i).desc;
-        check_limit("folded bytes", bytes_ += desc.bytes(), "planned_bytes",
-                    smaller(graph_.limits.planned_bytes, largest_size));
-        known_[value] = blank_constant(desc);
+        values_[value] = problem.infer(i);
+      }
+    }
+    if (!budget_.try_spend(problem.work(values_))) {
+      return false;
+    }
+    for (const ValueId value : node.outputs) {
+      if (value != absent_value) {
+        known_[value] = blank_constant(values_[value].desc);
         values_[value] = known_[value]->source();
       }
     }
     problem.run(context_, values_);
+    return true;
   }
 
   Graph& graph_;
   std::vector<bool> are_outputs_;
   std::vector<Operand> values_;
   std::vector<SharedConstant> known_;
-  Index bytes_ = 0;
+  Budget budget_;
   Context context_;
 };
 

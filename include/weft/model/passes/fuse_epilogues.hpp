@@ -97,7 +97,7 @@ inline bool absorb_addend(Node& fused, const Source& addend, const TensorDesc& d
 }
 
 /// Makes `fused`, whose result `node` reads as input `which`, do that node's work as well.
-inline bool absorb(const Rewriter& rewriter, Node& fused, Node& node, std::size_t which) {
+inline bool absorb(Rewriter& rewriter, Node& fused, Node& node, std::size_t which) {
   const TensorDesc result = rewriter.desc(node.inputs[which]);
   const std::optional<Function> function = function_of(node);
   if (function == Function::add) {
@@ -118,7 +118,7 @@ inline bool absorb(const Rewriter& rewriter, Node& fused, Node& node, std::size_
     }
   }
   if (node.is(batch_norm_contract) && convolves(fused) &&
-      !fused.inputs[ConvInput::scale].present()) {
+      !fused.inputs[ConvInput::scale].present() && rewriter.can_afford(node.inputs[1])) {
     if (const auto affine = affine_of(node, result.size(1))) {
       fused.inputs[ConvInput::scale] = constant_of(AnyTensor{affine->scale});
       fused.inputs[ConvInput::shift] = constant_of(AnyTensor{affine->shift});

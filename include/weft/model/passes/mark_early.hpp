@@ -14,8 +14,9 @@ namespace weft::detail {
 inline void mark_what_settings_need(Graph& graph) {
   std::vector<bool> is_needed(graph.value_count);
   std::for_each(graph.nodes.rbegin(), graph.nodes.rend(), [&](Node& node) {
-    node.is_early = std::ranges::any_of(node.outputs, [&](ValueId i) { return is_needed[i]; });
-    if (node.is_early && !node.is(shape_contract)) {
+    node.decides_shapes =
+        std::ranges::any_of(node.outputs, [&](ValueId i) { return is_needed[i]; });
+    if (node.decides_shapes && !node.is(shape_contract)) {
       node.for_each_read([&](ValueId value) { is_needed[value] = true; });
     }
     for (const auto& [setting, value] : node.settings) {
@@ -52,7 +53,7 @@ inline void mark_early(Graph& graph) {
     bool reads_early = false;
     bool reads_late = !node.is_view && graph.find_builtin(*node.op.contract) == nullptr;
     node.for_each_read([&](ValueId value) { (is_early[value] ? reads_early : reads_late) = true; });
-    node.is_early = node.is_early || node.is(shape_contract) || (reads_early && !reads_late);
+    node.is_early = node.decides_shapes || node.is(shape_contract) || (reads_early && !reads_late);
     for (const ValueId value : node.outputs) {
       is_early[value] = node.is_early;
     }
