@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # For Debian 12. Installs what is missing, builds in build/release, and then
 #   ./setup.sh        classifies a sample digit
-#   ./setup.sh test   runs the tests; further arguments go to pytest
+#   ./setup.sh test   runs the quick tests; further arguments go to pytest
 #   ./setup.sh gpu    tests and times the GPU back end at length; further arguments go to bench/compare.py
+# `./setup.sh tools` only installs, in build/conda, what the workbench and the other presets need.
 set -euo pipefail
 cd "$(dirname "$0")"
 
@@ -12,7 +13,17 @@ case $mode in
   run) ;;
   test) packages+=(qemu-user libx11-dev python3-venv ocl-icd-libopencl1 pocl-opencl-icd) ;;
   gpu) packages+=(python3-venv ocl-icd-opencl-dev libclblast-dev) ;;
-  *) echo "usage: $0 [test|gpu]" >&2 && exit 2 ;;
+  tools)
+    if ! command -v micromamba >/dev/null; then
+      echo "This needs micromamba, to install Emscripten and newer libraries from conda-forge." >&2
+      exit 1
+    fi
+    # The workbench names this Emscripten's prebuilt libraries.
+    [[ -x build/conda/bin/em++ ]] || micromamba create -y -q -p "$PWD/build/conda" -c conda-forge \
+      emscripten=4.0.9 typescript=5.9 xsimd=14 catch2=3 mdspan=0.6
+    exit
+    ;;
+  *) echo "usage: $0 [test|gpu|tools]" >&2 && exit 2 ;;
 esac
 read -ra packages <<<"${packages[*]} ${WEFT_EXTRA_PACKAGES:-}"
 
@@ -41,11 +52,11 @@ if [[ $mode == run ]]; then
   exit
 fi
 
-cmake --build --preset release -j "$(nproc)" --target test-programs
+cmake --build --preset release -j "$(nproc)" --target quick-tests
 [[ -x build/venv/bin/pip ]] || python3 -m venv build/venv
 build/venv/bin/pip install -q --disable-pip-version-check -r tests/requirements.txt
 if [[ $mode == test ]]; then
-  ctest --preset release -j "$(nproc)"
+  ctest --preset release -j "$(nproc)" -LE slow
   build/venv/bin/pytest tests -n "$(nproc)" -m "not slow" "${@:2}"
 else
   export WEFT_GPU_TENSOR_CORES=1 WEFT_TEST_GPU_PROGRAMS=${WEFT_TEST_GPU_PROGRAMS:-8}

@@ -43,6 +43,11 @@ set(weft_flags_sse2 -march=x86-64 -mno-sse3)
 set(weft_flags_avx2 ${weft_flags_sse2} -mavx2 -mfma)
 set(weft_flags_avx512 ${weft_flags_sse2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512cd -mfma)
 set(weft_flags_neon -march=armv8-a)
+if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC aligns the stack to only 16 bytes there, but moves wider vectors as if they were aligned (its bug 54412).
+  list(APPEND weft_flags_avx2 -Wa,-muse-unaligned-vector-move)
+  list(APPEND weft_flags_avx512 -Wa,-muse-unaligned-vector-move)
+endif()
 
 if(MSVC OR CMAKE_OSX_ARCHITECTURES)
   set(weft_isas "")

@@ -8,120 +8,100 @@ target_compile_definitions(test-support PUBLIC WEFT_SOURCE_DIR="${PROJECT_SOURCE
 # The tests compile in half the time at -O1. The dispatched kernels keep their own flags.
 target_compile_options(test-support PUBLIC $<$<NOT:$<CONFIG:Debug>>:-O1>)
 
-weft_program(
-  weft-tests
-  SOURCES backends/convolution.cpp
-          backends/differential.cpp
-          backends/elementwise.cpp
-          backends/images.cpp
-          backends/numbers.cpp
-          backends/products.cpp
-          backends/rearranging.cpp
-          backends/transformers.cpp
-          core/half.cpp
-          core/tensors.cpp
-          io/manifest.cpp
-          io/npy.cpp
-          io/safetensors.cpp
-          model/passes.cpp
-          model/session.cpp
-          model/tuning.cpp
-          ops/contracts.cpp
-          platform/machine.cpp
-          registry/plans.cpp
-          registry/registry.cpp
-          runtime/threads.cpp
-          testing/compare.cpp
-          docs.cpp
-  LIBRARIES test-support weft::model weft::dispatch)
+# The headers take longer to compile than the tests' own code, so each group is compiled as one.
+function(weft_add_to_tests group)
+  target_sources(weft-tests PRIVATE ${ARGN})
+  set_source_files_properties(${ARGN} PROPERTIES UNITY_GROUP ${group})
+endfunction()
 
-# The loader's headers take longer to compile than these files' own code, so they are compiled as one.
-set_target_properties(weft-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-set_source_files_properties(docs.cpp io/manifest.cpp io/safetensors.cpp model/passes.cpp model/session.cpp model/tuning.cpp
-                            PROPERTIES UNITY_GROUP loader)
-
-if(weft_programs_use_gpu)
-  target_sources(weft-tests PRIVATE gpu/device.cpp gpu/kernels.cpp gpu/sessions.cpp)
-  target_link_libraries(weft-tests PRIVATE weft::gpu)
-  set_source_files_properties(gpu/device.cpp gpu/sessions.cpp PROPERTIES UNITY_GROUP loader)
-  foreach(part gpu-samples gpu-products gpu)
-    add_test(NAME ${part} COMMAND weft-tests "[${part}]")
-    set_tests_properties(${part} PROPERTIES FAIL_REGULAR_EXPRESSION "No test" ENVIRONMENT WEFT_GPU_CACHE=none)
+# A test for each Catch2 tag.
+function(weft_test_tags)
+  foreach(tag IN LISTS ARGN)
+    add_test(NAME ${tag} COMMAND weft-tests "[${tag}]")
   endforeach()
-endif()
+endfunction()
 
+weft_program(weft-tests SOURCES backends/differential.cpp LIBRARIES test-support weft::dispatch)
+set_target_properties(weft-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 # Unoptimised, filling and checking the random samples takes many minutes under a sanitizer.
 if(WEFT_SANITIZED)
   set_source_files_properties(backends/differential.cpp PROPERTIES COMPILE_OPTIONS
                                                                    "-O1;-fno-sanitize-address-use-after-scope")
 endif()
 
-# The scalar model of the matrix unit is too slow unless the compiler vectorises it.
-if(weft_isas AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
-  target_sources(weft-tests PRIVATE backends/matrix_unit.cpp)
-  set_source_files_properties(backends/matrix_unit.cpp PROPERTIES COMPILE_OPTIONS -O3)
-  add_test(NAME matrix-unit COMMAND weft-tests "[matrix-unit]")
-endif()
+weft_add_to_tests(
+  kernels
+  backends/convolution.cpp
+  backends/elementwise.cpp
+  backends/images.cpp
+  backends/numbers.cpp
+  backends/products.cpp
+  backends/rearranging.cpp
+  backends/transformers.cpp
+  core/half.cpp
+  core/tensors.cpp
+  ops/contracts.cpp
+  platform/machine.cpp
+  registry/plans.cpp
+  registry/registry.cpp
+  runtime/threads.cpp
+  testing/compare.cpp)
+weft_test_tags(samples product-samples backends core platform runtime ops registry testing)
 
-# Each instruction set's vector maths, compiled as weft::dispatch compiles it.
+if(weft_isas)
+  weft_add_to_tests(kernels simd/exp.cpp simd/maths.cpp)
+  weft_test_tags(simd)
+endif()
 foreach(isa IN LISTS weft_isas)
+  # Each instruction set's vector maths, compiled as weft::dispatch compiles it.
   add_library(probe-${isa} OBJECT simd/probe.cpp)
   target_link_libraries(probe-${isa} PRIVATE weft::weft)
   target_compile_options(probe-${isa} PRIVATE $<TARGET_PROPERTY:weft-${isa},COMPILE_OPTIONS>)
   target_link_libraries(weft-tests PRIVATE probe-${isa})
 endforeach()
-if(weft_isas)
-  target_sources(weft-tests PRIVATE simd/exp.cpp simd/maths.cpp)
-  add_test(NAME simd COMMAND weft-tests "[simd]")
-endif()
 
-foreach(layer samples product-samples backends core platform runtime ops registry io model testing docs)
-  add_test(NAME ${layer} COMMAND weft-tests "[${layer}]")
-  set_tests_properties(${layer} PROPERTIES FAIL_REGULAR_EXPRESSION "No test")
-endforeach()
+if(TARGET weft::model)
+  weft_add_to_tests(loader docs.cpp io/manifest.cpp io/npy.cpp io/safetensors.cpp model/hostile.cpp model/passes.cpp
+                    model/session.cpp model/tuning.cpp)
+  target_link_libraries(weft-tests PRIVATE weft::model)
+  weft_test_tags(io model docs)
 
-add_test(NAME example-matmul COMMAND example-matmul)
-add_test(NAME example-custom-kernel COMMAND example-custom-kernel)
-add_test(NAME example-classify COMMAND example-classify ${PROJECT_SOURCE_DIR}/models/mlp)
-add_test(NAME verify-mlp COMMAND weft-cli verify ${PROJECT_SOURCE_DIR}/models/mlp)
-set_tests_properties(verify-mlp PROPERTIES ENVIRONMENT WEFT_GPU_CACHE=none)
-set_tests_properties(example-matmul PROPERTIES PASS_REGULAR_EXPRESSION "4.5, 1.*10.5, 0.*10, -7.*chosen")
-set_tests_properties(example-classify PROPERTIES PASS_REGULAR_EXPRESSION "^digit 0")
-
-if(NOT WEFT_SANITIZED AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug" AND NOT CMAKE_CROSSCOMPILING)
-  # The kernels again, straight from the headers.
-  weft_program(weft-tests-native SOURCES backends/differential.cpp LIBRARIES test-support weft::weft)
-  target_compile_options(weft-tests-native PRIVATE -march=native -O2)
-  add_test(NAME backends-native COMMAND weft-tests-native)
-endif()
-
-get_directory_property(programs BUILDSYSTEM_TARGETS)
-add_custom_target(test-programs)
-add_dependencies(test-programs ${programs} weft-cli example-matmul example-custom-kernel example-classify)
-
-get_directory_property(tests TESTS)
-set_tests_properties(${tests} PROPERTIES TIMEOUT 900)
-
-if(NOT WEFT_SANITIZED)
-  foreach(isa IN LISTS weft_isas)
-    add_test(NAME symbols-${isa}
-             COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} -DISA=${isa} -DOBJECT=$<TARGET_OBJECTS:weft-${isa}>
-                     -P ${CMAKE_CURRENT_SOURCE_DIR}/project/symbols.cmake)
-  endforeach()
-
-  find_program(WEFT_QEMU qemu-x86_64)
-  if(weft_isas AND WEFT_QEMU)
-    foreach(machine Nehalem:sse2 Haswell:avx2)
-      string(REPLACE ":" ";" machine ${machine})
-      list(GET machine 0 cpu)
-      list(GET machine 1 isa)
-      set(emulate ${WEFT_QEMU} -cpu ${cpu})
-      add_test(NAME ${cpu}-verify COMMAND ${emulate} $<TARGET_FILE:weft-cli> verify ${PROJECT_SOURCE_DIR}/models/mlp)
-      set_tests_properties(${cpu}-verify PROPERTIES PASS_REGULAR_EXPRESSION "cpu: matmul[^ ]*${isa} .*reference:.*ok +probabilities"
-                                                    FAIL_REGULAR_EXPRESSION "FAIL"
-                                                    ENVIRONMENT OCL_ICD_VENDORS=no-drivers)
-      add_test(NAME ${cpu}-kernels COMMAND ${emulate} $<TARGET_FILE:weft-tests> "[emulated]")
-      set_tests_properties(${cpu}-kernels PROPERTIES ENVIRONMENT WEFT_TEST_SMALL=1)
-    endforeach()
+  if(weft_programs_use_gpu)
+    weft_add_to_tests(loader gpu/device.cpp gpu/kernels.cpp gpu/sessions.cpp)
+    target_link_libraries(weft-tests PRIVATE weft::gpu)
+    weft_test_tags(gpu-samples gpu-products gpu)
   endif()
 endif()
+
+# What `./setup.sh test` builds. The tests that it leaves out have the label `slow`.
+add_custom_target(quick-tests)
+add_dependencies(quick-tests weft-tests)
+
+if(WEFT_BUILD_EXAMPLES)
+  add_dependencies(quick-tests weft-cli example-matmul example-custom-kernel)
+  add_test(NAME example-matmul COMMAND example-matmul)
+  add_test(NAME example-custom-kernel COMMAND example-custom-kernel)
+  add_test(NAME verify-mlp COMMAND weft-cli verify ${PROJECT_SOURCE_DIR}/models/mlp)
+  set_tests_properties(example-matmul PROPERTIES PASS_REGULAR_EXPRESSION "4.5, 1.*10.5, 0.*10, -7.*chosen")
+endif()
+
+if(NOT WEFT_SANITIZED)
+  include(project/instruction_sets.cmake)
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_subdirectory(fuzz)
+endif()
+
+find_package(Eigen3 QUIET NO_MODULE)
+find_path(WEFT_DLPACK_INCLUDE_DIR dlpack/dlpack.h)
+find_path(WEFT_MDSPAN_INCLUDE_DIR experimental/mdspan)
+if(TARGET Eigen3::Eigen AND WEFT_DLPACK_INCLUDE_DIR AND WEFT_MDSPAN_INCLUDE_DIR)
+  weft_program(weft-tests-foreign SOURCES core/foreign.cpp LIBRARIES test-support weft::dispatch Eigen3::Eigen)
+  target_include_directories(weft-tests-foreign SYSTEM PRIVATE ${WEFT_DLPACK_INCLUDE_DIR} ${WEFT_MDSPAN_INCLUDE_DIR})
+  add_test(NAME foreign COMMAND weft-tests-foreign)
+  set_tests_properties(foreign PROPERTIES LABELS slow)
+endif()
+
+get_directory_property(tests TESTS)
+set_property(TEST ${tests} PROPERTY TIMEOUT 900)
+set_property(TEST ${tests} APPEND PROPERTY FAIL_REGULAR_EXPRESSION "No test")
+set_property(TEST ${tests} APPEND PROPERTY ENVIRONMENT WEFT_GPU_CACHE=none)

@@ -14,6 +14,12 @@ BUILD = Path(os.environ.get("WEFT_BUILD", ROOT / "build" / "release")).resolve()
 MLP = ROOT / "models" / "mlp"
 
 
+def run(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
 def weft(*arguments, status=0, **environment):
     """Runs the command, and checks its exit status."""
     result = subprocess.run(

@@ -1,12 +1,14 @@
-# A user's project, with weft installed or, given WEFT_SOURCE, as a subproject.
+# A user's project, with weft installed or, given WEFT_URL and WEFT_TAG, as a subproject.
 cmake_minimum_required(VERSION 3.21)
 project(consumer CXX)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-add_executable(classify ../../../examples/classify.cpp)
+add_executable(classify classify.cpp)
 
-if(WEFT_SOURCE)
-  add_subdirectory(${WEFT_SOURCE} weft)
+if(WEFT_URL)
+  include(FetchContent)
+  FetchContent_Declare(weft GIT_REPOSITORY ${WEFT_URL} GIT_TAG ${WEFT_TAG})
+  FetchContent_MakeAvailable(weft)
 else()
   find_package(weft REQUIRED)
 endif()

@@ -1,0 +1,84 @@
+"""Each way that a project outside the checkout can get weft, and run the MLP with it."""
+
+import os
+import re
+import shlex
+import shutil
+import tarfile
+
+import pytest
+from conftest import BUILD, MLP, ROOT, run
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def consumer(tmp_path):
+    folder = shutil.copytree(ROOT / "tests/project/consumer", tmp_path / "consumer")
+    shutil.copy(ROOT / "examples/classify.cpp", folder)
+    return folder
+
+
+@pytest.fixture
+def prefix(tmp_path):
+    run("cmake", "--install", BUILD, "--prefix", tmp_path / "prefix")
+    return tmp_path / "prefix"
+
+
+def check_classifies(*program):
+    assert run(*program, MLP).startswith("digit 0")
+
+
+def build_with_cmake(consumer, *options):
+    build = consumer / "build"
+    run("cmake", "-S", consumer, "-B", build, *options)
+    run("cmake", "--build", build, "-j", str(os.cpu_count()))
+
+    commands = (build / "compile_commands.json").read_text().splitlines()
+    (own,) = [line for line in commands if '"command"' in line and "classify.cpp" in line]
+    assert not re.search(r" -[mOWf]", own)
+    assert f"{ROOT}/include" not in own
+    assert not any("tests/core" in line or "cli/main.cpp" in line for line in commands)
+    return build / "classify"
+
+
+def build_with_flags(consumer, *flags):
+    run("c++", "-std=c++20", "classify.cpp", *flags, "-o", "classify", cwd=consumer)
+    return consumer / "classify"
+
+
+def test_find_package(consumer, prefix):
+    program = build_with_cmake(consumer, f"-DCMAKE_PREFIX_PATH={prefix}")
+    check_classifies(program)
+    # It is unoptimised, so it has shared inline functions, and none may come from wider kernels.
+    for processor in ("Nehalem", "Haswell"):
+        check_classifies("qemu-x86_64", "-cpu", processor, program)
+
+
+def test_a_cpack_archive(consumer, tmp_path):
+    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path / "packed", cwd=tmp_path)
+    (archive,) = (tmp_path / "packed").glob("weft-*.tar.gz")
+    with tarfile.open(archive) as members:
+        members.extractall(tmp_path / "elsewhere")
+    (prefix,) = (tmp_path / "elsewhere").iterdir()
+    check_classifies(build_with_cmake(consumer, f"-DCMAKE_PREFIX_PATH={prefix}"))
+    assert "ok" in run(prefix / "bin/weft", "verify", MLP, env={"WEFT_GPU_CACHE": "none"})
+
+
+def test_fetch_content(consumer):
+    commit = run("git", "rev-parse", "HEAD", cwd=ROOT).strip()
+    source = [f"-DWEFT_URL={ROOT.as_uri()}", f"-DWEFT_TAG={commit}"]
+    check_classifies(build_with_cmake(consumer, *source, "-DWEFT_DISPATCH_ISAS=sse2"))
+
+
+def test_pkg_config(consumer, prefix):
+    (found,) = prefix.rglob("weft.pc")
+    search = os.environ | {"PKG_CONFIG_PATH": str(found.parent)}
+    packages = ["weft-model", "weft-dispatch", "weft-gpu"]
+    flags = run("pkg-config", "--cflags", "--libs", *packages, env=search)
+    check_classifies(build_with_flags(consumer, *shlex.split(flags)))
+
+
+def test_an_include_path_alone(consumer):
+    shutil.copytree(ROOT / "include", consumer / "include")
+    check_classifies(build_with_flags(consumer, "-Iinclude", "-lcrypto"))
