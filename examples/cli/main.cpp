@@ -13,6 +13,18 @@
 
 namespace {
 
+std::string names_of(std::span<const weft::Parameter> parameters) {
+  std::string names;
+  for (const weft::Parameter& parameter : parameters) {
+    if (parameter.name != nullptr) {
+      names.append(names.empty() ? "" : ", ")
+          .append(parameter.name)
+          .append(parameter.optional ? "?" : "");
+    }
+  }
+  return names;
+}
+
 int kernels(const cli::Arguments& arguments) {
   weft::Context context;
   const std::string device = cli::use_gpu(context);
@@ -23,7 +35,10 @@ int kernels(const cli::Arguments& arguments) {
             << weft::available_cores() << " cores available\n"
             << "for the gpu back end, " << cli::printable(device) << '\n';
   for (const weft::Operator& op : operators) {
-    std::cout << '\n' << op.contract->name << '\n' << std::left;
+    std::cout << '\n'
+              << op.contract->name << '(' << names_of(op.contract->inputs) << ") -> "
+              << names_of(op.contract->outputs) << '\n'
+              << std::left;
     for (const weft::Kernel& kernel : context.registry().kernels(op)) {
       std::cout << "  " << std::setw(42) << kernel.name << std::setw(11) << kernel.backend
                 << (kernel.unavailable == nullptr ? "can run" : kernel.unavailable) << '\n';

@@ -1,4 +1,4 @@
-"""The shape of the source, the docs' code, and the ways to build against weft."""
+"""The shape of the source, and the headers under users' flags."""
 
 import os
 import re
@@ -6,7 +6,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from conftest import BUILD, MLP, ROOT
+from conftest import ROOT, run
 
 INCLUDE = ROOT / "include"
 HEADERS = sorted(path.relative_to(INCLUDE / "weft") for path in INCLUDE.rglob("*.hpp"))
@@ -46,12 +46,6 @@ def layer_of(header):
     return next(layer for layer in LAYERS if name.startswith(f"{layer}/"))
 
 
-def run(*command, **options):
-    result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
-
-
 def compile_text(text, *flags):
     warnings = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror"]
     command = ["c++", "-std=c++20", f"-I{INCLUDE}", *warnings, *flags, "-x", "c++", "-"]
@@ -64,25 +58,8 @@ def test_a_header_keeps_to_its_layer(header):
     layer = layer_of(header)
     allowed = {"core", layer} if layer in CORE_ONLY else set(LAYERS[: LAYERS.index(layer) + 1])
     assert {layer_of(name) for name in re.findall(r"#include <weft/(.*)>", text)} <= allowed
-    assert layer == "simd" or not re.search(r"xsimd::|\b_mm\d*_", text)
+    assert layer == "simd" or not re.search(r"xsimd::|\b_mm\d*_|\bwasm_[fiv]|\bv\w+q_[fsu]\d", text)
     assert layer == "platform" or not re.search(r"#include <(sys/|unistd|sched|dlfcn)", text)
-
-
-def test_the_docs_show_only_code_that_the_tests_run():
-    def squeezed(text):
-        return " ".join(text.split())
-
-    files = [*(ROOT / "examples").glob("*.cpp"), ROOT / "tests/docs.cpp"]
-    files += [ROOT / "tests/project/consumer/CMakeLists.txt", ROOT / "tests/gpu/device.cpp"]
-    tested = squeezed(" ".join(path.read_text() for path in files))
-    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
-    blocks = [
-        b for p in pages for b in re.findall(r"```(?:cpp|cmake)\n(.*?)```", p.read_text(), re.S)
-    ]
-    assert blocks
-    for block in blocks:
-        for paragraph in block.split("\n\n"):
-            assert squeezed(paragraph) in tested
 
 
 @pytest.mark.parametrize(
@@ -149,20 +126,3 @@ def test_each_header_compiles_alone():
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         assert "".join(pool.map(errors, HEADERS)) == ""
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("installed", [True, False], ids=["find_package", "add_subdirectory"])
-def test_a_consumer_builds_and_runs(tmp_path, installed):
-    if installed:
-        run("cmake", "--install", BUILD, "--prefix", tmp_path / "prefix")
-    source = f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix" if installed else f"-DWEFT_SOURCE={ROOT}"
-    options = [source, "-DWEFT_DISPATCH_ISAS=sse2"]
-    run("cmake", "-S", ROOT / "tests/project/consumer", "-B", tmp_path / "build", *options)
-    run("cmake", "--build", tmp_path / "build", "-j", str(os.cpu_count()))
-    assert run(tmp_path / "build" / "classify", MLP).startswith("digit 0")
-
-    commands = (tmp_path / "build" / "compile_commands.json").read_text().splitlines()
-    (own,) = [line for line in commands if '"command"' in line and "classify.cpp" in line]
-    assert not re.search(r" -[mOWf]", own)
-    assert not any("tests/core" in line or "cli/main.cpp" in line for line in commands)
