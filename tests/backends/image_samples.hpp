@@ -84,7 +84,7 @@ void conv_sample(Sample& s) {
   const Index groups = kind == depthwise ? (s.large ? 37 : std::max<Index>(1, s.edge(34)))
                        : is_deep         ? 1
                                          : random.among({1, 1, 1, 2, s.large ? 1 : 5});
-  Index inputs = s.large ? random.between(9, 12) : s.edge(9);
+  Index inputs = s.large ? random.between(9, 12) * (kind == one_by_one ? 9 : 1) : s.edge(9);
   Index outputs =
       s.large || random.one_in(8) ? random.between(33, 40) : s.edge(groups > 2 ? 5 : 17);
   if (kind == depthwise) {
@@ -92,6 +92,7 @@ void conv_sample(Sample& s) {
   } else if (is_deep) {
     inputs = kind == deep ? random.between(90, 140) : random.between(770, 790);
     outputs = s.edge(kind == deep ? 9 : 4);
+    s.may_broadcast = false;  // Winograd rounds even integers: see its cost in docs/convolution.md.
   }
   const int rank = kind == three_by_three || kind == deep || kind == square ? 2 : random_rank(s);
   weft::ConvAttributes attributes{.groups = groups, .activation = s.activation()};

@@ -23,6 +23,9 @@ class Sample {
   weft::testing::Tolerance winograd_tolerance;
 
   bool reads_output = false;
+  /// Broadcasting repeats one rounding error where the tolerances assume independent ones, so it is
+  /// tried on the exact samples.
+  bool may_broadcast = integers;
 
   Sample(unsigned number, bool is_large)
       : random{number}, integers{random.one_in(2)}, large{is_large}, seed{number} {}
@@ -96,11 +99,9 @@ class Sample {
   }
 
  private:
-  /// Broadcasting repeats one rounding error where the tolerances assume independent ones, so it is
-  /// tried on the exact samples.
   weft::TensorDesc describe(const weft::TensorDesc& like, bool input) {
-    return {like.dtype(), like.shape(), random_strides(random, like.shape(), input && integers),
-            like.layout()};
+    return {like.dtype(), like.shape(),
+            random_strides(random, like.shape(), input && may_broadcast), like.layout()};
   }
 
   float value(float range) {

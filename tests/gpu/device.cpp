@@ -191,6 +191,7 @@ TEST_CASE("Programs are kept on disk, and a damaged one is built again", "[gpu]"
   const auto builds = [](const std::filesystem::path& cache) {
     weft::Context context;
     const auto device = gpu::install(context, {.cache_folder = cache}).device;
+    REQUIRE(device != nullptr);
     Floats x({2}, {-1, 2});
     weft::relu(context, x, x);
     CHECK(values(x) == Values{0, 2});

@@ -69,7 +69,7 @@ weft::RunStatus run_between_margins(const weft::Call& call, const weft::Kernel& 
   for (weft::detail::Operand& operand : operands) {
     const weft::TensorDesc& desc = operand.desc;
     const std::span original{static_cast<std::uint8_t*>(operand.data) + desc.first_byte(),
-                             static_cast<std::size_t>(desc.end_byte() - desc.first_byte())};
+                             static_cast<std::size_t>(desc.span_bytes())};
     const auto margin =
         static_cast<Index>(1024 + reinterpret_cast<std::uintptr_t>(original.data()) % 64);
     weft::Tensor<std::uint8_t> before({std::ssize(original) + 2 * margin});

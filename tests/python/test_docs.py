@@ -45,7 +45,7 @@ def test_links_lead_somewhere():
         return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
     for page in PAGES:
-        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
             target = page.parent / file if file else page
             assert target.exists(), (page, file)
             assert not anchor or anchor in anchors(target), (page, file, anchor)

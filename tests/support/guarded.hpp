@@ -126,7 +126,7 @@ struct GuardedTensor {
   weft::OutputView view;
 
   GuardedTensor(const weft::TensorDesc& desc, bool at_end)
-      : pages{static_cast<std::size_t>(desc.end_byte() - desc.first_byte())},
+      : pages{static_cast<std::size_t>(desc.span_bytes())},
         view{at_end ? pages.end() - desc.end_byte() : pages.begin() - desc.first_byte(), desc} {}
 
   template <class Next>

@@ -72,6 +72,7 @@ class TensorDesc {
   /// Every element lies in [first_byte, end_byte), counted from element (0, ..., 0).
   [[nodiscard]] Index first_byte() const { return first_byte_; }
   [[nodiscard]] Index end_byte() const { return end_byte_; }
+  [[nodiscard]] Index span_bytes() const { return end_byte_ - first_byte_; }
 
   /// The size of an axis; a negative axis counts from the end. Axes beyond the rank have size 1,
   /// as broadcasting reads them.

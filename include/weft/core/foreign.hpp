@@ -60,13 +60,13 @@ WEFT_COLD inline DType dlpack_dtype(int code, int bits, int lanes) {
 /// Of a std::mdspan with a strided layout and plain pointers.
 template <detail::StridedMdspan Span>
 TensorView<typename Span::element_type> view_of(const Span& span, Layout layout = Layout::plain) {
-  return [&]<std::size_t... Axis>(std::index_sequence<Axis...>) {
+  return [&]<std::size_t... Axis>(const auto& mapping, std::index_sequence<Axis...>) {
     // A mapping need not put the first element first.
-    const auto first = span.size() == 0 ? 0 : span.mapping()((Axis * 0)...);
+    const auto first = span.size() == 0 ? 0 : mapping((Axis * 0)...);
     return TensorView<typename Span::element_type>{span.data_handle() + first,
                                                    Shape{span.extent(Axis)...},
-                                                   Strides{span.stride(Axis)...}, layout};
-  }(std::make_index_sequence<Span::rank()>{});
+                                                   Strides{mapping.stride(Axis)...}, layout};
+  }(span.mapping(), std::make_index_sequence<Span::rank()>{});
 }
 
 /// Of an Eigen matrix or array, or a map, block or transpose of one. A vector has one axis.

@@ -81,7 +81,7 @@ class Partition {
     for (const Use& use : uses) {
       if (use.is_port && !std::exchange(valid[use.root].home, true)) {
         const TensorDesc& desc = use.home->desc;
-        if (desc.on_device() && desc.end_byte() - desc.first_byte() != desc.bytes()) {
+        if (desc.on_device() && desc.span_bytes() != desc.bytes()) {
           fail(
               {"an output that the CPU computes for a device can have no gaps, but one is ", desc});
         }
@@ -128,7 +128,7 @@ class Partition {
     Buffer& buffer =
         mirrors_.try_emplace({use.root, desc.on_device()}, desc.on_device() ? host_ : device_)
             .first->second;
-    buffer.reserve(desc.end_byte() - desc.first_byte());
+    buffer.reserve(desc.span_bytes());
     return buffer.data() - desc.first_byte();
   }
 

@@ -72,7 +72,7 @@ class Profiler {
   /// Its bytes are counted once, on the device's side.
   static Profile::Step describe(const Transfer& transfer) {
     const TensorDesc& desc = transfer.home->desc;
-    const Index bytes = desc.end_byte() - desc.first_byte();
+    const Index bytes = desc.span_bytes();
     return {.op = transfer.name(),
             .kernel = transfer.name(),
             .backend = "transfer",
@@ -127,7 +127,7 @@ class Profiler {
       } else if (i == 0 && (node.is(gather_contract) || node.is(slice_contract))) {
         found.bytes_read += found.bytes_written;
       } else {  // A broadcast view has fewer bytes than elements.
-        found.bytes_read += smaller(input.bytes(), input.end_byte() - input.first_byte());
+        found.bytes_read += smaller(input.bytes(), input.span_bytes());
       }
     }
     return found;

@@ -87,8 +87,6 @@ class Device final : public detail::Accelerator {
     return *static_cast<const Recipe*>(kernel.data);
   }
 
-  static Index span_of(const TensorDesc& desc) { return desc.end_byte() - desc.first_byte(); }
-
   void* allocate(std::size_t bytes) override { return pool_.take(bytes); }
   void deallocate(void* memory, std::size_t /*bytes*/) noexcept override {
     pool_.give_back(memory);
@@ -163,7 +161,7 @@ class Device final : public detail::Accelerator {
         continue;
       }
       if (!desc.on_device() && !holds(address)) {
-        address = borrow(span_of(desc)) - desc.first_byte();
+        address = borrow(desc.span_bytes()) - desc.first_byte();
         if (binding.is_read) {
           copy_up(desc, operand.data, address);
         }
@@ -193,7 +191,7 @@ class Device final : public detail::Accelerator {
     std::shared_ptr<void> copy = constants_[key].lock();
     if (const TensorDesc& desc = elements.desc(); copy == nullptr) {
       const auto buffer = std::make_shared<detail::Buffer>(this);
-      buffer->reserve(detail::larger(span_of(desc), 1));
+      buffer->reserve(detail::larger(desc.span_bytes(), 1));
       copy = {buffer, buffer->data() - desc.first_byte()};
       copy_up(desc, elements.data(), copy.get());
       constants_[key] = copy;
@@ -215,7 +213,7 @@ class Device final : public detail::Accelerator {
   void copy_up(const TensorDesc& desc, const void* from, void* to) {
     if (desc.count() > 0) {
       queue_.write(static_cast<const std::byte*>(from) + desc.first_byte(),
-                   place_of(to, desc.first_byte()), span_of(desc));
+                   place_of(to, desc.first_byte()), desc.span_bytes());
     }
   }
 
@@ -225,11 +223,11 @@ class Device final : public detail::Accelerator {
       return;
     }
     const Place first = place_of(from, desc.first_byte());
-    if (span_of(desc) == desc.bytes()) {
-      return queue_.read(first, static_cast<std::byte*>(to) + desc.first_byte(), span_of(desc));
+    if (desc.span_bytes() == desc.bytes()) {
+      return queue_.read(first, static_cast<std::byte*>(to) + desc.first_byte(), desc.span_bytes());
     }
-    std::vector<std::byte> whole(span_of(desc));
-    queue_.read(first, whole.data(), span_of(desc));
+    std::vector<std::byte> whole(desc.span_bytes());
+    queue_.read(first, whole.data(), desc.span_bytes());
     detail::gpu::copy_between({whole.data() - desc.first_byte(), desc.with_device(false)},
                               {to, desc.with_device(false)});
   }

@@ -213,8 +213,7 @@ class Source {
                    const TensorDesc& desc) {
     const auto [stored, loaded, access] =
         detail::gpu::names_of((desc.present() ? desc : problem_.output(0)).dtype());
-    const Index span =
-        (desc.end_byte() - desc.first_byte()) / detail::larger(size_of(desc.dtype()), 1);
+    const Index span = desc.span_bytes() / detail::larger(size_of(desc.dtype()), 1);
     needs_long_ = needs_long_ || detail::larger(desc.count(), span) >= largest_int;
     commands_.bindings.push_back(binding);
     detail::append(parameters_, {", __global ", binding.kind == Kind::input ? "const " : "", stored,
