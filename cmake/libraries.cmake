@@ -49,6 +49,12 @@ if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   list(APPEND weft_flags_avx512 -Wa,-muse-unaligned-vector-move)
 endif()
 
+# For hot code under a sanitizer. Marking the scope of every inlined temporary takes minutes for each object.
+set(weft_sanitized_flags -O1)
+if(CMAKE_CXX_FLAGS MATCHES "sanitize=address")
+  list(APPEND weft_sanitized_flags -fno-sanitize-address-use-after-scope)
+endif()
+
 if(MSVC OR CMAKE_OSX_ARCHITECTURES)
   set(weft_isas "")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
@@ -77,8 +83,7 @@ if(weft_isas)
       target_compile_definitions(weft-${isa} PRIVATE WEFT_LEFT_OUT)
     endif()
     if(WEFT_SANITIZED)
-      # Marking the scope of every inlined temporary takes GCC five minutes for each object.
-      target_compile_options(weft-${isa} PRIVATE -O1 -fno-sanitize-address-use-after-scope)
+      target_compile_options(weft-${isa} PRIVATE ${weft_sanitized_flags})
     endif()
     target_link_libraries(weft-${isa} PRIVATE weft)
     set_target_properties(weft-${isa} PROPERTIES POSITION_INDEPENDENT_CODE ON

@@ -25,8 +25,7 @@ weft_program(weft-tests SOURCES backends/differential.cpp LIBRARIES test-support
 set_target_properties(weft-tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 # Unoptimised, filling and checking the random samples takes many minutes under a sanitizer.
 if(WEFT_SANITIZED)
-  set_source_files_properties(backends/differential.cpp PROPERTIES COMPILE_OPTIONS
-                                                                   "-O1;-fno-sanitize-address-use-after-scope")
+  set_source_files_properties(backends/differential.cpp PROPERTIES COMPILE_OPTIONS "${weft_sanitized_flags}")
 endif()
 
 weft_add_to_tests(

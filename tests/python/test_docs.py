@@ -91,7 +91,8 @@ def test_the_reference_has_every_public_name():
 def test_the_operator_table_is_the_registrys():
     def methods(kernels, backend):
         names = (line.split()[0] for line in kernels if line.split()[1] == backend)
-        short = (re.sub(r"(?<!winograd)_\d+x\d+", "", ".".join(n.split(".")[1:-1])) for n in names)
+        particular = r"^\w+\.|(?<!winograd)_\d+x\d+|\.(sse2|avx2|avx512|vnni|amx|gpu)$"
+        short = (re.sub(particular, "", name) for name in names)
         return ", ".join(dict.fromkeys(short))
 
     table = OPERATOR_TABLE

@@ -96,13 +96,14 @@ inline std::string format_trace(const Profile& profile) {
 inline std::string to_string(const Profile& profile) {
   std::ostringstream out;
   out.imbue(std::locale::classic());
-  out << std::fixed << std::setprecision(1);
+  out << std::fixed;
+  const auto time_digits = std::setprecision(profile.nanoseconds < 1e5 ? 3 : 1);
   const auto row = [&](auto time, auto share, auto moved, auto workspace,
                        const std::string& backend, const std::string& kernel,
                        const std::string& nodes) {
-    out << std::right << std::setw(10) << time << std::setw(6) << share << std::setw(11) << moved
-        << std::setw(10) << workspace << "  " << std::left << std::setw(10) << backend
-        << std::setw(40) << kernel << ' ' << nodes << '\n';
+    out << std::right << time_digits << std::setw(10) << time << std::setprecision(1)
+        << std::setw(6) << share << std::setw(11) << moved << std::setw(10) << workspace << "  "
+        << std::left << std::setw(10) << backend << std::setw(40) << kernel << ' ' << nodes << '\n';
   };
   double total = 0;
   for (const Profile::Step& step : profile.steps) {
@@ -122,8 +123,9 @@ inline std::string to_string(const Profile& profile) {
   out << '\n'
       << profile.nodes << (profile.nodes == 1 ? " node runs as " : " nodes run as ")
       << profile.steps.size() << (profile.steps.size() == 1 ? " step, in " : " steps, in ")
-      << profile.nanoseconds / 1e3 << " us end to end; arena " << kib(profile.arena_bytes)
-      << " KiB, workspace " << kib(profile.workspace_bytes) << " KiB\n"
+      << time_digits << profile.nanoseconds / 1e3 << std::setprecision(1)
+      << " us end to end; arena " << kib(profile.arena_bytes) << " KiB, workspace "
+      << kib(profile.workspace_bytes) << " KiB\n"
       << (profile.device.empty() ? "" : "device: " + profile.device + "\n");
   return out.str();
 }

@@ -31,6 +31,7 @@ constexpr std::array<Kernel, M + N> operator+(const std::array<Kernel, M>& first
 }
 
 /// Fills in the name, the back end and, unless the kernel needs an extension, the instruction set.
+/// The kernel points into `name`, which must be a constant of its own.
 constexpr Kernel cpu_kernel(const KernelName& name, Kernel kernel) {
   kernel.name = name.text;
   kernel.backend = "cpu";
