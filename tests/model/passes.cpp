@@ -84,7 +84,7 @@ void check_untouched(Switch pass, const weft::Shape& shape, const std::string& t
 const std::string deviation = "m = ReduceMean x [-1]; d = Sub x m;";
 
 /// As BERT's export has it, for x[batch, token, 24].
-const std::string heads = R"(
+const std::string split_heads = R"(
   s = Shape x end=2; n = Concat s [3,8] axis=0; flat = Concat s [24] axis=0
   a = MatMul x wq:24x24; a4 = Reshape a n; q = Transpose a4 perm=[0,2,1,3]
   b = MatMul x wk:24x24; b4 = Reshape b n; k = Transpose b4 perm=[0,2,3,1]
@@ -98,8 +98,8 @@ const std::string joined = R"(
 const char* const blocks[] = {
     "$r = Conv $a w:8x8x1x1",
     "$r = Conv $a w:8x1x3x3 b:8 group=8 pads=[1,1,1,1]",
-    "$c = Conv $a w:8x4x1x3 group=2 pads=[0,1,0,1]; $r = BatchNormalization $c s:8 t:8 m:8 "
-    "v:8:f32:2",
+    ("$c = Conv $a w:8x4x1x3 group=2 pads=[0,1,0,1];"
+     "$r = BatchNormalization $c s:8 t:8 m:8 v:8:f32:2"),
     "$c = ConvTranspose $a w:8x8x1x1; $d = Add $c $b; $r = Clip $d -1 2",
     "$r = MaxPool $a kernel_shape=[2,2] pads=[0,0,1,1]",
     "$r = MatMul $a w:8x8",
@@ -213,16 +213,17 @@ TEST_CASE("Attention is recognised, and needs no copy", "[model]") {
   const std::string direct = "matmul matmul matmul attention matmul";
   const std::string masked =
       "z = MatMul q k; d = Div z 28; e = Add m:1x1x1x19 d; p = Softmax e axis=3";
-  check_pass(pass, {2, 19, 24}, heads + masked + joined, direct);
-  check_pass(&weft::SessionOptions::drop_copies, {2, 19, 24}, heads + masked + joined, direct);
+  check_pass(pass, {2, 19, 24}, split_heads + masked + joined, direct);
+  check_pass(&weft::SessionOptions::drop_copies, {2, 19, 24}, split_heads + masked + joined,
+             direct);
   check_pass(pass, {2, 19, 24},
-             heads +
+             split_heads +
                  "qs = Mul q 0.2; ks = Mul k 0.2; z = MatMul qs ks; u = Softmax z;"
                  "nan = IsNaN u; p = Where nan 0 u" +
                  joined,
              direct);
   check_pass(pass, {2, 19, 24},
-             heads +
+             split_heads +
                  "z = MatMul q k; d = Mul z 0.1; seen = Greater m:19x19 -0.5;"
                  "low = Log 0; e = Where seen d low; f = Add e m:19; p = Softmax f" +
                  joined,
@@ -230,13 +231,14 @@ TEST_CASE("Attention is recognised, and needs no copy", "[model]") {
   check_pass(pass, {2, 19, 8},
              "k = Transpose x perm=[0,2,1]; z = MatMul x k; p = Softmax z; y = MatMul p x",
              "attention");
-  check_untouched(pass, {2, 19, 24}, heads + "z = MatMul q k; p = Softmax z axis=2" + joined);
-  check_untouched(pass, {2, 19, 24}, heads + "z = MatMul q k; p = Softmax z; y2 = Neg p" + joined);
+  check_untouched(pass, {2, 19, 24}, split_heads + "z = MatMul q k; p = Softmax z axis=2" + joined);
+  check_untouched(pass, {2, 19, 24},
+                  split_heads + "z = MatMul q k; p = Softmax z; y2 = Neg p" + joined);
 }
 
 TEST_CASE("Attention is left alone where a number replaces a score, which may be NaN", "[model]") {
   check_untouched(&weft::SessionOptions::recognise_attention, {2, 19, 24},
-                  heads +
+                  split_heads +
                       "z = MatMul q k; seen = Greater m:19 0; e = Where seen z -3e38;"
                       "p = Softmax e" +
                       joined);
@@ -376,7 +378,7 @@ TEST_CASE("Shapes may change, and one that has been met allocates nothing", "[mo
   const std::string causal = R"(
     len = Gather s [1]; size = Concat len len axis=0; zeros = ConstantOfShape size
     low = Sub zeros 1e9; mask = Trilu low [1]; z = MatMul q k; e = Add z mask; p = Softmax e)";
-  const weft::Model model = text_model(heads + causal + joined, {"batch", "tokens", 24});
+  const weft::Model model = text_model(split_heads + causal + joined, {"batch", "tokens", 24});
   const weft::Context context{{.threads = 2}};
   auto session = model.prepare(context, {{"batch", 9}, {"tokens", 20}});
   CHECK(steps_of(session) == "matmul matmul matmul attention matmul");

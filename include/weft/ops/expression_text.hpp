@@ -83,7 +83,7 @@ class ExpressionParser {
       return Term::input(static_cast<int>(index));
     }
     if (word == "inf" || word == "-inf") {
-      return word == "inf" ? INFINITY : -INFINITY;
+      return word == "inf" ? HUGE_VAL : -HUGE_VAL;
     }
     if (double number = 0; read_whole(token, number)) {
       return number;
