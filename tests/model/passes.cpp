@@ -122,10 +122,10 @@ const char* const blocks[] = {
     "$s = Sigmoid $a; $r = Mul $a $s",
     "$u = Div $a 1.4142135; $e = Erf $u; $g = Add $e 1; $h = Mul $a $g; $r = Mul $h 0.5",
     "$m = ReduceMax $a [2]; $d = Sub $a $m; $e = Exp $d; $s = ReduceSum $e [2]; $r = Div $e $s",
-    "$m = ReduceMean $a [-1]; $d = Sub $a $m; $p = Pow $d 2; $v = ReduceMean $p [-1];"
-    "$e = Add $v 0.1; $s = Sqrt $e; $n = Div $d $s; $r = Mul $n w:8",
-    "$k = Transpose $b perm=[0,1,3,2]; $z = MatMul $a $k; $s = Mul $z 0.1; $m = Add $s m:8x8;"
-    "$p = Softmax $m; $r = MatMul $p $b",
+    ("$m = ReduceMean $a [-1]; $d = Sub $a $m; $p = Pow $d 2; $v = ReduceMean $p [-1];"
+     "$e = Add $v 0.1; $s = Sqrt $e; $n = Div $d $s; $r = Mul $n w:8"),
+    ("$k = Transpose $b perm=[0,1,3,2]; $z = MatMul $a $k; $s = Mul $z 0.1; $m = Add $s m:8x8;"
+     "$p = Softmax $m; $r = MatMul $p $b"),
 };
 
 /// Now and then a value inside a block is an output too, which must keep it from being fused away.

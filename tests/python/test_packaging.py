@@ -62,7 +62,8 @@ def test_a_cpack_archive(consumer, tmp_path):
         members.extractall(tmp_path / "elsewhere")
     (prefix,) = (tmp_path / "elsewhere").iterdir()
     check_classifies(build_with_cmake(consumer, f"-DCMAKE_PREFIX_PATH={prefix}"))
-    assert "ok" in run(prefix / "bin/weft", "verify", MLP, env={"WEFT_GPU_CACHE": "none"})
+    no_cache = os.environ | {"WEFT_GPU_CACHE": "none"}
+    assert "ok" in run(prefix / "bin/weft", "verify", MLP, env=no_cache)
 
 
 def test_fetch_content(consumer):
