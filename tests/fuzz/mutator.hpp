@@ -251,7 +251,7 @@ class Mutator {
   void add_node() {
     const weft::detail::OnnxOperator entry = one_of(weft::detail::onnx_operators);
     std::string node = weft::detail::join({"; y", random_.between(6, 99), " = ", entry.name});
-    for (Index left = std::min<std::size_t>(entry.most_inputs, 3); left > 0; --left) {
+    for (auto left = std::min<std::size_t>(entry.most_inputs, 3); left > 0; --left) {
       node += left > 1 || random_.one_in(2) ? " " + operand() : "";
     }
     text_ += node;
