@@ -30,10 +30,10 @@ class Mutator {
   }
 
   /// Makes an output of this model the first input of the other.
-  std::string followed_by(std::string other) {
+  std::string followed_by(const std::string& other) {
     const std::string link = weft::detail::join({" t", random_.between(0, 9), " "});
     std::string all;
-    for (const std::string& word : parts_of(std::exchange(other, {}), " ")) {
+    for (const std::string& word : parts_of(other, " ")) {
       const bool is_input = word == "x" || word == "x;" || word.starts_with("x:");
       all += !is_input ? word + " " : word.ends_with(';') ? link + "; " : link;
     }

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include <weft/io/manifest.hpp>
+#include <weft/model/graph.hpp>
 #include <weft/ops/attention.hpp>
 #include <weft/ops/matmul_shape.hpp>
 #include <weft/ops/tree_ensemble.hpp>
@@ -13,9 +13,8 @@ namespace weft::detail {
 /// Work is counted in elements read or written. Each stage of loading has a budget of its own.
 class Budget {
  public:
-  Budget(const Manifest& manifest, const Limits& limits)
-      : limit_{smaller(limits.constant_work, largest_size)} {
-    for (const Manifest::Weight& weight : manifest.tensors) {
+  explicit Budget(const Graph& graph) : limit_{smaller(graph.limits.constant_work, largest_size)} {
+    for (const Manifest::Weight& weight : graph.manifest.tensors) {
       limit_ = smaller(limit_ + work_per_weight * smaller(weight.desc.count(), largest_size / 8),
                        largest_size);
     }

@@ -17,10 +17,7 @@ class GraphBuilder {
  public:
   /// The graph has its manifest, its limits and the built-in operators. `own` are the user's.
   GraphBuilder(Graph& graph, WeightTable weights, std::span<const Operator> own)
-      : graph_{graph},
-        weights_{std::move(weights)},
-        own_{own},
-        budget_{graph.manifest, graph.limits} {}
+      : graph_{graph}, weights_{std::move(weights)}, own_{own}, budget_{graph} {}
 
   void build() {
     const Manifest& manifest = graph_.manifest;

@@ -56,6 +56,15 @@ class NodeProblem {
     return result;
   }
 
+  /// Sets its outputs' places among `values`.
+  void infer_outputs(std::span<Operand> values) const {
+    for (std::size_t i = 0; i < node_.outputs.size(); ++i) {
+      if (const ValueId value = node_.outputs[i]; value != absent_value) {
+        values[value] = infer(i);
+      }
+    }
+  }
+
   /// Its outputs' descriptors are among `values`.
   [[nodiscard]] double work(std::span<const Operand> values) const {
     Operand outputs[max_operands];
@@ -115,11 +124,7 @@ class Inference {
         node.apply(*setting, {values[value].data, values[value].desc});
       }
       NodeProblem problem{node, values};
-      for (std::size_t i = 0; i < node.outputs.size(); ++i) {
-        if (const ValueId value = node.outputs[i]; value != absent_value) {
-          values[value] = problem.infer(i);
-        }
-      }
+      problem.infer_outputs(values);
       if (node.decides_shapes && !node.is_view) {
         budget.spend("working out shapes", has_budget_ ? problem.work(values) : 0);
         compute(node, problem);

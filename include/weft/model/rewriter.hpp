@@ -43,10 +43,7 @@ class Rewriter {
 
   /// Nothing is fused into a node that stands for one of `kept_apart`.
   Rewriter(const Graph& graph, Program& program, const std::set<std::size_t>& kept_apart)
-      : graph_{graph},
-        program_{program},
-        kept_apart_{kept_apart},
-        budget_{graph.manifest, graph.limits} {}
+      : graph_{graph}, program_{program}, kept_apart_{kept_apart}, budget_{graph} {}
 
   /// Calls `pass` for each step in turn.
   void run(Pass pass) {

@@ -25,7 +25,7 @@ class Schedule {
         inference_{program.values.size(), graph, context.options().allocator},
         port_of_(program.values.size()),
         arena_needs_(program.values.size()),
-        budget_{graph.manifest, graph.limits},
+        budget_{graph},
         runs_in_place_{runs_in_place},
         arena_{context.options().allocator},
         workspace_{context.options().allocator},

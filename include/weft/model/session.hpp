@@ -184,7 +184,7 @@ class Session {
         unsuited = schedule_->refuser()->origins;
       }
     }
-    detail::Budget budget{manifest(), graph_->limits};
+    detail::Budget budget{*graph_};
     detail::Program program = detail::infer_graph(*graph_, ports_, sizes_, budget);
     kept_apart_.merge(unsuited);
     schedule_.emplace(*context_, *graph_,

@@ -179,7 +179,7 @@ inline void check_shapes(const Graph& graph) {
   if (graph.is_shaped_by_inputs || ones.size() > 1 || ones != batch_symbols(manifest)) {
     return;
   }
-  Budget budget{manifest, graph.limits};
+  Budget budget{graph};
   std::exception_ptr refusal;
   std::size_t farthest = 0;
   for (const Index size : ones.empty() ? std::set<Index>{1} : likely_sizes(manifest)) {

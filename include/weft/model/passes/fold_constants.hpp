@@ -15,7 +15,7 @@ class ConstantFolder {
         are_outputs_{graph.are_outputs(graph.value_count)},
         values_(graph.value_count),
         known_(graph.value_count),
-        budget_{graph.manifest, graph.limits} {}
+        budget_{graph} {}
 
   /// A user's operator is left to run, because it may do more than compute its result. So is a node
   /// that is past the budget.
@@ -60,11 +60,7 @@ class ConstantFolder {
       known_[node.outputs[0]] = node.inputs[0].constant->viewed_as(problem.infer(0).desc);
       return true;
     }
-    for (std::size_t i = 0; i < node.outputs.size(); ++i) {
-      if (const ValueId value = node.outputs[i]; value != absent_value) {
-        values_[value] = problem.infer(i);
-      }
-    }
+    problem.infer_outputs(values_);
     if (!budget_.try_spend(problem.work(values_))) {
       return false;
     }
