@@ -9,8 +9,12 @@ DTYPES: dict[int, str] = {
     TensorProto.BFLOAT16: "bf16",
     TensorProto.INT8: "i8",
     TensorProto.UINT8: "u8",
+    TensorProto.INT16: "i16",
+    TensorProto.UINT16: "u16",
     TensorProto.INT32: "i32",
+    TensorProto.UINT32: "u32",
     TensorProto.INT64: "i64",
+    TensorProto.UINT64: "u64",
     TensorProto.BOOL: "bool",
 }
 

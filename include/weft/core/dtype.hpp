@@ -11,7 +11,22 @@
 namespace weft {
 
 /// `none` is the type of an absent operand.
-enum class DType : std::uint8_t { none, f32, f64, f16, bf16, i8, u8, i32, i64, boolean };
+enum class DType : std::uint8_t {
+  none,
+  f32,
+  f64,
+  f16,
+  bf16,
+  i8,
+  u8,
+  i32,
+  i64,
+  boolean,
+  i16,
+  u16,
+  u32,
+  u64
+};
 
 namespace detail {
 
@@ -23,7 +38,8 @@ struct DTypeInfo {
 inline constexpr DTypeInfo dtype_names[] = {
     {DType::none, "none"}, {DType::f32, "f32"},      {DType::f64, "f64"}, {DType::f16, "f16"},
     {DType::bf16, "bf16"}, {DType::i8, "i8"},        {DType::u8, "u8"},   {DType::i32, "i32"},
-    {DType::i64, "i64"},   {DType::boolean, "bool"},
+    {DType::i64, "i64"},   {DType::boolean, "bool"}, {DType::i16, "i16"}, {DType::u16, "u16"},
+    {DType::u32, "u32"},   {DType::u64, "u64"},
 };
 
 template <class T>
@@ -44,6 +60,14 @@ consteval DType dtype_for() {
     return DType::i32;
   } else if constexpr (std::is_same_v<T, std::int64_t>) {
     return DType::i64;
+  } else if constexpr (std::is_same_v<T, std::int16_t>) {
+    return DType::i16;
+  } else if constexpr (std::is_same_v<T, std::uint16_t>) {
+    return DType::u16;
+  } else if constexpr (std::is_same_v<T, std::uint32_t>) {
+    return DType::u32;
+  } else if constexpr (std::is_same_v<T, std::uint64_t>) {
+    return DType::u64;
   } else {
     static_assert(std::is_same_v<T, bool>, "not an element type of weft");
     return DType::boolean;
@@ -60,12 +84,16 @@ WEFT_INLINE constexpr Index size_of(DType dtype) {
   switch (dtype) {
     case DType::f64:
     case DType::i64:
+    case DType::u64:
       return 8;
     case DType::f32:
     case DType::i32:
+    case DType::u32:
       return 4;
     case DType::f16:
     case DType::bf16:
+    case DType::i16:
+    case DType::u16:
       return 2;
     case DType::none:
       return 0;
@@ -85,6 +113,10 @@ constexpr const char* dtype_name = dtype_names[static_cast<int>(dtype_of<T>)].na
 
 constexpr bool is_byte(DType dtype) {
   return dtype == DType::u8 || dtype == DType::i8;
+}
+
+constexpr bool is_unsigned(DType dtype) {
+  return dtype == DType::u8 || dtype == DType::u16 || dtype == DType::u32 || dtype == DType::u64;
 }
 
 }  // namespace detail

@@ -44,8 +44,9 @@ concept DlTensor = requires(const T& tensor) {
 /// For a DLDataType.
 WEFT_COLD inline DType dlpack_dtype(int code, int bits, int lanes) {
   constexpr std::pair<int, DType> codes[] = {
-      {0, DType::i8},  {0, DType::i32}, {0, DType::i64},  {1, DType::u8},     {2, DType::f16},
-      {2, DType::f32}, {2, DType::f64}, {4, DType::bf16}, {6, DType::boolean}};
+      {0, DType::i8},  {0, DType::i32}, {0, DType::i64},  {1, DType::u8},      {2, DType::f16},
+      {2, DType::f32}, {2, DType::f64}, {4, DType::bf16}, {6, DType::boolean}, {0, DType::i16},
+      {1, DType::u16}, {1, DType::u32}, {1, DType::u64}};
   for (const auto& [its_code, dtype] : codes) {
     if (code == its_code && bits == 8 * size_of(dtype) && lanes == 1) {
       return dtype;

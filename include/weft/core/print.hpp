@@ -19,12 +19,12 @@ template <class Stream>
 void print_from(Stream& out, const InputView& view, int axis, Index offset) {
   const TensorDesc& desc = view.desc();
   if (axis == desc.rank()) {
-    if (desc.dtype() == DType::i64) {
-      out << static_cast<const std::int64_t*>(view.data())[offset];
-    } else if (desc.dtype() == DType::i32) {
-      out << static_cast<const std::int32_t*>(view.data())[offset];
-    } else {
+    if (desc.dtype() == DType::u64) {
+      out << static_cast<const std::uint64_t*>(view.data())[offset];
+    } else if (is_floating(desc.dtype())) {
       out << value_at(desc.dtype(), view.data(), offset);
+    } else {
+      out << integer_at(desc.dtype(), view.data(), offset);
     }
     return;
   }

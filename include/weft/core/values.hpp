@@ -25,6 +25,14 @@ WEFT_NOINLINE inline double value_at(DType dtype, const void* data, Index offset
       return static_cast<const std::int32_t*>(data)[offset];
     case DType::i64:
       return static_cast<double>(static_cast<const std::int64_t*>(data)[offset]);
+    case DType::i16:
+      return static_cast<const std::int16_t*>(data)[offset];
+    case DType::u16:
+      return static_cast<const std::uint16_t*>(data)[offset];
+    case DType::u32:
+      return static_cast<const std::uint32_t*>(data)[offset];
+    case DType::u64:
+      return static_cast<double>(static_cast<const std::uint64_t*>(data)[offset]);
     default:
       return static_cast<const std::uint8_t*>(data)[offset];
   }
@@ -46,20 +54,30 @@ WEFT_NOINLINE inline void set_value_at(DType dtype, void* data, Index offset, do
       static_cast<float*>(data)[offset] = static_cast<float>(value);
       break;
     case DType::i32:
-      static_cast<std::int32_t*>(data)[offset] = static_cast<std::int32_t>(value);
+    case DType::u32:
+      static_cast<std::int32_t*>(data)[offset] =
+          static_cast<std::int32_t>(static_cast<Index>(value));
       break;
     case DType::i64:
       static_cast<std::int64_t*>(data)[offset] = static_cast<std::int64_t>(value);
+      break;
+    case DType::u64:
+      static_cast<std::uint64_t*>(data)[offset] = static_cast<std::uint64_t>(value);
+      break;
+    case DType::i16:
+    case DType::u16:
+      static_cast<std::int16_t*>(data)[offset] = static_cast<std::int16_t>(static_cast<int>(value));
       break;
     default:
       static_cast<std::uint8_t*>(data)[offset] = static_cast<std::uint8_t>(static_cast<int>(value));
   }
 }
 
-/// For the integer types and bool. A double cannot hold every i64.
+/// For the integer types and bool. A double cannot hold every i64. A u64 keeps its bits, so the
+/// upper half of its range comes out negative.
 WEFT_ON_DEMAND
 WEFT_NOINLINE Index integer_at(DType dtype, const void* data, Index offset) {
-  if (dtype == DType::i64) {
+  if (dtype == DType::i64 || dtype == DType::u64) {
     return static_cast<const std::int64_t*>(data)[offset];
   }
   const auto value = static_cast<Index>(value_at(dtype, data, offset));
@@ -69,13 +87,15 @@ WEFT_NOINLINE Index integer_at(DType dtype, const void* data, Index offset) {
 /// What is left of an integer in a type that keeps only its low bits.
 constexpr Index wrapped(Index value, DType dtype) {
   const auto unused_bits = 64 - 8 * size_of(dtype);
-  return dtype == DType::u8 ? value & 255 : value << unused_bits >> unused_bits;
+  const auto high_bits = static_cast<std::uint64_t>(value) << unused_bits;
+  return is_unsigned(dtype) ? static_cast<Index>(high_bits >> unused_bits)
+                            : static_cast<Index>(high_bits) >> unused_bits;
 }
 
 /// An integer type keeps the low bits, and a floating-point type the nearest value.
 WEFT_ON_DEMAND
 WEFT_NOINLINE void set_integer_at(DType dtype, void* data, Index offset, Index value) {
-  if (dtype == DType::i64) {
+  if (dtype == DType::i64 || dtype == DType::u64) {
     static_cast<std::int64_t*>(data)[offset] = value;
   } else if (dtype == DType::f32) {
     static_cast<float*>(data)[offset] = static_cast<float>(value);

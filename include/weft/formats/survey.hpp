@@ -169,33 +169,30 @@ class Survey final : public Expander {
     return value_for(elements.desc().dtype(), constant_of(AnyTensor{elements}).constant);
   }
 
+  [[nodiscard]] DType type_of(Value value) const override {
+    if (value.present() && value.owner != this) {
+      fail({"a value is from another builder"});
+    }
+    return value.present() ? types_[value.number] : DType::none;
+  }
+
   WEFT_COLD std::vector<Value> emit(const Operator& op, const Composite& use,
                                     const std::vector<bool>& wanted) override {
     check_limit("nodes, with those that this one becomes", ++emitted_ / operators_per_node, "nodes",
                 model_.limits.nodes);
     const Contract& contract = *op.contract;
-    std::vector<DType> inputs;
-    bool are_known = true;
-    for (const Value input : use.inputs.empty() ? use.shape_operands : use.inputs) {
-      if (input.present() && input.owner != this) {
-        fail({"a value is from another builder"});
-      }
-      inputs.push_back(input.present() ? types_[input.number] : DType::none);
-      are_known = are_known && input.present() == (inputs.back() != DType::none);
-    }
-    check_types(contract, inputs);
+    const InputTypes inputs{*this, use};
+    check_types(contract, inputs.types);
     // A program that writes its own manifests may also bring a kernel, when it prepares the model.
-    if (is_from_onnx_ && !inputs.empty()) {
-      check_type(contract, 0, inputs[0], contract.types.with_kernels);
+    if (is_from_onnx_ && !inputs.types.empty()) {
+      check_type(contract, 0, inputs.types[0], contract.types.with_kernels);
     }
     if (&contract == &same_view) {
       return use.inputs;  // A weight stays one, as it does in the builder.
     }
     std::vector<Value> results;
     while (results.size() < wanted.size()) {
-      const void* attributes = use.given_attributes.data();
-      results.push_back(value_for(
-          are_known ? output_type(contract, inputs, attributes, results.size()) : DType::none));
+      results.push_back(value_for(inputs.of_output(contract, use, results.size())));
     }
     return results;
   }

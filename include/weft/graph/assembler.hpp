@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include <weft/graph/element_types.hpp>
 #include <weft/graph/node_forms.hpp>
 #include <weft/graph/passes.hpp>
 #include <weft/graph/scope.hpp>
@@ -45,7 +46,8 @@ class GraphAssembler final : public Expander {
             " axes, and no negative size"});
     }
     model_->is_shaped_by_data = model_->is_shaped_by_data || !port.shape || !port.is_tensor();
-    const Value value = scope_.add_input(port.name, port.is_tensor());
+    const Value value =
+        scope_.add_input(port.name, port.is_tensor(), port.is_tensor() ? port.dtype : DType::none);
     manifest().inputs.push_back(std::move(port));
     return value;
   }
@@ -71,6 +73,8 @@ class GraphAssembler final : public Expander {
   WEFT_COLD Value constant(const InputView& elements) override {
     return scope_.add(constant_of(AnyTensor{elements}));
   }
+
+  [[nodiscard]] DType type_of(Value value) const override { return scope_.type_of(value); }
 
   [[nodiscard]] Value find(const std::string& name) { return scope_.find(name); }
 
@@ -252,7 +256,7 @@ class GraphAssembler final : public Expander {
       // directly.
       const NodeInput source = scope_.source_of(use.inputs[0]);
       if (source.constant != nullptr || scope_.is_of_any_kind(source.value)) {
-        return {scope_.add(source)};
+        return {scope_.add(source, type_of(use.inputs[0]))};
       }
     }
     const bool is_interpreted = op.contract->interpret != nullptr;
@@ -261,12 +265,13 @@ class GraphAssembler final : public Expander {
     for (const Value value : use.inputs) {
       inputs.push_back(for_one_use(scope_.source_of(value)));
     }
+    const InputTypes types{*this, use};
     std::vector<ValueId> outputs(wanted.size(), absent_value);
     std::vector<Value> results(wanted.size());
     for (std::size_t i = 0; i < wanted.size(); ++i) {
       if (wanted[i] || is_interpreted) {
         outputs[i] = graph_.value_count++;
-        results[i] = scope_.add({outputs[i]});
+        results[i] = scope_.add({outputs[i]}, types.of_output(*op.contract, use, i));
       }
       if (is_interpreted) {
         scope_.allow_any_kind(outputs[i]);

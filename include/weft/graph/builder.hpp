@@ -36,6 +36,8 @@ class GraphBuilder final : public Composer {
   WEFT_API void output(std::string name, Value value);
 
   WEFT_API Value constant(const InputView& elements) override;
+
+  [[nodiscard]] WEFT_API DType type_of(Value value) const override;
   WEFT_API std::vector<Value> add_all(std::string_view op, const std::vector<Value>& inputs,
                                       const Attributes& attributes, std::size_t outputs) override;
 

@@ -38,6 +38,10 @@ WEFT_API void GraphBuilder::output(Port port, Value value) {
   assembler().output(std::move(port), value);
 }
 
+WEFT_API DType GraphBuilder::type_of(Value value) const {
+  return assembler().type_of(value);
+}
+
 WEFT_API Value GraphBuilder::constant(const InputView& elements) {
   detail::GraphAssembler::check_weight(elements.desc());
   const detail::SharedConstant copy = detail::blank_constant(elements.desc());

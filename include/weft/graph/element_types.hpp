@@ -5,8 +5,9 @@
 #include <cstddef>
 #include <span>
 #include <string>
+#include <vector>
 
-#include <weft/registry/contract.hpp>
+#include <weft/registry/composer.hpp>
 
 namespace weft::detail {
 
@@ -72,5 +73,24 @@ WEFT_COLD inline DType output_type(const Contract& contract, std::span<const DTy
   }
   return rule.alike == 0 ? inputs[0] : DType::none;
 }
+
+/// The types of one use's inputs, as far as a composer knows them.
+struct InputTypes {
+  std::vector<DType> types;
+  bool are_known = true;
+
+  WEFT_COLD InputTypes(const Composer& graph, const Composite& use) {
+    for (const Value input : use.inputs.empty() ? use.shape_operands : use.inputs) {
+      types.push_back(graph.type_of(input));
+      are_known = are_known && input.present() == (types.back() != DType::none);
+    }
+  }
+
+  [[nodiscard]] DType of_output(const Contract& contract, const Composite& use,
+                                std::size_t output) const {
+    return are_known ? output_type(contract, types, use.given_attributes.data(), output)
+                     : DType::none;
+  }
+};
 
 }  // namespace weft::detail

@@ -23,7 +23,10 @@ class Scope {
   /// The outer graph's values that are this one's later inputs.
   [[nodiscard]] std::span<const NodeInput> captures() const { return captures_; }
 
-  Value add(NodeInput source) {
+  /// A constant has a type of its own.
+  Value add(NodeInput source, DType type = DType::none) {
+    types_.resize(values_.all.size());
+    types_.push_back(source.constant != nullptr ? source.constant->operand().desc.dtype() : type);
     values_.all.push_back(std::move(source));
     return {this, values_.all.size() - 1};
   }
@@ -34,6 +37,11 @@ class Scope {
       fail({"a value is from another builder"});
     }
     return value.present() ? values_.all[value.number] : absent;
+  }
+
+  /// None if it is not known.
+  [[nodiscard]] DType type_of(Value value) const {
+    return source_of(value).present() ? types_[value.number] : DType::none;
   }
 
   /// A subgraph's own name hides one from around it.
@@ -47,8 +55,8 @@ class Scope {
     return value;
   }
 
-  WEFT_COLD Value add_input(const std::string& name, bool is_tensor) {
-    const Value value = define(name, add({graph_.value_count}));
+  WEFT_COLD Value add_input(const std::string& name, bool is_tensor, DType type = DType::none) {
+    const Value value = define(name, add({graph_.value_count}, type));
     if (!is_tensor) {
       allow_any_kind(graph_.value_count);
     }
@@ -63,12 +71,14 @@ class Scope {
     if (outer_ == nullptr) {
       fail({"no input, weight or earlier node's output is named \"", name, "\""});
     }
-    const NodeInput around = outer_->source_of(outer_->find(name));
+    const Value outside = outer_->find(name);
+    const NodeInput around = outer_->source_of(outside);
     if (around.constant == nullptr) {
       captures_.push_back(around);
     }
-    const Value value =
-        around.constant != nullptr ? define(name, add(around)) : add_input(name, false);
+    const Value value = around.constant != nullptr
+                            ? define(name, add(around))
+                            : add_input(name, false, outer_->type_of(outside));
     outer_names_.insert(name);
     return value;
   }
@@ -101,6 +111,7 @@ class Scope {
   Graph& graph_;
   Scope* outer_;
   ValueTable values_;
+  std::vector<DType> types_;  // For each value.
   std::set<ValueId> of_any_kind_;
   std::set<std::string> outer_names_;
   std::vector<NodeInput> captures_;

@@ -32,6 +32,7 @@ struct NpyType {
 inline constexpr NpyType npy_types[] = {
     {DType::f32, "f4"}, {DType::f64, "f8"}, {DType::f16, "f2"}, {DType::i8, "i1"},
     {DType::u8, "u1"},  {DType::i32, "i4"}, {DType::i64, "i8"}, {DType::boolean, "b1"},
+    {DType::i16, "i2"}, {DType::u16, "u2"}, {DType::u32, "u4"}, {DType::u64, "u8"},
 };
 
 class NpyHeader {
@@ -100,7 +101,7 @@ class NpyHeader {
       }
     }
     fail({"the element type is ", descr,
-          "; weft reads float16, float32, float64, int8, uint8, int32, int64 and bool"});
+          "; weft reads float16, float32, float64, bool, and integers of 8 to 64 bits"});
   }
 
   void read_shape() {

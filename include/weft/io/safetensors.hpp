@@ -32,8 +32,9 @@ struct SafetensorsHeader {
 inline DType safetensors_dtype(const Field& field) {
   using enum DType;
   constexpr std::pair<const char*, DType> names[] = {
-      {"F32", f32}, {"F64", f64}, {"F16", f16}, {"BF16", bf16},   {"I8", i8},
-      {"U8", u8},   {"I32", i32}, {"I64", i64}, {"BOOL", boolean}};
+      {"F32", f32}, {"F64", f64}, {"F16", f16}, {"BF16", bf16},    {"I8", i8},
+      {"U8", u8},   {"I32", i32}, {"I64", i64}, {"BOOL", boolean}, {"I16", i16},
+      {"U16", u16}, {"U32", u32}, {"U64", u64}};
   for (const auto& [name, dtype] : names) {
     if (field.text() == name) {
       return dtype;

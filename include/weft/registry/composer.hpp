@@ -27,10 +27,21 @@ class Composer {
   /// A copy of the elements.
   virtual Value constant(const InputView& elements) = 0;
 
+  /// None if it is not known until a run, as for what a loop carries.
+  [[nodiscard]] virtual DType type_of(Value value) const = 0;
+
   /// A constant with no axes.
   template <class T>
   Value scalar(T number) {
     return constant(TensorView<const T>{&number, Shape{}});
+  }
+
+  /// A constant with no axes, in the element type of `other`.
+  Value like(Value other, double number) { return add("cast_like", {scalar(number), other}); }
+
+  /// A constant of i64 with one axis, as shapes and lists of axes are.
+  Value integers(const std::vector<Index>& list) {
+    return constant(TensorView<const Index>{list.data(), Shape{list.size()}});
   }
 
  protected:

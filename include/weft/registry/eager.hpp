@@ -56,6 +56,8 @@ class EagerComposer final : public Expander {
     return value_for(tensors_.emplace_back(elements).view());
   }
 
+  [[nodiscard]] DType type_of(Value value) const override { return operand_of(value).desc.dtype(); }
+
  private:
   Value value_for(const Operand& operand) {
     values_.push_back(operand);

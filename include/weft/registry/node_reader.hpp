@@ -110,8 +110,8 @@ inline float read_epsilon(const NodeReader& node) {
 /// By ONNX's number for it, or none.
 constexpr DType onnx_type(Index number) {
   using enum DType;
-  constexpr DType types[] = {none,    f32, u8,  i8,   none, none, i32,  i64, none,
-                             boolean, f16, f64, none, none, none, none, bf16};
+  constexpr DType types[] = {none,    f32, u8,  i8,  u16, i16,  i32,  i64, none,
+                             boolean, f16, f64, u32, u64, none, none, bf16};
   return number >= 0 && number < std::ssize(types) ? types[number] : none;
 }
 

@@ -20,7 +20,9 @@ inline constexpr TypeSet real_types =
     only(DType::f32) | only(DType::f64) | only(DType::f16) | only(DType::bf16);
 inline constexpr TypeSet byte_types = only(DType::i8) | only(DType::u8);
 inline constexpr TypeSet index_types = only(DType::i32) | only(DType::i64);
-inline constexpr TypeSet number_types = real_types | byte_types | index_types;
+inline constexpr TypeSet integer_types = byte_types | index_types | only(DType::i16) |
+                                         only(DType::u16) | only(DType::u32) | only(DType::u64);
+inline constexpr TypeSet number_types = real_types | integer_types;
 inline constexpr TypeSet all_types = number_types | only(DType::boolean);
 
 /// It may let through what `infer` refuses, but not the reverse. An operator without inputs is
@@ -36,6 +38,8 @@ struct TypeRule {
   DType (*result)(const void* attributes, const DType* inputs) = nullptr;
   /// The first input's types that weft has kernels for, if `infer` takes more.
   TypeSet with_kernels = all_types;
+  /// Whether a model's node in f16 or bf16 is computed in FP32, between casts.
+  bool widens_halves = false;
 };
 
 /// For an operator that moves elements.

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include <weft/ops/elementwise/cast_like.hpp>
 #include <weft/ops/elementwise/compositions.hpp>
 #include <weft/ops/elementwise/elementwise_reference.hpp>
 #include <weft/ops/elementwise/older_opsets.hpp>
@@ -23,6 +24,8 @@ inline constexpr auto elementwise_family = std::to_array<Operator>({
     with_reference(biased_contract<Function::gelu>, reference::biased<Function::gelu>),
     with_reference(cast_contract, reference::cast),
     with_reference(evaluate_contract, reference::evaluate<sizeof...(functions)>),
+    with_reference(late_cast_contract, reference::late_cast),
+    {&cast_like_contract},
     {&either_gelu_contract},
     {&extreme_of_all_contract<Function::maximum>},
     {&extreme_of_all_contract<Function::minimum>},
