@@ -76,7 +76,7 @@ inline std::vector<Operator> operators(const Context& context) {
 inline Operator find_operator(const Context& context, std::string_view name) {
   const std::vector<Operator> own = context.registry().operators();
   const Operator* found = detail::find_named(own, name);
-  found = found != nullptr ? found : detail::find_named(all_families().operators(), name);
+  found = found != nullptr ? found : all_families().find(name);
   if (found == nullptr) {
     detail::refuse_name(name, operators(context));
   }

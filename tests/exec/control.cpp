@@ -159,9 +159,10 @@ TEST_CASE("A sequence that a loop builds keeps each iteration's tensor", "[model
 
 TEST_CASE("A model may take and give sequences and optionals", "[model]") {
   weft::GraphBuilder graph;
-  const weft::Value list = graph.input({.name = "list", .dtype = DType::f32, .is_sequence = true});
+  const weft::Value list =
+      graph.input({.name = "list", .dtype = weft::DType::f32, .is_sequence = true});
   const weft::Value maybe =
-      graph.input({.name = "maybe", .dtype = DType::f32, .is_optional = true});
+      graph.input({.name = "maybe", .dtype = weft::DType::f32, .is_optional = true});
   const weft::Value first = graph.add("sequence_at", {list, graph.scalar(Index{0})});
   graph.output(weft::Port{.name = "longer", .is_sequence = true},
                graph.add("sequence_insert", {list, graph.add("neg", {first})}));

@@ -43,7 +43,7 @@ TEST_CASE("A shape that depends on data costs only a boundary", "[model]") {
     REQUIRE(got[0].shape() == weft::Shape{row, 8});
     CHECK(session.output_descs({x})[0] == got[0].desc());
     CHECK(same_bits(got[0], whole.run({x})[0].view().slice(0, 0, row)));
-    CHECK(steps_of(session) == "gather argmax matmul slice evaluate");
+    CHECK(steps_of(session) == "gather argmax matmul evaluate");
   }
   check_contains(session.explain(), "a new segment");
 
@@ -227,9 +227,9 @@ TEST_CASE("A model is not refused for sizes that no one gave it", "[model]") {
 TEST_CASE("In a model with opsets, symbols and the outputs' declarations are hints", "[model]") {
   const auto build = [](const weft::Opsets& opsets) {
     weft::GraphBuilder graph;
-    const weft::Value a = graph.input("a", DType::f32, {"n"});
-    const weft::Value b = graph.input("b", DType::f32, {"n"});
-    graph.output({"y", DType::f32, {{"n"}}}, graph.add("concat", {a, b}));
+    const weft::Value a = graph.input("a", weft::DType::f32, {"n"});
+    const weft::Value b = graph.input("b", weft::DType::f32, {"n"});
+    graph.output({"y", weft::DType::f32, {{"n"}}}, graph.add("concat", {a, b}));
     return graph.build({.opsets = opsets});
   };
   const weft::Context context;
@@ -242,7 +242,7 @@ TEST_CASE("In a model with opsets, symbols and the outputs' declarations are hin
 
 TEST_CASE("An input need not declare its shape", "[model]") {
   weft::GraphBuilder graph;
-  graph.output("y", graph.add("neg", {graph.input({.name = "x", .dtype = DType::f32})}));
+  graph.output("y", graph.add("neg", {graph.input({.name = "x", .dtype = weft::DType::f32})}));
   const weft::Context context;
   auto session = graph.build().prepare(context);
   for (const weft::Shape& shape : {weft::Shape{}, weft::Shape{2, 3}, weft::Shape{4}}) {

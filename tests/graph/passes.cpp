@@ -262,6 +262,71 @@ TEST_CASE("Biases, residuals, activations and norms become epilogues", "[model]"
   check_untouched(pass, {5, 8}, "a = MatMul x w:8x8; y = Clip a 1 -1");
 }
 
+TEST_CASE("An epilogue crosses a reshape that only regroups the rows", "[model]") {
+  const Switch pass = &weft::SessionOptions::fuse_epilogues;
+  const std::string product =
+      "s = Shape x; f = Reshape x [-1,16]; g = Gemm f w:16x16 b:16; r = Reshape g s;";
+  check_pass(pass, {3, 5, 16}, product + "y = Gelu r", "matmul");
+  check_pass(pass, {3, 5, 16}, product + "a = Add x r; y = Relu a", "matmul");
+  check_untouched(pass, {3, 16}, "g = MatMul x w:16x16; r = Reshape g [-1,2,8]; y = Add r b:8");
+}
+
+TEST_CASE("Parts of a tensor are read where they lie", "[model]") {
+  const Switch pass = &weft::SessionOptions::drop_copies;
+  const std::string wide = "m = MatMul x w:16x32;";
+  check_pass(pass, {3, 16}, wide + "a b = Split m axis=1; y = Mul a b", "matmul mul");
+  check_pass(pass, {3, 16}, wide + "a = Slice m [7] [23] [1]; y = Neg a", "matmul neg");
+  check_pass(pass, {3, 5, 16}, "a = Gather x i::i64:-2 axis=1; y = MatMul a w:16x4", "matmul");
+  check_pass(pass, {3, 5, 16}, R"(
+    m = MatMul x w:16x48; r = Reshape m [0,0,3,2,8]; t = Transpose r perm=[2,0,3,1,4]
+    q = Gather t i::i64:0; k = Gather t j::i64:1; v = Gather t l::i64:2; y = Attention q k v
+  )",
+             "matmul attention");
+  // The result of Neg may not take the place of all of m, which begins before its input does.
+  const Trial later_rows{wide + "a = Slice m [-1] [99] [0]; n = Neg a; y = MatMul n v:32x2",
+                         {3, 16}};
+  CHECK(later_rows.steps() == "matmul neg matmul");
+  check_untouched(pass, {3, 16}, wide + "a = Slice m [0] [32] [1] [2]; y = Neg a");
+}
+
+TEST_CASE("Cached keys are not copied on their way to attention, whatever their strides",
+          "[model]") {
+  const Trial trial{R"(
+    q = Slice x [0] [1] [2]; f = Reshape x [-1,6,8]; t = Transpose f perm=[0,2,1]
+    k = Reshape t [-1,2,8,6]; s = MatMul q k; p = Softmax s; y = MatMul p x
+  )",
+                    {3, 2, 6, 8}};
+  CHECK(trial.steps() == "attention");
+  auto session = trial.model().prepare(trial.context, {{"batch", 3}});
+  const Floats wider = Random{3}.tensor({3, 3, 6, 8});
+  const auto with_gaps = wider.view().slice(1, 0, 2);
+  check_outputs(session.run({with_gaps}), trial.reference(Floats{with_gaps}));
+  trial.check(session, 3);
+}
+
+TEST_CASE("A causal mask that follows from shapes takes linear memory", "[model]") {
+  const std::string scores = R"(
+    h = Shape x; n = Gather h i::i64:0; square = Shape x end=1; size = Concat square square axis=0
+    q = Unsqueeze x [0]; k = Transpose q perm=[0,2,1]; s = MatMul q k
+    at = Range a::i64:0 n b::i64:1; column = Unsqueeze at [1]
+  )";
+  const std::string mask =
+      GENERATE(as<std::string>{}, "e = Expand -inf size; m = Trilu e c::i64:1; z = Add s m",
+               "e = Expand t::bool:1 size; m = Trilu e upper=0; z = Where m s -inf",
+               "d = Sub column at; near = Less d c::i64:3; seen = LessOrEqual at column; both = "
+               "And near seen;"
+               "m = Where both 0 -1e30; u = Unsqueeze m [0]; z = Add s u");
+  const Trial trial{scores + mask + "; p = Softmax z; y = MatMul p q", {9, 4}};
+  CHECK(trial.steps() == "attention");
+
+  constexpr Index tokens = 1024;
+  const weft::Model model = trial.model({.limits = {.planned_bytes = tokens * tokens / 2}});
+  const Floats x = trial.input(tokens);
+  const weft::Context context;
+  check_outputs(model.prepare(context, {{"batch", 1}}).run({x}), trial.reference(x));
+  CHECK_THROWS(model.prepare(context, {{"batch", tokens}}, {.compress_diagonals = false}).run({x}));
+}
+
 TEST_CASE("A fusion that later shapes do not suit is undone for those alone", "[model]") {
   const Trial trial{"m = ReduceMean x [0]; a = Conv x w:4x4x1x1; y = Add a m", {1, 4, 3, 3}};
   auto session = trial.model().prepare(trial.context);

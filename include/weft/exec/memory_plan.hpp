@@ -99,12 +99,17 @@ class MemoryPlanner {
         values_{values},
         roots_{find_roots(nodes, bytes.size())},
         last_use_(bytes.size()),
+        is_offset_(bytes.size()),
         plan_{std::vector<MemoryPlan::Placement>(bytes.size()), {}} {}
 
   /// Refuses an arena larger than `limit`.
   WEFT_COLD MemoryPlan plan(Index limit) && {
     for (const Node& node : nodes_) {
       for_each_root(node, [&](ValueId root) { last_use_[root] = &node; });
+      if (node.is_view()) {
+        is_offset_[node.outputs[0]] =
+            is_offset_[node.inputs[0].value] || node.op.contract->view_offset != nullptr;
+      }
     }
     ArenaLayout arena;
     for (const Node& node : nodes_) {
@@ -146,7 +151,7 @@ class MemoryPlanner {
         return roots_[other.value] != root ||
                (other.value == input && parameter_of(node.op.contract->inputs, place).in_place);
       };
-      if (is_harmless(node.inputs[i]) && last_use_[root] == &node &&
+      if (is_harmless(node.inputs[i]) && !is_offset_[input] && last_use_[root] == &node &&
           plan_.placements[root].bytes >= size &&
           values_[input].desc.same_elements(values_[result].desc) &&
           std::ranges::all_of(node.inputs, is_harmless)) {
@@ -164,6 +169,7 @@ class MemoryPlanner {
   std::span<const Operand> values_;
   std::vector<ValueId> roots_;
   std::vector<const Node*> last_use_;
+  std::vector<bool> is_offset_;  // Whether a value may begin elsewhere than its root.
   MemoryPlan plan_;
 };
 

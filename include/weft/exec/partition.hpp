@@ -40,6 +40,7 @@ class Partition {
     std::size_t step;
     Operand* operand;
     ValueId root;
+    Index offset;  ///< In bytes, from the root.
     const Operand* home;
     bool is_port;
     bool is_written;
@@ -70,7 +71,8 @@ class Partition {
       }
       if (!at_home) {
         sides.mirror_address = mirror_of(use, memory);
-        mirrored_.emplace_back(use.operand, sides.mirror_address);
+        mirrored_.emplace_back(use.operand,
+                               static_cast<std::byte*>(sides.mirror_address) + use.offset);
       }
       if (use.is_written) {
         (at_home ? sides.mirror : sides.home) = false;

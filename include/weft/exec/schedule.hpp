@@ -45,6 +45,7 @@ class Schedule {
         inference_{program.values.size(), *graph.model, context.options().allocator},
         port_of_(program.values.size()),
         arena_needs_(program.values.size()),
+        offsets_(program.values.size()),
         budget_{*graph.model},
         runs_in_place_{runs_in_place},
         memory_{memory},
@@ -71,7 +72,7 @@ class Schedule {
     roots_ = find_roots(nodes_, port_of_.size());
     for_each_operand([&](ValueId value, Operand& operand) {
       if (const Operand* root = port_of_[roots_[value]]) {
-        port_uses_.push_back({&operand, root});
+        port_uses_.push_back({&operand, root, &offsets_[value]});
       }
     });
     memory_plan_.placements.resize(port_of_.size());
@@ -104,6 +105,9 @@ class Schedule {
       }
       if (values[node.outputs[0]].desc.rank() != ranks_[node.outputs[0]]) {
         return false;  // The passes chose memory orders for another number of axes.
+      }
+      if (node.is_view()) {
+        offsets_[node.outputs[0]] = offsets_[node.inputs[0].value] + inference_.view_offset();
       }
       for (const ValueId value : node.outputs) {
         if (port_of_[value] != nullptr) {
@@ -171,7 +175,7 @@ class Schedule {
 
   WEFT_INLINE void bind_ports() noexcept {
     for (const PortUse& use : port_uses_) {
-      use.operand->data = use.port->data;
+      use.operand->data = static_cast<std::byte*>(use.port->data) + *use.offset;
     }
   }
 
@@ -210,6 +214,7 @@ class Schedule {
   struct PortUse {
     Operand* operand;
     const Operand* port;
+    const Index* offset;
   };
 
   /// But for views of weights, which are the host's, and are copied by the kernel that reads them.
@@ -219,8 +224,9 @@ class Schedule {
       for_each_operand_of(i, [&](ValueId value, Operand& operand) {
         if (const ValueId root = roots_[value]; root != absent_value) {
           const Operand* port = port_of_[root];
-          all.push_back({i, &operand, root, port != nullptr ? port : &inference_.values[root],
-                         port != nullptr, std::ranges::count(node_of(i).outputs, value) != 0});
+          all.push_back({i, &operand, root, offsets_[value],
+                         port != nullptr ? port : &inference_.values[root], port != nullptr,
+                         std::ranges::count(node_of(i).outputs, value) != 0});
         }
       });
     }
@@ -313,7 +319,8 @@ class Schedule {
         if (node.is_step() && value != absent_value) {
           values[value].data = memory_.arena.data() + memory_plan_.placements[value].offset;
         } else if (node.is_view() && node.inputs[0].constant == nullptr) {
-          values[value].data = values[node.inputs[0].value].data;
+          const ValueId input = node.inputs[0].value;
+          values[value].data = offset_by(values[input].data, offsets_[value] - offsets_[input]);
         }
       }
     }
@@ -336,6 +343,7 @@ class Schedule {
   std::vector<Operand*> port_of_;
   std::vector<std::size_t> output_place_;  // Among the outputs, if it is one.
   std::vector<Index> arena_needs_;
+  std::vector<Index> offsets_;  // In bytes, from its root.
   std::vector<int> ranks_;
   std::vector<ValueId> roots_;
 

@@ -2,13 +2,12 @@
 //
 // The passes fuse for one set of shapes, and others may not suit the result, as when a residual
 // turns out to broadcast. So a segment has a schedule for the prepared sizes, which serves all the
-// shapes that it can, and one for each signature (graph/passes.hpp) among the rest. Which schedule
-// runs then depends on the shapes alone, and never on earlier runs.
+// shapes that it can, and one for each signature (graph/signature.hpp) among the rest. Which
+// schedule runs then depends on the shapes alone, and never on earlier runs.
 #pragma once
 
 #include <algorithm>
 #include <cstddef>
-#include <cstdint>
 #include <cstring>
 #include <memory>
 #include <optional>
@@ -18,6 +17,7 @@
 
 #include <weft/exec/schedule.hpp>
 #include <weft/graph/passes.hpp>
+#include <weft/graph/signature.hpp>
 #include <weft/graph/unfused_shapes.hpp>
 
 namespace weft::detail {
@@ -71,6 +71,7 @@ class Segment {
   /// Fuses for the sizes that a session is prepared for. If the model does not take them, it
   /// throws, and goes on as a segment without such sizes does.
   WEFT_COLD void prepare(Sizes& sizes) {
+    are_ports_dense_ = true;
     prepared_ = fuse(sizes);
     unfused_ = nullptr;  // Most sessions never need it again.
   }
@@ -91,8 +92,6 @@ class Segment {
   void forget_plan() { planned_ = nullptr; }
 
  private:
-  using Signature = std::vector<std::uint32_t>;
-
   struct Variant {
     Signature signature;
     std::unique_ptr<Schedule> schedule;
@@ -136,6 +135,10 @@ class Segment {
       }
       return schedule.infer(sizes);
     };
+    are_ports_dense_ = true;
+    for (std::size_t i = 0; i < (outputs_open ? graph_.inputs.size() : ports_.size()); ++i) {
+      are_ports_dense_ = are_ports_dense_ && ports_[i]->desc.contiguous();
+    }
     // A variant is only ever made for a signature that the prepared schedule does not suit.
     if (!variants_.empty()) {
       infer_unfused(sizes);
@@ -161,14 +164,14 @@ class Segment {
     }
     Budget budget = budget_;
     unfused_->infer(ports_, sizes, budget);
-    write_signature(unfused_->values(), signature_);
+    write_signature(graph_, unfused_->values(), are_ports_dense_, signature_);
   }
 
   WEFT_COLD std::unique_ptr<Schedule> fuse(Sizes& sizes) {
     infer_unfused(sizes);
-    return std::make_unique<Schedule>(context_, graph_,
-                                      run_passes(graph_, unfused_->program(), options_), ports_,
-                                      memory_, options_.fuse && options_.run_in_place);
+    return std::make_unique<Schedule>(
+        context_, graph_, run_passes(graph_, unfused_->program(), options_, are_ports_dense_),
+        ports_, memory_, options_.fuse && options_.run_in_place);
   }
 
   WEFT_COLD Schedule& keep(std::unique_ptr<Schedule> schedule) {
@@ -189,6 +192,7 @@ class Segment {
   std::vector<Variant> variants_;
   std::unique_ptr<UnfusedShapes> unfused_;
   Signature signature_;  // Of unfused_'s latest shapes.
+  bool are_ports_dense_ = true;
 
   Schedule* planned_ = nullptr;
   Index planned_moves_ = 0;

@@ -115,7 +115,7 @@ class Survey final : public Expander {
 
   WEFT_COLD void visit_node(const Manifest::Node& node, std::size_t index) {
     std::vector<Value> results;
-    const Operator* op = operator_for(node, own(), families().operators());
+    const Operator* op = operator_for(node, own(), families());
     const Index newest = newest_opset(node.domain);
     if (newest != 0 && node.opset > newest) {
       obstacles.add(

@@ -91,7 +91,7 @@ class GraphAssembler final : public Expander {
   WEFT_COLD void add_node(Manifest::Node given) {
     const Manifest::Node& node = begin_node(std::move(given));
     try {
-      const Operator& op = find_node_operator(node, own(), families().operators());
+      const Operator& op = find_node_operator(node, own(), families());
       std::vector<Value> inputs;
       inputs.reserve(node.inputs.size());
       for (const std::string& name : node.inputs) {

@@ -70,7 +70,11 @@ struct Node {
 
   bool is_plan_time = false;
   bool decides_shapes = false;  ///< It runs at plan time because a shape operand needs its result.
-  Dims memory_order;  ///< Its first result's axes, outermost first, unless that is contiguous.
+  /// A plan-time node whose results' elements nothing reads. It is never computed.
+  bool is_shape_only = false;
+  /// Its first result's axes, outermost first, unless that is contiguous. A view that has them
+  /// refuses shapes for which it would lie otherwise.
+  Dims memory_order;
   /// Refuses shapes for which a fused node means something else than the nodes that it stands for.
   void (*guard)(const Problem& problem) = nullptr;
 
@@ -102,13 +106,23 @@ struct Node {
 
   /// A plan-time node that no shape needs is computed last, once the plan is known to fit.
   [[nodiscard]] bool waits_for_plan() const {
-    return is_plan_time && !is_view() && !decides_shapes;
+    return is_plan_time && !is_view() && !decides_shapes && !is_shape_only;
   }
 
   /// `T` must be the type that the contract names.
   template <class T>
   [[nodiscard]] T& attributes_as() {
     return *attributes.get_if<T>();
+  }
+  template <class T>
+  [[nodiscard]] const T& attributes_as() const {
+    return *static_cast<const T*>(attributes.data());
+  }
+
+  /// Whether the shape operand at this place among the node's inputs may differ from run to run.
+  [[nodiscard]] bool computes_shape_operand(std::size_t position) const {
+    return std::ranges::any_of(
+        shape_operands, [&](const auto& operand) { return operand.first->position == position; });
   }
 
   /// Calls `visit(value)` for each value that it reads, as often as it does.
@@ -159,7 +173,7 @@ struct ModelInfo {
 };
 
 WEFT_COLD inline const Operator& copy_operator(const ModelInfo& model) {
-  const Operator* copy = find_named(model.families.operators(), "copy");
+  const Operator* copy = model.families.find("copy");
   if (copy == nullptr) {
     fail({"an output has to be copied, which needs the copy family"});
   }

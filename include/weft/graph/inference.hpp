@@ -29,6 +29,11 @@ inline TensorDesc in_memory_order(const TensorDesc& desc, const Dims& order) {
   return {desc.dtype(), desc.shape(), strides};
 }
 
+/// An address that is not known yet stays null.
+WEFT_INLINE void* offset_by(void* address, Index bytes) {
+  return address == nullptr ? nullptr : static_cast<std::byte*>(address) + bytes;
+}
+
 /// A node's operands, as its contract sees them.
 class NodeProblem {
  public:
@@ -58,10 +63,21 @@ class NodeProblem {
       node_->guard(problem_);
     }
     if (output == 0 && node_->memory_order.rank() != 0) {
-      result.desc = in_memory_order(result.desc, node_->memory_order);
+      const TensorDesc ordered = in_memory_order(result.desc, node_->memory_order);
+      if (!node_->is_view()) {
+        result.desc = ordered;
+      } else if (ordered.count() != 0 && !ordered.same_elements(result.desc)) {
+        fail({"a view is ", result.desc, ", but its readers need ", ordered});
+      }
     }
-    result.data = node_->is_view() ? operands_[0].data : nullptr;
+    result.data = node_->is_view() ? offset_by(operands_[0].data, view_offset()) : nullptr;
     return result;
+  }
+
+  /// In bytes. The node's result has been inferred.
+  [[nodiscard]] Index view_offset() const {
+    const auto offset = node_->op.contract->view_offset;
+    return offset == nullptr ? 0 : offset(problem_) * size_of(problem_.input(0).dtype());
   }
 
   /// Sets its outputs' places among `values`.
@@ -155,6 +171,9 @@ class Inference {
       }
     });
   }
+
+  /// Of the node that was inferred last.
+  [[nodiscard]] Index view_offset() const { return problem_.view_offset(); }
 
   /// For the other plan-time nodes, which wait until the whole plan is known to fit its limit.
   void compute(const Node& node) {

@@ -11,6 +11,7 @@
 
 #include <weft/graph/attribute_reader.hpp>
 #include <weft/registry/composer.hpp>
+#include <weft/registry/families.hpp>
 
 namespace weft::detail {
 
@@ -54,7 +55,7 @@ WEFT_COLD inline bool has_older_form(const Manifest::Node& node, const NodeForm&
 /// contract's name, and is of any domain unless it names one.
 WEFT_COLD inline const Operator* operator_for(const Manifest::Node& node,
                                               std::span<const Operator> own,
-                                              std::span<const Operator> builtin) {
+                                              const Families& builtin) {
   for (const Operator& op : own) {
     const NodeForm& form = op.contract->node;
     if (node.op == (form.op != nullptr ? form.op : op.contract->name) &&
@@ -64,11 +65,10 @@ WEFT_COLD inline const Operator* operator_for(const Manifest::Node& node,
   }
   const Operator* newest = nullptr;
   const Operator* older = nullptr;
-  for (const Operator& op : builtin) {
-    const NodeForm& form = op.contract->node;
-    if (form.op != nullptr && node.op == form.op && is_of_domain(node, form)) {
+  for (const Operator* op : builtin.for_node(node.op)) {
+    if (const NodeForm& form = op->contract->node; is_of_domain(node, form)) {
       const Operator*& first = form.before_opset != 0 ? older : newest;
-      first = first == nullptr ? &op : first;
+      first = first == nullptr ? op : first;
     }
   }
   const bool is_older = newest != nullptr && older != nullptr &&
@@ -92,10 +92,10 @@ WEFT_COLD inline std::string list_node_operators(std::span<const Operator> built
 
 WEFT_COLD inline const Operator& find_node_operator(const Manifest::Node& node,
                                                     std::span<const Operator> own,
-                                                    std::span<const Operator> builtin) {
+                                                    const Families& builtin) {
   const Operator* op = operator_for(node, own, builtin);
   if (op == nullptr) {
-    fail({"unknown operator; this program has ", list_node_operators(builtin)});
+    fail({"unknown operator; this program has ", list_node_operators(builtin.operators())});
   }
   return *op;
 }

@@ -40,6 +40,7 @@ struct SessionOptions {
   bool keep_channels_last = true;
   bool drop_copies = true;
   bool run_in_place = true;
+  bool compress_diagonals = true;
 };
 
 }  // namespace weft

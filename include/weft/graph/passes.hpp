@@ -2,13 +2,13 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
 #include <initializer_list>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include <weft/graph/options.hpp>
+#include <weft/graph/passes/compress_diagonals.hpp>
 #include <weft/graph/passes/drop_copies.hpp>
 #include <weft/graph/passes/fold_batch_norms.hpp>
 #include <weft/graph/passes/fold_constants.hpp>
@@ -59,9 +59,10 @@ void unless_f64(Rewriter& rewriter, Node& node) {
   }
 }
 
-/// When a session meets shapes that nothing has been fused for.
+/// When a session meets shapes that nothing has been fused for. Of those, a pass may go only by
+/// what graph/signature.hpp holds.
 WEFT_COLD inline Program run_passes(const Graph& graph, Program program,
-                                    const SessionOptions& options) {
+                                    const SessionOptions& options, bool are_ports_dense) {
   using enum Function;
   const auto rewrite = [&](bool is_on, Rewriter::Pass pass,
                            std::initializer_list<const Contract*> sought) {
@@ -76,32 +77,19 @@ WEFT_COLD inline Program run_passes(const Graph& graph, Program program,
   rewrite(options.recognise_softmax, recognise_softmax, {&function_contract<exp>});
   rewrite(true, narrow_softmax, {&joined_softmax_contract<false>, &joined_softmax_contract<true>});
   rewrite(options.recognise_attention, unless_f64<recognise_attention>, {&softmax_contract<false>});
+  if (options.fuse && options.compress_diagonals &&
+      has_any(program.nodes, {&trilu_contract, &range_contract, &attention_contract})) {
+    compress_diagonals(graph, program);
+  }
   rewrite(options.fuse_epilogues, fuse_epilogues, {});
   rewrite(options.fuse_chains, fuse_chains, {});
   if (options.fuse && options.keep_channels_last) {
     keep_channels_last(graph, program);
   }
   if (options.fuse && options.drop_copies) {
-    CopyDropper{graph, program}.run();
+    CopyDropper{graph, program, are_ports_dense}.run();
   }
   return program;
-}
-
-/// All that those passes may know of the shapes: each value's rank, which of its sizes are 0 or 1,
-/// and whether it has enough channels to keep last. Shapes with one signature are fused alike, so a
-/// session may keep what it fused for some of them, and no result depends on which came first.
-inline void write_signature(std::span<const Operand> values,
-                            std::vector<std::uint32_t>& signature) {
-  signature.resize(values.size());
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const TensorDesc& desc = values[i].desc;
-    // The leading 1 marks the rank.
-    std::uint32_t bits = desc.rank() > 2 && desc.size(1) >= fewest_last_channels ? 0b11 : 0b10;
-    for (const Index size : desc.shape()) {
-      bits = bits << 2 | static_cast<std::uint32_t>(smaller(size, 2));
-    }
-    signature[i] = bits;
-  }
 }
 
 }  // namespace weft::detail

@@ -79,7 +79,7 @@ class Rewriter {
                                       : program_.values[source.value].desc;
   }
 
-  /// The step whose only result this is, or null.
+  /// The step or view whose only result this is, or null.
   [[nodiscard]] Node* producer(const NodeInput& source) const { return producers_[source.value]; }
 
   /// The same, if the result is read only once.
@@ -143,8 +143,9 @@ class Rewriter {
   }
 
   void note_producer(Node& node) {
-    if (node.is_step() && std::count(node.outputs.begin() + 1, node.outputs.end(), absent_value) ==
-                              std::ssize(node.outputs) - 1) {
+    if (node.op.contract != nullptr && !node.is_plan_time &&
+        std::count(node.outputs.begin() + 1, node.outputs.end(), absent_value) ==
+            std::ssize(node.outputs) - 1) {
       producers_[node.outputs[0]] = &node;
     }
   }
@@ -167,7 +168,9 @@ class Rewriter {
   }
 
   bool fits(std::span<const Node> prepared, const Node& fused) {
-    const auto can_run = [](const Node& node) { return !node.op.kernels.empty(); };
+    const auto can_run = [](const Node& node) {
+      return node.is_view() || !node.op.kernels.empty();
+    };
     if (!can_run(fused) || !std::ranges::all_of(prepared, can_run)) {
       return false;
     }

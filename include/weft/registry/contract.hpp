@@ -136,6 +136,9 @@ struct Contract {
   /// is wrong: "indices[2] is 7, but axis 0 of x has size 5". It gives an empty text if none is.
   /// It may read only inputs of integers that no kernel packs or overwrites.
   std::string (*locate_fault)(const Problem& problem) = nullptr;
+
+  /// For a view that a pass makes: how many elements after its input's first one it begins.
+  Index (*view_offset)(const Problem& problem) = nullptr;
 };
 
 namespace detail {

@@ -46,8 +46,7 @@ class EagerComposer final : public Expander {
     check_addresses(contract, {read, targets});
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       if (targets[i].desc.present() && targets[i].data != sources[i].data) {
-        call_once(context_, *find_named(families().operators(), "copy"), nullptr, {&sources[i], 1},
-                  {&targets[i], 1});
+        call_once(context_, *families().find("copy"), nullptr, {&sources[i], 1}, {&targets[i], 1});
       }
     }
   }

@@ -33,7 +33,7 @@ class Expander : public Composer {
   WEFT_COLD std::vector<Value> add_all(std::string_view name, const std::vector<Value>& inputs,
                                        const Attributes& attributes, std::size_t outputs) final {
     const Operator* op = is_in_builtin_ ? nullptr : find_named(own_, name);
-    op = op != nullptr ? op : find_named(families_.operators(), name);
+    op = op != nullptr ? op : families_.find(name);
     if (op == nullptr) {
       refuse_name(name, families_.operators());
     }

@@ -7,6 +7,7 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include <weft/registry/kernel.hpp>
@@ -39,6 +40,12 @@ class Families {
         table->family_names.push_back(family.name);
       }
     }
+    for (const Operator& op : table->operators) {
+      table->by_name[op.contract->name].push_back(&op);
+      if (op.contract->node.op != nullptr) {
+        table->by_node[op.contract->node.op].push_back(&op);
+      }
+    }
     table_ = table;
   }
 
@@ -52,20 +59,41 @@ class Families {
 
   /// Null if none of them has the operator.
   [[nodiscard]] const Operator* find(const Contract& contract) const {
-    for (const Operator& op : operators()) {
-      if (op.contract == &contract) {
-        return &op;
+    for (const Operator* op : look_up(table_->by_name, contract.name)) {
+      if (op->contract == &contract) {
+        return op;
       }
     }
     return nullptr;
   }
 
+  /// The same by its contract's name.
+  [[nodiscard]] const Operator* find(std::string_view name) const {
+    const Found found = look_up(table_->by_name, name);
+    return found.empty() ? nullptr : found[0];
+  }
+
+  /// Those that read a node with this `op`, in some domain and opset.
+  [[nodiscard]] std::span<const Operator* const> for_node(std::string_view op) const {
+    return look_up(table_->by_node, op);
+  }
+
  private:
+  using Found = std::span<const Operator* const>;
+  using Lookup = std::unordered_map<std::string_view, std::vector<const Operator*>>;
+
   struct Table {
     std::vector<Operator> operators;
     std::vector<const char*> family_names;  // For each operator.
     std::forward_list<std::vector<Kernel>> kernels;
+    Lookup by_name;
+    Lookup by_node;
   };
+
+  WEFT_NOINLINE static Found look_up(const Lookup& lookup, std::string_view key) {
+    const auto found = lookup.find(key);
+    return found == lookup.end() ? Found{} : Found{found->second};
+  }
 
   std::shared_ptr<const Table> table_;
 };

@@ -34,7 +34,13 @@ inline void range_sample(Sample& s) {
   s.add_inferred_output();
 }
 
+inline void diagonal_offsets_sample(Sample& s) {
+  add_some_input(s, some_type(s, Domain::any), some_shape(s));
+  s.add_inferred_output();
+}
+
 inline const bool shape_samples = register_samples({
     {.op = "shape", .make = shape_sample, .small = 100, .large = 0},
+    {.op = "diagonal_offsets", .make = diagonal_offsets_sample, .small = 20, .large = 0},
     {.op = "range", .make = range_sample, .small = 100, .large = 0},
 });

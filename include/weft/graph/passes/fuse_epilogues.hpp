@@ -1,5 +1,8 @@
 // Moves a bias, a residual, an activation or a scale into the product, convolution or norm before
 // it, where it costs no pass over memory. A norm also takes in the sum before it.
+//
+// A reshape between a product and its epilogue moves to before the product, if it only regroups the
+// rows: reshape(a w) is reshape(a) w.
 #pragma once
 
 #include <optional>
@@ -9,6 +12,7 @@
 #include <weft/ops/elementwise/activation.hpp>
 #include <weft/ops/gemm/matmul.hpp>
 #include <weft/ops/norm/layer_norm.hpp>
+#include <weft/ops/shape/views.hpp>
 
 namespace weft::detail {
 
@@ -129,6 +133,39 @@ WEFT_COLD inline bool absorb(Rewriter& rewriter, Node& fused, Node& node, std::s
   return false;
 }
 
+/// Whether a product treats all its rows alike.
+WEFT_COLD inline bool is_row_by_row(const Rewriter& rewriter, const Node& product) {
+  const NodeInput& bias = product.inputs[2];
+  return product.inputs[1].constant != nullptr && rewriter.desc(product.inputs[1]).rank() == 2 &&
+         rewriter.desc(product.inputs[0]).rank() >= 2 && bias.value == absent_value &&
+         rewriter.desc(bias).count() <= rewriter.desc(bias).size(-1) &&
+         !product.inputs[3].present() && !product.attributes_as<MatmulAttributes>().transpose_a;
+}
+
+WEFT_COLD inline bool absorb_across_reshape(Rewriter& rewriter, Node& node, std::size_t which) {
+  const Node* reshape = rewriter.sole_producer(node.inputs[which], reshape_view);
+  const Node* copy =
+      reshape != nullptr ? rewriter.sole_producer(reshape->inputs[0], copy_contract) : nullptr;
+  const Node* product =
+      copy != nullptr ? rewriter.sole_producer(copy->inputs[0], matmul_contract) : nullptr;
+  if (product == nullptr || !is_row_by_row(rewriter, *product)) {
+    return false;
+  }
+  const TensorDesc result = rewriter.desc(copy->inputs[0]);
+  Node fused = *product;
+  if (result.count() == 0 || !absorb(rewriter, fused, node, which)) {
+    return false;
+  }
+  const auto& [shape, zero_is_size] = reshape->attributes_as<ReshapeAttributes>();
+  const NodeInput dense = rewriter.prepare(rewriter.make(copy_contract, {}, {product->inputs[0]}));
+  Node regroup{{&regroup_view}, RegroupAttributes{shape, zero_is_size, result.size(-1)}, {dense}};
+  for (const auto& [operand, value] : reshape->shape_operands) {
+    regroup.shape_operands.emplace_back(regroup_view.shape_operands, value);
+  }
+  fused.inputs[0] = rewriter.prepare(std::move(regroup));
+  return rewriter.replace(node, std::move(fused));
+}
+
 WEFT_COLD inline void fuse_epilogues(Rewriter& rewriter, Node& node) {
   const Node* sum = normalises(node) && !node.inputs[3].present()
                         ? rewriter.sole_producer(node.inputs[0], function_contract<Function::add>)
@@ -148,6 +185,9 @@ WEFT_COLD inline void fuse_epilogues(Rewriter& rewriter, Node& node) {
           absorb(rewriter, fused, node, i) && rewriter.replace(node, std::move(fused))) {
         return;
       }
+    }
+    if (absorb_across_reshape(rewriter, node, i)) {
+      return;
     }
   }
 }

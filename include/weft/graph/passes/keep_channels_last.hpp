@@ -8,14 +8,12 @@
 
 #include <weft/graph/passes/fold_batch_norms.hpp>
 #include <weft/graph/rewriter.hpp>
+#include <weft/graph/signature.hpp>
 #include <weft/ops/copy/copy.hpp>
 #include <weft/ops/norm/group_norm.hpp>
 #include <weft/ops/pool/pool.hpp>
 
 namespace weft::detail {
-
-/// With fewer, a pixel fills too little of a vector.
-inline constexpr Index fewest_last_channels = 8;
 
 WEFT_COLD inline bool works_on_any_order(const Node& node) {
   return convolves(node) || function_of(node) ||
@@ -27,17 +25,42 @@ WEFT_COLD inline bool works_on_any_order(const Node& node) {
              node.op.contract) != 0;
 }
 
+/// (0, 2, ..., 1)
+inline Dims channels_last_order(int rank) {
+  Dims order;
+  for (int place = 0; place < rank; ++place) {
+    order.push_back(place == 0 ? 0 : place + 1 < rank ? place + 1 : 1);
+  }
+  return order;
+}
+
+/// Whether a node is a transpose that takes the channels to the last axis or, if `back`, from it.
+/// With channels last, it moves nothing.
+WEFT_COLD inline bool moves_channels(const Node& node, bool back) {
+  if (!node.is(permute_contract)) {
+    return false;
+  }
+  const Dims& axes = node.attributes_as<PermuteAttributes>().axes;
+  const Dims order = channels_last_order(axes.rank());
+  bool fits = axes.rank() > 2;
+  for (int axis = 0; fits && axis < axes.rank(); ++axis) {
+    fits = back ? axes[static_cast<int>(order[axis])] == axis : axes[axis] == order[axis];
+  }
+  return fits;
+}
+
 WEFT_COLD inline void keep_channels_last(const Graph& graph, Program& program) {
   if (std::ranges::none_of(program.nodes, convolves)) {
     return;
   }
   const std::vector<bool> are_outputs = graph.are_outputs(program.values.size());
-  // Whether a value leads, through such nodes alone, to a convolution or a pool.
+  // Whether a value leads, through such nodes alone, to a convolution, a pool or such a transpose.
   std::vector<bool> is_wanted(program.values.size());
   std::for_each(program.nodes.rbegin(), program.nodes.rend(), [&](const Node& node) {
     const bool slides =
         convolves(node) || node.is(max_pool_contract) || node.is(average_pool_contract);
-    if (node.is_step() && works_on_any_order(node) && (slides || is_wanted[node.outputs[0]])) {
+    const bool passes_on = works_on_any_order(node) && is_wanted[node.outputs[0]];
+    if (node.is_step() && (slides || passes_on || moves_channels(node, false))) {
       node.for_each_read([&](ValueId value) { is_wanted[value] = !are_outputs[value]; });
     }
   });
@@ -46,13 +69,13 @@ WEFT_COLD inline void keep_channels_last(const Graph& graph, Program& program) {
   for (Node& node : program.nodes) {
     const ValueId result = node.outputs[0];
     const TensorDesc& desc = program.values[result].desc;
-    bool starts_or_follows = convolves(node);
-    node.for_each_read([&](ValueId value) { starts_or_follows |= is_last[value]; });
-    is_last[result] = starts_or_follows && is_wanted[result] && node.is_step() &&
-                      works_on_any_order(node) && desc.rank() > 2 &&
-                      desc.size(1) >= fewest_last_channels;
-    for (int place = 0; is_last[result] && place < desc.rank(); ++place) {
-      node.memory_order.push_back(place == 0 ? 0 : place + 1 < desc.rank() ? place + 1 : 1);
+    bool follows = false;
+    node.for_each_read([&](ValueId value) { follows |= is_last[value]; });
+    const bool starts = convolves(node) || moves_channels(node, true);
+    is_last[result] = (starts || (follows && works_on_any_order(node))) && is_wanted[result] &&
+                      node.is_step() && desc.rank() > 2 && desc.size(1) >= shortest_line;
+    if (is_last[result]) {
+      node.memory_order = channels_last_order(desc.rank());
     }
   }
 }

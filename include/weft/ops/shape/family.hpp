@@ -2,6 +2,7 @@
 #pragma once
 
 #include <weft/ops/shape/compositions.hpp>
+#include <weft/ops/shape/diagonals.hpp>
 #include <weft/ops/shape/range.hpp>
 #include <weft/ops/shape/shape.hpp>
 
@@ -10,6 +11,7 @@ namespace weft::detail {
 inline constexpr Operator shape_family[] = {
     with_reference(shape_contract, reference::shape_of),
     with_reference(range_contract, reference::number_range),
+    with_reference(diagonal_offsets_contract, reference::diagonal_offsets),
     {&same_view},
     {&squeeze_view},
     {&unsqueeze_view},

@@ -31,7 +31,29 @@ inline TensorDesc infer_reshape(const Problem& problem, int /*output*/) {
   return reshaped(x, shape, Layout::plain);
 }
 
-/// Likewise.
+/// A reshape of a product's rows, moved to before the product.
+struct RegroupAttributes {
+  Shape shape = {};  ///< These two are the reshape's.
+  bool zero_is_size = false;
+  Index columns = 0;  ///< The product's. The reshape must keep them as its last axis.
+};
+
+inline TensorDesc infer_regroup(const Problem& problem, int /*output*/) {
+  const TensorDesc& a = problem.input(0);
+  const auto& [wanted, zero_is_size, columns] = problem.attributes<RegroupAttributes>();
+  Shape shape = a.shape();
+  shape[shape.rank() - 1] = columns;
+  Operand product{TensorDesc{a.dtype(), shape}};
+  const ReshapeAttributes reshape{wanted, zero_is_size};
+  shape = infer_reshape({{&product, 1}, {}, &reshape}, 0).shape();
+  if (shape.rank() == 0 || shape[shape.rank() - 1] != columns) {
+    fail({"reshape: ", wanted, " does not keep the last axis of ", product.desc});
+  }
+  shape[shape.rank() - 1] = a.size(-1);
+  return reshaped(a, shape, Layout::plain);
+}
+
+/// Its input is contiguous.
 inline TensorDesc infer_flatten(const Problem& problem, int /*output*/) {
   const TensorDesc& x = problem.input(0);
   const int given = problem.attributes<AxisAttributes>().axis;
@@ -137,6 +159,9 @@ WEFT_UNIQUE inline constexpr Contract flatten_view =
     view_contract<AxisAttributes>("flatten_view", infer_flatten);
 WEFT_UNIQUE inline constexpr Contract expand_view =
     view_contract<ReshapeAttributes>("expand_view", infer_expand, wanted_shape);
+WEFT_UNIQUE inline constexpr Contract regroup_view = view_contract<RegroupAttributes>(
+    "reshape_view", infer_regroup,
+    {"shape", 1, set_dims<RegroupAttributes, &RegroupAttributes::shape>, true});
 WEFT_UNIQUE inline constexpr Contract permuted_view =
     view_contract<PermuteAttributes>("permute", infer_permuted_view);
 
