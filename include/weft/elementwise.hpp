@@ -1,6 +1,6 @@
 // Maths, activations, arithmetic, comparisons and casts, element by element and with broadcasting.
 // ops/elementwise/elementwise.hpp has the exact meaning. A program compiles only the functions that
-// it calls.
+// it calls. weft/maths.hpp has the less common ones.
 #pragma once
 
 #include <concepts>
@@ -28,8 +28,9 @@ class FunctionCall {
     } else {
       attributes_.numbers[count_] = static_cast<double>(argument);
       if constexpr (std::is_integral_v<Argument>) {
-        is_integer_[count_] = std::is_signed_v<Argument> || static_cast<Index>(argument) >= 0;
         elements_[count_] = static_cast<Index>(argument);
+        is_i64_[count_] = std::is_signed_v<Argument> || elements_[count_] >= 0;
+        is_u64_[count_] = !std::is_signed_v<Argument> || elements_[count_] >= 0;
       }
     }
     ++count_;
@@ -46,20 +47,26 @@ class FunctionCall {
         set_value_at(result, &elements_[1], 0, *attributes_.numbers[1]);
       } else {
         set_integer_at(result, &elements_[1], 0,
-                       is_integer_[1] ? elements_[1] : saturated(*attributes_.numbers[1], result));
+                       is_i64_[1] || is_exact(1, result)
+                           ? elements_[1]
+                           : saturated(*attributes_.numbers[1], result));
       }
       pass_as_tensor(1, result);
     }
-    // A double does not hold every i64.
+    // A double does not hold every 64-bit integer.
     for (int i = 0; i < 3; ++i) {
-      if (is_integer_[i] && computing_type(problem) == DType::i64) {
-        pass_as_tensor(i, DType::i64);
+      if (const DType type = computing_type(problem); is_exact(i, type)) {
+        pass_as_tensor(i, type);
       }
     }
     call_once(context, op, &attributes_, problem.inputs, output_);
   }
 
  private:
+  [[nodiscard]] bool is_exact(int i, DType type) const {
+    return type == DType::u64 ? is_u64_[i] : type == DType::i64 && is_i64_[i];
+  }
+
   void pass_as_tensor(int i, DType type) {
     inputs_[i] = InputView{&elements_[i], TensorDesc{type, Shape{}}};
   }
@@ -68,7 +75,8 @@ class FunctionCall {
   Operand inputs_[3];
   Operand output_[1];
   Index elements_[3] = {};
-  bool is_integer_[3] = {};
+  bool is_i64_[3] = {};  // Whether a number is an integer, and one of that type.
+  bool is_u64_[3] = {};
   int count_ = 0;
 };
 
@@ -164,8 +172,6 @@ WEFT_FUNCTION(logical_or)
 WEFT_FUNCTION(logical_xor)
 WEFT_FUNCTION(logical_not)
 WEFT_FUNCTION(where)
-
-#undef WEFT_FUNCTION
 
 template <Function function = Function::add>
 Operator bias_add_operator() {

@@ -1,7 +1,7 @@
 // Runs an Expression that is known only at run time, in one pass over memory.
 #pragma once
 
-#include <weft/elementwise.hpp>
+#include <weft/maths.hpp>
 #include <weft/ops/elementwise/expression_text.hpp>
 
 namespace weft {

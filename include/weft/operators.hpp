@@ -17,6 +17,7 @@
 #include <weft/group_norm.hpp>
 #include <weft/im2col.hpp>
 #include <weft/layer_norm.hpp>
+#include <weft/maths.hpp>
 #include <weft/matmul.hpp>
 #include <weft/matmul_integer.hpp>
 #include <weft/ops/shape/range.hpp>

@@ -1,5 +1,5 @@
-// Sums, means, extremes and their places, over any set of axes. ops/reduce/reduce.hpp has the exact
-// meaning.
+// Sums, products, norms, extremes and their places, over any set of axes. ops/reduce/reduce.hpp has
+// the exact meaning.
 #pragma once
 
 #include <weft/backends/builtin.hpp>
@@ -9,6 +9,7 @@
 #include <weft/registry/launch.hpp>
 
 #if WEFT_INCLUDE_CPU_KERNELS
+#include <weft/backends/cpu/reduce/cumsum.hpp>
 #include <weft/backends/cpu/reduce/reduce.hpp>
 #endif
 
@@ -56,26 +57,33 @@ WEFT_REDUCTION(reduce_mean, mean)
 WEFT_REDUCTION(reduce_max, largest)
 WEFT_REDUCTION(reduce_min, smallest)
 WEFT_REDUCTION(reduce_l2, l2)
+WEFT_REDUCTION(reduce_l1, l1)
+WEFT_REDUCTION(reduce_sum_square, sum_square)
+WEFT_REDUCTION(reduce_prod, product)
+WEFT_REDUCTION(reduce_log_sum, log_sum)
+WEFT_REDUCTION(reduce_log_sum_exp, log_sum_exp)
 WEFT_REDUCTION(argmax, argmax)
 WEFT_REDUCTION(argmin, argmin)
 
 #undef WEFT_REDUCTION
 
-inline Operator cumsum_operator() {
-  return detail::with_reference(detail::cumsum_contract, detail::reference::cumsum);
+template <class Float = float>
+Operator cumsum_operator() {
+  return WEFT_BUILTIN_OPERATOR(cumsum, <Float>);
 }
 
 /// The running sums along an axis.
-inline void cumsum(const Context& context, const InputView& x, const OutputView& y,
-                   const CumSumAttributes& attributes = {}) {
+template <class Float = float>
+void cumsum(const Context& context, const InputView& x, const OutputView& y,
+            const CumSumAttributes& attributes = {}) {
   detail::Operand inputs[] = {x};
   detail::Operand outputs[] = {y};
-  detail::call_once(context, cumsum_operator(), &attributes, inputs, outputs);
+  detail::call_once(context, cumsum_operator<Float>(), &attributes, inputs, outputs);
 }
 
-inline void cumsum(const InputView& x, const OutputView& y,
-                   const CumSumAttributes& attributes = {}) {
-  cumsum(Context{}, x, y, attributes);
+template <class Float = float>
+void cumsum(const InputView& x, const OutputView& y, const CumSumAttributes& attributes = {}) {
+  cumsum<Float>(Context{}, x, y, attributes);
 }
 
 }  // namespace WEFT_FRONT

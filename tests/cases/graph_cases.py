@@ -44,7 +44,7 @@ def sparse_weight(indices: list[int] | list[list[int]]) -> Case:
 
 def unused_weight_of_another_type() -> Case:
     case = of_x("y = Neg(x)", -X)
-    case.model.graph.initializer.append(onnx.numpy_helper.from_array(np.int16([1]), "unused"))
+    case.model.graph.initializer.append(onnx.numpy_helper.from_array(np.complex64([1]), "unused"))
     return case
 
 

@@ -101,6 +101,9 @@ TEST_CASE("An ONNX tensor may store its elements in any of its ways", "[io]") {
   check_elements<std::uint16_t>("dims:1 data_type:16 int32_data:16256", DType::bf16, {0x3F80});
   check_elements<std::int8_t>("dims:2 data_type:3 int32_data[-128 127]", DType::i8, {-128, 127});
   check_elements<std::uint8_t>("dims:2 data_type:2 int32_data[255 1]", DType::u8, {255, 1});
+  check_elements<std::int16_t>("dims:2 data_type:5 int32_data[-32768 7]", DType::i16, {-32768, 7});
+  check_elements<std::uint32_t>("dims:2 data_type:12 uint64_data[4294967295 1]", DType::u32,
+                                {4294967295, 1});
   check_elements<std::uint8_t>("dims:2 data_type:9 int32_data[0 1]", DType::boolean, {0, 1});
   check_elements<std::uint8_t>("dims:3 data_type:9 raw_data[0 1 7]", DType::boolean, {0, 1, 1});
   check_elements<float>("data_type:7 data_type:1 float_data:4f", DType::f32, {4});
@@ -234,7 +237,7 @@ TEST_CASE("What an ONNX file has and weft cannot hold is listed, if it is used",
   const StoredModel stored = read_text(
       "graph{node{op_type'Op' input'w' input'deep' attribute{name'a' tensors{}} "
       "attribute{name'b' s'\xFF'} attribute{name'c' t{data_type:99}}} "
-      "initializer{name'w' data_type:5} initializer{name'unused' data_type:8} "
+      "initializer{name'w' data_type:14} initializer{name'unused' data_type:8} "
       "initializer{name'deep' data_type:1 dims[1 1 1 1 1 1 1 1 1]} "
       "input{name'x' type{tensor_type{elem_type:8}}} output{name'y'}}");
   const char* first =
@@ -243,7 +246,7 @@ TEST_CASE("What an ONNX file has and weft cannot hold is listed, if it is used",
                                  "node 0 (Op): attribute c: weft has no element type 99",
                                  "input \"x\": weft has no element type STRING",
                                  "tensor \"deep\": it has more than 8 axes",
-                                 "tensor \"w\": weft has no element type INT16"});
+                                 "tensor \"w\": weft has no element type COMPLEX64"});
 }
 
 TEST_CASE("Each fault in an ONNX file is refused with its cause", "[io]") {

@@ -98,7 +98,9 @@ class Mutator {
     return "[" + items + "]";
   }
 
-  std::string type() { return word_from("f32 f32 f64 f16 bf16 i8 u8 i32 i64 bool"); }
+  std::string type() {
+    return word_from("f32 f32 f64 f16 bf16 i8 u8 i16 u16 i32 u32 i64 u64 bool");
+  }
 
   std::string tensor() {
     std::string shape;

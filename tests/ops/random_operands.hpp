@@ -8,12 +8,14 @@
 
 using weft::detail::Domain;
 
+inline constexpr Index type_count = std::ssize(weft::detail::dtype_names) - 1;
+
 /// FP32 in half the small samples that may have it, and in every large one.
 inline weft::DType some_type(Sample& s, Domain domain) {
   const bool is_float = domain != Domain::truths && (s.large || s.random.one_in(2));
   auto type = is_float ? weft::DType::f32 : weft::DType::none;
   while (type == weft::DType::none || !is_in(domain, type)) {
-    type = static_cast<weft::DType>(s.random.between(1, 9));
+    type = static_cast<weft::DType>(s.random.between(1, type_count));
   }
   return type;
 }
@@ -30,7 +32,8 @@ inline double last_place(weft::DType type) {
 
 /// `places` of the type that is computed in, and for a half type one of its own as well.
 inline double error_of(weft::DType type, double places) {
-  return size_of(type) == 2 ? places * 0x1p-23 + last_place(type) : places * last_place(type);
+  return weft::detail::is_half_type(type) ? places * 0x1p-23 + last_place(type)
+                                          : places * last_place(type);
 }
 
 /// Reals in [-8, 8] and now and then a special one. Integers are small, or take their whole range.

@@ -86,7 +86,7 @@ def with_all_that_a_file_can_hold():
         helper.make_tensor_value_info("c", TensorProto.BOOL, []),
         helper.make_tensor_value_info("bias", TensorProto.FLOAT, [1]),
     ]
-    weights = [tensor(np.float32([-41]), "bias"), tensor(np.int16([1]), "unused")]
+    weights = [tensor(np.float32([-41]), "bias"), tensor(np.complex64([1]), "unused")]
     return model_of(
         nodes, inputs, [function], initializer=weights, sparse_initializer=[sparse("flat", [0, 4])]
     )

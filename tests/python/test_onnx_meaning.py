@@ -179,7 +179,7 @@ def test_what_cannot_be_loaded_is_listed_at_once(stored):
 
 
 def test_unknown_operators_and_opsets_are_listed_by_both_readers(tmp_path):
-    graph = """(float[2] x, bool t, int16[2] narrow) => (float[] y) {
+    graph = """(float[2] x, bool t, complex64[2] narrow) => (float[] y) {
         [first] a = LSTM(x)
         b = com.example.Relu(a)
         c = local.F(b)
@@ -200,7 +200,8 @@ def test_unknown_operators_and_opsets_are_listed_by_both_readers(tmp_path):
             "TreeEnsemble (1 node, number 0)",
             "opset 99 of ai.onnx is newer than weft knows",
         ]
-        assert sum(line.endswith('"narrow": weft has no element type INT16') for line in lines) == 1
+        lack = '"narrow": weft has no element type COMPLEX64'
+        assert sum(line.endswith(lack) for line in lines) == 1
 
 
 def test_an_opset_that_no_node_uses_may_be_any(stored):

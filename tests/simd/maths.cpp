@@ -31,7 +31,7 @@ std::vector<Bound> documented_bounds() {
       std::istringstream{line} >> bound.function >> bound.ulp >> bound.least;
     }
   }
-  REQUIRE(bounds.size() == 24);
+  REQUIRE(bounds.size() == 41);
   return bounds;
 }
 
@@ -137,8 +137,10 @@ TEST_CASE("Special values give what the C library gives, with their signs", "[si
   const weft::InputView column = special.view().reshape({16, 1});
   weft::Context reference;
   reference.registry().set_priority("reference", 1);
-  for (const char* name : {"abs", "neg", "floor", "ceil", "sqrt", "reciprocal", "exp", "log",
-                           "log2", "sin", "cos", "tanh", "erf", "pow"}) {
+  for (const char* name :
+       {"abs",  "neg",  "floor", "ceil",  "sqrt",  "reciprocal", "exp",   "log",   "log2",
+        "sin",  "cos",  "tanh",  "erf",   "pow",   "tan",        "asin",  "acos",  "atan",
+        "sinh", "cosh", "asinh", "acosh", "atanh", "expm1",      "log1p", "round", "sign"}) {
     const weft::Operator op = weft::find_operator(reference, name);
     const bool is_binary = std::string_view{name} == "pow";
     const auto inputs =

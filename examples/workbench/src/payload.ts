@@ -10,8 +10,12 @@ const ELEMENT_BYTES = {
   bf16: 2,
   i8: 1,
   u8: 1,
+  i16: 2,
+  u16: 2,
   i32: 4,
+  u32: 4,
   i64: 8,
+  u64: 8,
   bool: 1
 };
 type DType = keyof typeof ELEMENT_BYTES;

@@ -115,8 +115,17 @@ constexpr bool is_byte(DType dtype) {
   return dtype == DType::u8 || dtype == DType::i8;
 }
 
-constexpr bool is_unsigned(DType dtype) {
+WEFT_INLINE constexpr bool is_unsigned(DType dtype) {
   return dtype == DType::u8 || dtype == DType::u16 || dtype == DType::u32 || dtype == DType::u64;
+}
+
+WEFT_INLINE constexpr bool is_half_type(DType dtype) {
+  return dtype == DType::f16 || dtype == DType::bf16;
+}
+
+/// Models seldom compute in these, so kernels that do arithmetic may leave them to the references.
+WEFT_INLINE constexpr bool is_rare_integer(DType dtype) {
+  return dtype == DType::i16 || (is_unsigned(dtype) && dtype != DType::u8);
 }
 
 }  // namespace detail

@@ -143,9 +143,13 @@ class AttributeReader final : public NodeReader {
     const auto one_or_all = [&](auto list) -> NamedAttributes::Value {
       return tensor.desc().rank() == 0 ? NamedAttributes::Value{list[0]} : std::move(list);
     };
-    if (tensor.desc().dtype() == DType::i64) {
+    if (const DType type = tensor.desc().dtype(); type == DType::i64 || type == DType::u64) {
       const auto* first = static_cast<const Index*>(tensor.data());
-      return one_or_all(std::vector<Index>(first, first + tensor.count()));
+      const std::vector<Index> list(first, first + tensor.count());
+      if (type == DType::u64 && std::ranges::any_of(list, [](Index bits) { return bits < 0; })) {
+        fail({"an attribute's integers must be below 2^63"});
+      }
+      return one_or_all(list);
     }
     const std::vector<double> numbers = values_of(tensor);
     return is_floating(tensor.desc().dtype())

@@ -36,13 +36,20 @@ WEFT_INLINE Vecs<N> reciprocal(const Vecs<N>& x) {
   return 1 / x;
 }
 
-/// Rounds to the nearest integer, and steps down if that went up. Adding and subtracting 2^23
-/// rounds anything smaller, and every float from 2^23 on is already whole.
+/// To the nearest integer, and from a tie to the even one. Adding and subtracting 2^23 does that
+/// to anything smaller, and every float from 2^23 on is already whole.
+/// Error: 0 ULP.
+template <int N>
+WEFT_INLINE Vecs<N> round(const Vecs<N>& x) {
+  const Vecs<N> abs_x = abs(x);
+  return where(abs_x < 0x1p23F, abs_x + 0x1p23F - 0x1p23F, abs_x) ^ sign_bit(x);
+}
+
+/// Rounds to the nearest integer, and steps down if that went up.
 /// Error: 0 ULP.
 template <int N>
 WEFT_INLINE Vecs<N> floor(const Vecs<N>& x) {
-  const Vecs<N> abs_x = abs(x);
-  const Vecs<N> nearest = where(abs_x < 0x1p23F, abs_x + 0x1p23F - 0x1p23F, abs_x) ^ sign_bit(x);
+  const Vecs<N> nearest = round(x);
   return where(nearest > x, nearest - 1, nearest);
 }
 
@@ -145,44 +152,30 @@ WEFT_INLINE Vecs<N> erf(const Vecs<N>& x) {
 /// Up to this angle, Cody-Waite reduction with pi in three floats leaves an accurate remainder.
 inline constexpr float largest_reducible_angle = 0x1p17F;
 
-/// Replaces the results for larger angles by the C library's, one at a time.
-WEFT_NOINLINE inline void redo_large_angles(const float* x, float* y, int count, bool is_cosine) {
+/// |x| - half_turns pi, where half_turns is a multiple of 1/2.
+template <int N>
+WEFT_INLINE Vecs<N> minus_half_turns(const Vecs<N>& abs_x, const Vecs<N>& half_turns) {
+  constexpr float pi_high = 0x1.921fb6p1F;
+  constexpr float pi_middle = -0x1.777a5cp-24F;
+  constexpr float pi_low = -0x1.ee59dap-49F;
+  const Vecs<N> rough = exact_multiply_add(half_turns, -pi_high, abs_x);
+  return multiply_add(half_turns, -pi_low, exact_multiply_add(half_turns, -pi_middle, rough));
+}
+
+WEFT_NOINLINE inline void redo_large_angles(const float* x, float* y, int count,
+                                            float (*function)(float)) {
   for (int i = 0; i < count; ++i) {
     if (__builtin_fabsf(x[i]) > largest_reducible_angle) {
-      y[i] = is_cosine ? __builtin_cosf(x[i]) : __builtin_sinf(x[i]);
+      y[i] = function(x[i]);
     }
   }
 }
 
-/// Both functions reduce |x| to the sine of an angle r from -pi/2 to pi/2, with a whole k:
-///
-///   sin |x| = (-1)^k sin(r)     r = |x| - k pi
-///   cos |x| = (-1)^k sin(r)     r = |x| - (k - 1/2) pi
-template <bool is_cosine, int N>
-WEFT_INLINE Vecs<N> sine_or_cosine(const Vecs<N>& x) {
-  constexpr float inverse_pi = 0.318309886F;
-  constexpr float pi_high = 0x1.921fb6p1F;
-  constexpr float pi_middle = -0x1.777a5cp-24F;
-  constexpr float pi_low = -0x1.ee59dap-49F;
-
-  const Vecs<N> abs_x = abs(x);
-  const Vecs<N> k_plus_magic = is_cosine ? multiply_add(abs_x, inverse_pi, 0.5F) + rounding_magic
-                                         : multiply_add(abs_x, inverse_pi, rounding_magic);
-  const Vecs<N> k = k_plus_magic - rounding_magic;
-  const Vecs<N> half_turns = is_cosine ? k - 0.5F : k;
-  Vecs<N> r = exact_multiply_add(half_turns, -pi_high, abs_x);
-  r = exact_multiply_add(half_turns, -pi_middle, r);
-  r = multiply_add(half_turns, -pi_low, r);
-
-  // sin(r) = r + r^3 p(r^2)
-  const Vecs<N> r_squared = r * r;
-  const Vecs<N> p = polynomial(r_squared, -0.166666672F, 0.00833335053F, -0.000198430935F,
-                               2.76270384e-06F, -2.55020698e-08F);
-  Vecs<N> y = multiply_add(r * r_squared, p, r) ^ parity_as_sign(k_plus_magic);
-  if constexpr (!is_cosine) {
-    y = y ^ sign_bit(x);
-  }
-  if (all(abs_x <= largest_reducible_angle)) [[likely]] {
+/// y, with the results for larger angles replaced by those of a function of the C library.
+template <int N>
+WEFT_INLINE Vecs<N> with_large_angles_redone(const Vecs<N>& x, const Vecs<N>& y,
+                                             float (*function)(float)) {
+  if (all(abs(x) <= largest_reducible_angle)) [[likely]] {
     return y;
   }
   float angles[N * lanes];
@@ -192,8 +185,33 @@ WEFT_INLINE Vecs<N> sine_or_cosine(const Vecs<N>& x) {
     store(angles + i * lanes, x[i]);
     store(results + i * lanes, y[i]);
   }
-  redo_large_angles(angles, results, N * lanes, is_cosine);
+  redo_large_angles(angles, results, N * lanes, function);
   return Vecs<N>::from([&](int i) { return load(results + i * lanes); });
+}
+
+inline constexpr float inverse_pi = 0.318309886F;
+
+/// Both functions reduce |x| to the sine of an angle r from -pi/2 to pi/2, with a whole k:
+///
+///   sin |x| = (-1)^k sin(r)     r = |x| - k pi
+///   cos |x| = (-1)^k sin(r)     r = |x| - (k - 1/2) pi
+template <bool is_cosine, int N>
+WEFT_INLINE Vecs<N> sine_or_cosine(const Vecs<N>& x) {
+  const Vecs<N> abs_x = abs(x);
+  const Vecs<N> k_plus_magic = is_cosine ? multiply_add(abs_x, inverse_pi, 0.5F) + rounding_magic
+                                         : multiply_add(abs_x, inverse_pi, rounding_magic);
+  const Vecs<N> k = k_plus_magic - rounding_magic;
+  const Vecs<N> r = minus_half_turns(abs_x, is_cosine ? k - 0.5F : k);
+
+  // sin(r) = r + r^3 p(r^2)
+  const Vecs<N> r_squared = r * r;
+  const Vecs<N> p = polynomial(r_squared, -0.166666672F, 0.00833335053F, -0.000198430935F,
+                               2.76270384e-06F, -2.55020698e-08F);
+  Vecs<N> y = multiply_add(r * r_squared, p, r) ^ parity_as_sign(k_plus_magic);
+  if constexpr (!is_cosine) {
+    y = y ^ sign_bit(x);
+  }
+  return with_large_angles_redone(x, y, is_cosine ? cosf : sinf);
 }
 
 /// Cody-Waite reduction by multiples of pi, and an odd polynomial.

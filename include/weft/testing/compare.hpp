@@ -3,13 +3,37 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <locale>
 #include <optional>
 #include <span>
 #include <sstream>
 #include <string>
+#include <vector>
 
 #include <weft/core/values.hpp>
+
+namespace weft::detail {
+
+/// Each |a - b| if both are i64 or both u64, which doubles cannot all tell apart. Else it is empty.
+inline std::vector<double> gaps_between_long_integers(const InputView& a, const InputView& b) {
+  const DType type = a.desc().dtype();
+  std::vector<double> gaps;
+  if (type != b.desc().dtype() || (type != DType::i64 && type != DType::u64)) {
+    return gaps;
+  }
+  const std::uint64_t offset = type == DType::i64 ? 1ULL << 63 : 0;  // To put them in order.
+  const Loop<1> in_a = elements_of(a.desc());
+  const Loop<1> in_b = elements_of(b.desc());
+  for (Index i = 0; i < a.count(); ++i) {
+    const std::uint64_t x = integer_at(type, a.data(), in_a.at(i)[0]) + offset;
+    const std::uint64_t y = integer_at(type, b.data(), in_b.at(i)[0]) + offset;
+    gaps.push_back(static_cast<double>(x < y ? y - x : x - y));
+  }
+  return gaps;
+}
+
+}  // namespace weft::detail
 
 namespace weft::testing {
 
@@ -50,15 +74,18 @@ inline Report compare(const InputView& got, const InputView& want, Tolerance tol
   }
   const std::vector<double> gots = detail::values_of(got);
   const std::vector<double> wants = detail::values_of(want);
+  const std::vector<double> gaps = detail::gaps_between_long_integers(got, want);
   Report report{.tolerance = tolerance, .count = got.count()};
   double error_squares = 0;
   double want_squares = 0;
   for (std::size_t i = 0; i < gots.size(); ++i) {
-    const bool matches = tolerance.matches(gots[i], wants[i]);
+    const bool matches = gaps.empty()
+                             ? tolerance.matches(gots[i], wants[i])
+                             : gaps[i] <= tolerance.atol + tolerance.rtol * std::abs(wants[i]);
     if (!matches && report.mismatches++ == 0) {
       report.first_mismatch = static_cast<Index>(i);
     }
-    double error = std::abs(gots[i] - wants[i]);
+    double error = gaps.empty() ? std::abs(gots[i] - wants[i]) : gaps[i];
     if (!std::isfinite(error)) {
       error = matches ? 0 : INFINITY;
     }

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <string_view>
+#include <utility>
 
 #include "../random_operands.hpp"
 #include "../sample_registry.hpp"
@@ -18,7 +19,7 @@ inline void function_sample(Sample& s, weft::Function function) {
   const weft::Shape shape = some_shape(s);
   const int first = function == where ? 1 : 0;
   const Index whole = s.random.between(first, info.arity() - 1);
-  const bool divides = !is_floating(type) && (function == div || function == pow);
+  const bool divides = !is_floating(type) && weft::detail::can_fault(function);
   weft::FunctionAttributes attributes;
   for (int i = 0; i < info.arity(); ++i) {
     const weft::DType own = i < first ? weft::DType::boolean : type;
@@ -39,7 +40,8 @@ inline void function_sample(Sample& s, weft::Function function) {
   // simd/maths.cpp holds these to their own bounds. Here the second operand varies too.
   const bool is_inexact = function == pow || function == hard_sigmoid || function == hard_swish ||
                           (function >= exp && function <= erf) ||
-                          (function >= elu && function <= softplus);
+                          (function >= elu && function <= softplus) ||
+                          (function >= tan && function <= softsign);
   if (is_inexact && is_floating(type)) {
     tolerate_maths(s, type);
   }
@@ -60,14 +62,25 @@ inline void bias_sample(Sample& s) {
 }
 
 inline void cast_sample(Sample& s) {
-  const auto from = static_cast<weft::DType>(1 + s.seed % 9);
+  const auto from = static_cast<weft::DType>(1 + s.seed % type_count);
   s.add_values({from, some_shape(s)}, [&] {
     const double value = some_value(s, from, true);
     return is_floating(from) && s.random.one_in(2)
                ? std::ldexp(value, static_cast<int>(s.random.between(-30, 70)))
                : value;
   });
-  s.attributes = weft::CastAttributes{static_cast<weft::DType>(1 + s.seed / 9 % 9)};
+  s.attributes =
+      weft::CastAttributes{static_cast<weft::DType>(1 + s.seed / type_count % type_count)};
+  s.add_inferred_output();
+}
+
+inline void bit_cast_sample(Sample& s) {
+  using enum weft::DType;
+  const std::pair<weft::DType, weft::DType> pairs[] = {
+      {i8, u8}, {f16, i16}, {f32, u32}, {f64, i64}};
+  const auto [from, to] = pairs[s.seed % 4];
+  add_some_input(s, from, some_shape(s));
+  s.attributes = weft::CastAttributes{to};
   s.add_inferred_output();
 }
 
@@ -122,6 +135,7 @@ inline const bool elementwise_samples = register_samples({
     {.op = "bias_add", .make = bias_sample, .small = 150, .large = 3},
     {.op = "bias_relu", .make = bias_sample, .small = 150, .large = 3},
     {.op = "bias_gelu", .make = bias_sample, .small = 150, .large = 3},
-    {.op = "cast", .make = cast_sample, .small = 324, .large = 3},
+    {.op = "cast", .make = cast_sample, .small = 3 * type_count * type_count, .large = 3},
+    {.op = "bit_cast", .make = bit_cast_sample, .small = 20, .large = 0},
     {.op = "evaluate", .make = evaluate_sample, .small = 400, .large = 3},
 });

@@ -15,6 +15,11 @@ inline void shape_sample(Sample& s) {
   s.add_inferred_output();
 }
 
+inline void size_sample(Sample& s) {
+  add_some_input(s, some_type(s, Domain::any), some_shape(s));
+  s.add_inferred_output();
+}
+
 /// A step that points away from the limit gives an empty range. Every integer type holds the
 /// bounds.
 inline void range_sample(Sample& s) {
@@ -36,5 +41,6 @@ inline void range_sample(Sample& s) {
 
 inline const bool shape_samples = register_samples({
     {.op = "shape", .make = shape_sample, .small = 100, .large = 0},
+    {.op = "size", .make = size_sample, .small = 20, .large = 0},
     {.op = "range", .make = range_sample, .small = 100, .large = 0},
 });

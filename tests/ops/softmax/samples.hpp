@@ -1,4 +1,4 @@
-// Random problems for softmax and log-softmax.
+// Random problems for softmax, log-softmax and hardmax.
 #pragma once
 
 #include <algorithm>
@@ -29,6 +29,8 @@ void softmax_sample(Sample& s) {
 /// Their only kernel is the reference, so these try its strides and its edges.
 inline const bool joined_softmax_samples = register_samples({
     {.op = "joined_softmax", .make = softmax_sample<false>, .small = 40, .large = 0},
+    {.op = "hardmax", .make = softmax_sample<false>, .small = 20, .large = 0},
+    {.op = "joined_hardmax", .make = softmax_sample<false>, .small = 20, .large = 0},
     {.op = "joined_log_softmax", .make = softmax_sample<true>, .small = 40, .large = 0},
 });
 

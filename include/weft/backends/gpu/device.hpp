@@ -127,6 +127,10 @@ class Device final : public detail::Accelerator {
     if (!profile_.has_f64 && detail::gpu::has_f64(problem)) {
       return "the device has no f64";
     }
+    if (detail::gpu::has_operand(problem,
+                                 [](DType type) { return detail::is_rare_integer(type); })) {
+      return "GPU kernels do not take i16, u16, u32 or u64";
+    }
     const auto own = recipe_of(kernel).declines;
     return own == nullptr ? nullptr : own(problem, profile_);
   }

@@ -45,15 +45,20 @@ inline TypeNames names_of(DType dtype) {
   return names[static_cast<int>(dtype)];
 }
 
-inline bool has_f64(const Problem& problem) {
+template <class Test>
+bool has_operand(const Problem& problem, const Test& is_wanted_type) {
   for (const auto operands : {problem.inputs, problem.outputs}) {
     for (const Operand& operand : operands) {
-      if (operand.desc.dtype() == DType::f64) {
+      if (is_wanted_type(operand.desc.dtype())) {
         return true;
       }
     }
   }
   return false;
+}
+
+inline bool has_f64(const Problem& problem) {
+  return has_operand(problem, [](DType type) { return type == DType::f64; });
 }
 
 }  // namespace weft::detail::gpu

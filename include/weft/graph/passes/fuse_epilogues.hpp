@@ -64,8 +64,9 @@ WEFT_COLD inline std::optional<Activation> as_activation(Node& node, Function fu
     const bool is_exact = bounds.low == numbers[0] && bounds.high == numbers[1];
     return is_exact && bounds.low <= bounds.high ? std::optional<Activation>{bounds} : std::nullopt;
   }
-  const auto definition = definition_among<leaky_relu, elu, gelu, gelu_tanh, swish, sigmoid, tanh,
-                                           softplus, hard_sigmoid, hard_swish>(function);
+  const auto definition =
+      definition_among<leaky_relu, elu, gelu, gelu_tanh, swish, sigmoid, tanh, softplus,
+                       hard_sigmoid, hard_swish, mish, selu, celu>(function);
   if (definition == nullptr) {
     return {};
   }

@@ -1,8 +1,9 @@
-// Finds GELU and swish in the forms that exporters write:
+// Finds GELU, swish and Mish in the forms that exporters write:
 //
 //   x (1 + erf(x / sqrt 2)) / 2
 //   x (1 + tanh(sqrt(2 / pi) (x + 0.044715 x^3))) / 2
 //   x sigmoid(x)
+//   x tanh(softplus(x))
 //
 // At -inf each of these is -inf times 0, which is NaN. The fused function is given that as its
 // limit.
@@ -38,6 +39,11 @@ WEFT_COLD inline const Contract* gated_function(const Rewriter& rewriter, double
   using enum Function;
   if (const Node* last = rewriter.sole_producer({gate}, function_contract<sigmoid>)) {
     return coefficient == 1 && last->inputs[0].value == x ? &function_contract<swish> : nullptr;
+  }
+  if (const Node* last = rewriter.sole_producer({gate}, function_contract<tanh>)) {
+    const Node* first = rewriter.sole_producer(last->inputs[0], function_contract<softplus>);
+    const bool is_mish = coefficient == 1 && first != nullptr && first->inputs[0].value == x;
+    return is_mish ? &function_contract<mish> : nullptr;
   }
   const Shifted sum{rewriter, {gate}};
   const Node* curve = rewriter.sole_producer(sum.source);

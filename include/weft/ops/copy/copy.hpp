@@ -262,7 +262,7 @@ inline TensorDesc infer_pad(const Problem& problem, int /*output*/) {
   if (value.present() && value.count() != 1) {
     fail({"pad: value must have one element, but is ", value});
   }
-  if (!is_floating(x.dtype()) && static_cast<double>(saturated(number, x.dtype())) != number) {
+  if (!is_floating(x.dtype()) && !is_value_of(number, x.dtype())) {
     fail({"pad: the value is not one of ", x.dtype()});
   }
   for (int i = 0; i < before.rank(); ++i) {

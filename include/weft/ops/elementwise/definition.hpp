@@ -29,16 +29,54 @@ WEFT_INLINE double gated(double x, double gate, double limit) {
 /// A negative exponent gives the reciprocal, rounded towards zero.
 template <class T>
 WEFT_INLINE T integer_power(T base, T exponent) {
-  const Index whole = exponent;  // NOLINT(bugprone-signed-char-misuse): it is a number
-  if (whole < 0 && base != 1 && base != T(-1)) {
+  const auto whole = static_cast<Index>(exponent);  // NOLINT(bugprone-signed-char-misuse)
+  if (std::is_signed_v<T> && whole < 0 && base != 1 && base != T(-1)) {
     return 0;
   }
   Wrapping<T> power = 1;
-  auto square = static_cast<Wrapping<T>>(Index{base});
+  auto square = static_cast<Wrapping<T>>(static_cast<Index>(base));
   for (auto bits = static_cast<std::uint64_t>(whole); bits != 0; bits /= 2, square *= square) {
     power *= bits % 2 == 1 ? square : 1;
   }
   return static_cast<T>(power);
+}
+
+/// What is left of a / b when the quotient is rounded towards zero. It has the sign of a.
+template <class T>
+WEFT_INLINE T truncated_remainder(T a, T b) {
+  if constexpr (std::is_floating_point_v<T>) {
+    return static_cast<T>(std::fmod(double{a}, double{b}));
+  } else {  // The lowest integer % -1 would trap.
+    return std::is_signed_v<T> && b == T(-1) ? T{} : static_cast<T>(a % b);
+  }
+}
+
+/// The same when the quotient is rounded down. It has the sign of b, even if it is zero.
+template <class T>
+WEFT_INLINE T floored_remainder(T a, T b) {
+  const T rest = truncated_remainder(a, b);
+  if (rest == 0) {
+    return b > 0 ? T{} : static_cast<T>(-T{});
+  }
+  return (rest > 0) == (b > 0) ? rest : static_cast<T>(rest + b);
+}
+
+/// The functions of integers alone. A shift that is negative, or is the type's width or more,
+/// shifts every bit out.
+template <Function f, class T>
+WEFT_INLINE T define_on_bits(T a, [[maybe_unused]] T b) {
+  using enum Function;
+  constexpr unsigned width = 8 * sizeof(T);
+  [[maybe_unused]] const bool is_in_range = Wrapping<T>(b) < width;
+  if constexpr (f == shift_left) {
+    return is_in_range ? static_cast<T>(Wrapping<T>(a) << b) : T{};
+  } else if constexpr (f == shift_right) {
+    return static_cast<T>(is_in_range ? a >> b : a >> (width - 1) >> 1);
+  } else if constexpr (f == bitwise_not) {
+    return static_cast<T>(~a);
+  } else {
+    return static_cast<T>(f == bitwise_and ? a & b : f == bitwise_or ? a | b : a ^ b);
+  }
 }
 
 /// The functions of reals alone.
@@ -87,6 +125,38 @@ WEFT_INLINE double define_real(double x, double alpha, double beta) {
     return line < 0 ? 0 : line > 1 ? 1 : line;
   } else if constexpr (f == hard_swish) {
     return x <= -3 ? 0 : x * (x > 3 ? 1 : (x + 3) / 6);
+  } else if constexpr (f == tan) {
+    return std::tan(x);
+  } else if constexpr (f == asin) {
+    return std::asin(x);
+  } else if constexpr (f == acos) {
+    return std::acos(x);
+  } else if constexpr (f == atan) {
+    return std::atan(x);
+  } else if constexpr (f == sinh) {
+    return std::sinh(x);
+  } else if constexpr (f == cosh) {
+    return std::cosh(x);
+  } else if constexpr (f == asinh) {
+    return std::asinh(x);
+  } else if constexpr (f == acosh) {
+    return std::acosh(x);
+  } else if constexpr (f == atanh) {
+    return std::atanh(x);
+  } else if constexpr (f == expm1) {
+    return std::expm1(x);
+  } else if constexpr (f == log1p) {
+    return std::log1p(x);
+  } else if constexpr (f == mish) {
+    return gated(x, std::tanh(define_real<softplus>(x, 0, 0)), alpha);
+  } else if constexpr (f == selu) {
+    return beta * define_real<elu>(x, alpha, 0);
+  } else if constexpr (f == celu) {
+    return x < 0 ? alpha * std::expm1(x / alpha) : x;
+  } else if constexpr (f == softsign) {
+    return x / (1 + std::fabs(x));
+  } else if constexpr (f == round) {  // Ties go to the even neighbour.
+    return std::nearbyint(x);
   } else {
     static_assert(f == is_nan);
     return is_not_a_number(x) ? 1 : 0;
@@ -147,33 +217,48 @@ WEFT_INLINE T define(T a, [[maybe_unused]] T b, [[maybe_unused]] T c) {
     return a == 0 ? 1 : 0;
   } else if constexpr (f == where) {
     return a != 0 ? b : c;
+  } else if constexpr (f == sign) {
+    return a > 0 ? T{1} : std::is_signed_v<T> && a < T{} ? T(-1) : a;
+  } else if constexpr (f == mod) {
+    return floored_remainder(a, b);
+  } else if constexpr (f == fmod) {
+    return truncated_remainder(a, b);
+  } else if constexpr (info_of(f).domain == Domain::integers) {
+    return define_on_bits<f>(a, b);
   } else {
     return static_cast<T>(define_real<f>(a, b, c));
   }
 }
 
-/// Of an integer type, or of bool.
+/// Of an integer type, or of bool. For u64 it is the highest that an Index holds.
 WEFT_INLINE constexpr Index highest_of(DType dtype) {
-  return dtype == DType::boolean ? 1
-         : dtype == DType::u8    ? 255
-                                 : INT64_MAX >> (64 - 8 * size_of(dtype));
+  if (dtype == DType::boolean) {
+    return 1;
+  }
+  const Index highest_signed = INT64_MAX >> (64 - 8 * size_of(dtype));
+  return is_unsigned(dtype) && dtype != DType::u64 ? 2 * highest_signed + 1 : highest_signed;
 }
 WEFT_INLINE constexpr Index lowest_of(DType dtype) {
-  return dtype == DType::boolean || dtype == DType::u8 ? 0 : -highest_of(dtype) - 1;
+  return dtype == DType::boolean || is_unsigned(dtype) ? 0 : -highest_of(dtype) - 1;
 }
 
-/// Why a function has no result for two integers of a type, or null.
+/// Why a function has no result for two integers, or null. `dtype` is that of b.
 WEFT_INLINE const char* fault_of(Function f, DType dtype, Index a, Index b) {
-  if ((f == Function::div && b == 0) || (f == Function::pow && a == 0 && b < 0)) {
+  const bool is_b_negative = b < 0 && dtype != DType::u64;
+  if (can_fault(f) && (f == Function::pow ? a == 0 && is_b_negative : b == 0)) {
     return "an integer is divided by zero";
   }
-  return f == Function::div && b == -1 && a == lowest_of(dtype)
+  return f == Function::div && is_b_negative && b == -1 && a == lowest_of(dtype)
              ? "the lowest integer divided by -1 does not fit its type"
              : nullptr;
 }
 
-/// Rounds towards zero, and to the nearest end of an integer type's range. NaN gives 0.
+/// Rounds towards zero, and to the nearest end of an integer type's range. NaN gives 0. For u64 it
+/// gives the bits, as integer_at() does.
 WEFT_INLINE Index saturated(double value, DType dtype) {
+  if (dtype == DType::u64 && value >= 0x1p63) {
+    return static_cast<Index>(value >= 0x1p64 ? UINT64_MAX : static_cast<std::uint64_t>(value));
+  }
   if (value >= static_cast<double>(highest_of(dtype))) {
     return highest_of(dtype);
   }
@@ -181,6 +266,13 @@ WEFT_INLINE Index saturated(double value, DType dtype) {
     return lowest_of(dtype);
   }
   return is_not_a_number(value) ? 0 : static_cast<Index>(value);
+}
+
+/// Whether an integer type has a value whose nearest double is this one.
+WEFT_INLINE bool is_value_of(double value, DType dtype) {
+  const Index bits = saturated(value, dtype);
+  return value == (dtype == DType::u64 ? static_cast<double>(static_cast<std::uint64_t>(bits))
+                                       : static_cast<double>(bits));
 }
 
 }  // namespace weft::detail

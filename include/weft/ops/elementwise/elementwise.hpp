@@ -63,7 +63,7 @@ WEFT_INLINE ElementwiseLoop elementwise_loop(const Problem& problem, int second_
 WEFT_INLINE DType computing_type(const Problem& problem) {
   for (const Operand& input : problem.inputs) {
     if (const DType type = input.desc.dtype(); type != DType::none && type != DType::boolean) {
-      return size_of(type) == 2 ? DType::f32 : type;
+      return is_half_type(type) ? DType::f32 : type;
     }
   }
   return DType::boolean;
@@ -127,7 +127,10 @@ WEFT_NOINLINE inline void check_domain(const char* op, Domain domain, const Tens
   if (domain == Domain::reals) {
     check_floating(op, x);
   } else if (!is_in(domain, x.dtype())) {
-    fail({op, ": it takes ", domain == Domain::truths ? "bool" : "numbers", ", but got ", x});
+    const char* wanted = domain == Domain::truths     ? "bool"
+                         : domain == Domain::integers ? "integers"
+                                                      : "numbers";
+    fail({op, ": it takes ", wanted, ", but got ", x});
   }
 }
 
@@ -141,8 +144,19 @@ WEFT_COLD inline Attributes read_alpha_and_beta(const NodeReader& node) {
   return attributes;
 }
 
+/// Before opset 6, the defaults have fewer digits.
+WEFT_ON_DEMAND
+WEFT_COLD Attributes read_selu(const NodeReader& node) {
+  const bool is_old = node.opset() < 6;
+  const auto& defaults = info_of(Function::selu).defaults;
+  return FunctionAttributes{{{},
+                             node.number("alpha", is_old ? 1.6732F : defaults[1]),
+                             node.number("gamma", is_old ? 1.0507F : defaults[2])}};
+}
+
 constexpr TypeSet types_in(Domain domain) {
-  constexpr TypeSet sets[] = {real_types, number_types, only(DType::boolean), all_types};
+  constexpr TypeSet sets[] = {real_types, number_types, only(DType::boolean), all_types,
+                              integer_types};
   return sets[static_cast<int>(domain)];
 }
 
@@ -159,7 +173,7 @@ constexpr TypeRule type_rule_of(Function function) {
           .outputs = {is_predicate(function) ? DType::boolean : DType::none}};
 }
 
-/// Fills in what the table of functions says. Operands named alpha and beta are a node's
+/// Fills in what the table of functions says. Operands named alpha, beta and gamma are a node's
 /// attributes, and the others its inputs.
 constexpr Contract with_operands_of(Function function, Contract contract) {
   const FunctionInfo& info = info_of(function);
@@ -172,7 +186,11 @@ constexpr Contract with_operands_of(Function function, Contract contract) {
   }
   contract.types = type_rule_of(function);
   contract.node.op = info.node;
-  if (info.arity() > 1 && std::string_view{info.operands[1]} == "alpha") {
+  if (function == Function::selu) {
+    contract.node = {info.node, "alpha gamma", read_selu<>, 1};
+  } else if (function == Function::mish) {
+    contract.node.most_inputs = 1;
+  } else if (info.arity() > 1 && std::string_view{info.operands[1]} == "alpha") {
     const bool has_beta = info.arity() == 3 && info.limit_operand != 2;
     contract.node = {info.node, has_beta ? "alpha beta" : "alpha", read_alpha_and_beta, 1};
   }
@@ -208,7 +226,7 @@ WEFT_NOINLINE inline TensorDesc infer_function(Function function, const Problem&
     const bool is_no_bound =
         function == Function::clamp && numbers[i] == (i == 1 ? -FLT_MAX : FLT_MAX);
     if (numbers[i] && *numbers[i] != info.defaults[i] && !is_no_bound && !is_floating(type) &&
-        static_cast<double>(saturated(*numbers[i], type)) != *numbers[i]) {
+        !is_value_of(*numbers[i], type)) {
       fail({info.name, ": the number given as ", info.operands[i], " is not a value of ", type});
     }
   }

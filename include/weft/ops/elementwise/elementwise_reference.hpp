@@ -10,13 +10,39 @@
 
 namespace weft::detail::reference {
 
+/// Each is null if the function does not take such numbers.
 struct Definition {
-  double (*real)(double, double, double);
-  Index (*integer)(Index, Index, Index);
+  double (*real)(double, double, double) = nullptr;
+  Index (*integer)(Index, Index, Index) = nullptr;
+  std::uint64_t (*u64)(std::uint64_t, std::uint64_t, std::uint64_t) = nullptr;
 };
 
 template <Function function>
-inline constexpr Definition definition_of{define<function, double>, define<function, Index>};
+inline constexpr Definition definition_of = [] {
+  Definition definition;
+  if constexpr (info_of(function).domain != Domain::integers) {
+    definition.real = define<function, double>;
+  }
+  if constexpr (info_of(function).domain != Domain::reals) {
+    definition.integer = define<function, Index>;
+    definition.u64 = define<function, std::uint64_t>;
+  }
+  return definition;
+}();
+
+/// One function of integers of a type. `b_type` is another only for an exponent.
+inline Index apply_to_integers(Function function, const Definition& definition, DType type,
+                               DType b_type, std::array<Index, 3> operands) {
+  auto& [a, b, c] = operands;
+  if (function == Function::add_relu) {  // Its sum wraps in its own type.
+    a = wrapped(define<Function::add>(a, std::exchange(b, 0), Index{}), type);
+  }
+  if (function == Function::pow && type == DType::u64 && b_type != type && b < 0) {
+    return a == 1 ? 1 : 0;  // No u64 is -1.
+  }
+  return b_type == DType::u64 ? static_cast<Index>(definition.u64(a, b, c))
+                              : definition.integer(a, b, c);
+}
 
 /// Each step's result is rounded to the computing type. `definitions(function)` is a Definition.
 template <class Definitions>
@@ -50,16 +76,13 @@ RunStatus run_steps(const Call& call, const ElementwiseLoop& loop,
 
     if (all_integers) {  // Which have a single step.
       const auto& [function, x] = steps[0];
-      if (const char* fault = fault_of(function, type, integer(x[0]), integer(x[1]))) {
+      const DType b_type = x[1].kind == Term::Kind::input ? call.input(x[1].index).dtype() : type;
+      if (const char* fault = fault_of(function, b_type, integer(x[0]), integer(x[1]))) {
         return {fault};
       }
-      const bool adds_first = function == Function::add_relu;  // Its sum wraps in its own type.
-      const Index first =
-          adds_first ? wrapped(define<Function::add>(integer(x[0]), integer(x[1]), Index{}), type)
-                     : integer(x[0]);
-      set_integer_at(
-          y.desc.dtype(), y.data, at[output_place],
-          definitions(function).integer(first, adds_first ? 0 : integer(x[1]), integer(x[2])));
+      set_integer_at(y.desc.dtype(), y.data, at[output_place],
+                     apply_to_integers(function, definitions(function), type, b_type,
+                                       {integer(x[0]), integer(x[1]), integer(x[2])}));
       continue;
     }
     double result = 0;
@@ -108,6 +131,10 @@ inline RunStatus run_cast(const Call& call) noexcept {
     const double value = value_at(x.desc.dtype(), x.data, at[0]);
     if (to == DType::boolean) {
       set_integer_at(to, y, at[output_place], value != 0 ? 1 : 0);
+    } else if (x.desc.dtype() == DType::u64 && is_floating(to)) {
+      // By way of a double, FP32 would be rounded twice.
+      const auto single = static_cast<float>(call.input_data<std::uint64_t>(0)[at[0]]);
+      set_value_at(to, y, at[output_place], to == DType::f32 ? single : value);
     } else if (!is_floating(x.desc.dtype())) {
       set_integer_at(to, y, at[output_place], integer_at(x.desc.dtype(), x.data, at[0]));
     } else if (is_floating(to)) {

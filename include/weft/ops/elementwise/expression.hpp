@@ -62,6 +62,9 @@ class Expression {
       fail({"there is no function ", static_cast<int>(step.function)});
     }
     const detail::FunctionInfo& info = detail::info_of(step.function);
+    if (info.domain == detail::Domain::integers) {
+      fail({info.name, " takes integers, and an expression is of reals"});
+    }
     const auto place = static_cast<int>(steps_.size());
     int inputs = inputs_;
     int numbers = numbers_;

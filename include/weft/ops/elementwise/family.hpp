@@ -3,9 +3,11 @@
 
 #include <array>
 
+#include <weft/ops/elementwise/bit_cast.hpp>
 #include <weft/ops/elementwise/cast_like.hpp>
 #include <weft/ops/elementwise/compositions.hpp>
 #include <weft/ops/elementwise/elementwise_reference.hpp>
+#include <weft/ops/elementwise/gates.hpp>
 #include <weft/ops/elementwise/older_opsets.hpp>
 
 namespace weft::detail {
@@ -25,10 +27,20 @@ inline constexpr auto elementwise_family = std::to_array<Operator>({
     with_reference(cast_contract, reference::cast),
     with_reference(evaluate_contract, reference::evaluate<sizeof...(functions)>),
     with_reference(late_cast_contract, reference::late_cast),
+    with_reference(bit_cast_contract, reference::bit_cast),
     {&cast_like_contract},
     {&either_gelu_contract},
     {&extreme_of_all_contract<Function::maximum>},
     {&extreme_of_all_contract<Function::minimum>},
+    {&sum_of_all_contract},
+    {&mean_of_all_contract},
+    {&either_mod_contract},
+    {&either_shift_contract},
+    {&is_inf_contract},
+    {&thresholded_relu_contract},
+    {&shrink_contract},
+    {&swiglu_contract},
+    {&geglu_contract},
     {&old_clip_contract},
     {&aligned_contract<Function::add>},
     {&aligned_contract<Function::sub>},

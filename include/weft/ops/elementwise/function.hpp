@@ -10,7 +10,7 @@
 
 namespace weft {
 
-/// Each is an operator of the same name, and can be a step of an Expression.
+/// Each is an operator of the same name. All but those on bits can be a step of an Expression.
 enum class Function : std::uint8_t {
   // clang-format off
   abs, neg, floor, ceil, sqrt, reciprocal, exp, log, log2, sin, cos, tanh, erf,
@@ -19,16 +19,23 @@ enum class Function : std::uint8_t {
   add, sub, mul, div, pow, minimum, maximum, add_relu,
   equal, not_equal, less, less_equal, greater, greater_equal, is_nan,
   logical_and, logical_or, logical_xor, logical_not, where,
+  // weft/maths.hpp has the calls for these.
+  tan, asin, acos, atan, sinh, cosh, asinh, acosh, atanh, expm1, log1p, mish, selu, celu,
+  softsign, round, sign, mod, fmod,
+  bitwise_and, bitwise_or, bitwise_xor, bitwise_not, shift_left, shift_right,
   // clang-format on
 };
 
 namespace detail {
 
-enum class Domain : std::uint8_t { reals, numbers, truths, any };
+enum class Domain : std::uint8_t { reals, numbers, truths, any, integers };
 
 WEFT_INLINE constexpr bool is_in(Domain domain, DType dtype) {
   if (domain == Domain::reals) {
     return is_floating(dtype);
+  }
+  if (domain == Domain::integers) {
+    return !is_floating(dtype) && dtype != DType::boolean;
   }
   return domain == Domain::any || (domain == Domain::truths) == (dtype == DType::boolean);
 }
@@ -100,10 +107,35 @@ inline constexpr FunctionInfo function_table[] = {
     {"logical_xor", "Xor", Domain::truths, {"a", "b"}},
     {"logical_not", "Not", Domain::truths},
     {"where", "Where", Domain::any, {"condition", "a", "b"}},
+    {"tan", "Tan", Domain::reals},
+    {"asin", "Asin", Domain::reals},
+    {"acos", "Acos", Domain::reals},
+    {"atan", "Atan", Domain::reals},
+    {"sinh", "Sinh", Domain::reals},
+    {"cosh", "Cosh", Domain::reals},
+    {"asinh", "Asinh", Domain::reals},
+    {"acosh", "Acosh", Domain::reals},
+    {"atanh", "Atanh", Domain::reals},
+    {"expm1", "Expm1", Domain::reals},
+    {"log1p", "Log1p", Domain::reals},
+    {"mish", "Mish", Domain::reals, {"x", "limit"}, {NAN, 0}, 1},
+    {"selu", "Selu", Domain::reals, {"x", "alpha", "gamma"}, {NAN, 1.67326319F, 1.05070102F}},
+    {"celu", "Celu", Domain::reals, {"x", "alpha"}, {NAN, 1}},
+    {"softsign", "Softsign", Domain::reals},
+    {"round", "Round", Domain::reals},
+    {"sign", "Sign", Domain::numbers},
+    {"mod", nullptr, Domain::numbers, {"a", "b"}},
+    {"fmod", nullptr, Domain::numbers, {"a", "b"}},
+    {"bitwise_and", "BitwiseAnd", Domain::integers, {"a", "b"}},
+    {"bitwise_or", "BitwiseOr", Domain::integers, {"a", "b"}},
+    {"bitwise_xor", "BitwiseXor", Domain::integers, {"a", "b"}},
+    {"bitwise_not", "BitwiseNot", Domain::integers},
+    {"shift_left", nullptr, Domain::integers, {"x", "places"}},
+    {"shift_right", nullptr, Domain::integers, {"x", "places"}},
 };
 
 inline constexpr int function_count = static_cast<int>(std::size(function_table));
-static_assert(function_count == static_cast<int>(Function::where) + 1);
+static_assert(function_count == static_cast<int>(Function::shift_right) + 1);
 
 WEFT_INLINE constexpr const FunctionInfo& info_of(Function function) {
   return function_table[static_cast<int>(function)];
@@ -112,6 +144,15 @@ WEFT_INLINE constexpr const FunctionInfo& info_of(Function function) {
 /// Whether its result is true or false.
 WEFT_INLINE constexpr bool is_predicate(Function function) {
   return function >= Function::equal && function <= Function::logical_not;
+}
+
+WEFT_INLINE constexpr bool is_remainder(Function function) {
+  return function == Function::mod || function == Function::fmod;
+}
+
+/// Whether some pairs of integers have no result.
+WEFT_INLINE constexpr bool can_fault(Function function) {
+  return function == Function::div || function == Function::pow || is_remainder(function);
 }
 
 }  // namespace detail

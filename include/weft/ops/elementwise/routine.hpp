@@ -17,7 +17,7 @@ using Routine = const char* (*)(const Elements* in, void* out, Index count) noex
 
 /// One for each DType, or null. The data of a Function's vectorised kernel points to this.
 struct Routines {
-  Routine of[10] = {};
+  Routine of[sizeof dtype_names / sizeof dtype_names[0]] = {};
 };
 
 /// Of the first of a Function's kernels that is vectorised and can run, or null.

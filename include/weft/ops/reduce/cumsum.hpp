@@ -1,9 +1,8 @@
 // cumsum: the running sums along one axis. Reals are summed in double, and integers wrap.
 #pragma once
 
-#include <cstdint>
-
 #include <weft/core/values.hpp>
+#include <weft/ops/elementwise/definition.hpp>
 #include <weft/registry/integer_list.hpp>
 #include <weft/registry/reference_index.hpp>
 
@@ -17,13 +16,18 @@ struct CumSumAttributes {
 
 namespace detail {
 
-inline TensorDesc infer_cumsum(const Problem& problem, int /*output*/) {
+/// For this and the scans of ops/reduce/scans.hpp, which have the same attributes.
+inline TensorDesc infer_running(const char* op, const Problem& problem) {
   const TensorDesc& x = problem.input(0);
   if (x.dtype() == DType::boolean) {
-    fail({"cumsum: it takes numbers, but got ", x});
+    fail({op, ": it takes numbers, but got ", x});
   }
-  checked_axis("cumsum", problem.attributes<CumSumAttributes>().axis, x);
+  checked_axis(op, problem.attributes<CumSumAttributes>().axis, x);
   return {x.dtype(), x.shape()};
+}
+
+inline TensorDesc infer_cumsum(const Problem& problem, int /*output*/) {
+  return infer_running("cumsum", problem);
 }
 
 WEFT_COLD inline Attributes read_cumsum(const NodeReader& node) {
@@ -51,8 +55,9 @@ WEFT_UNIQUE inline constexpr Contract cumsum_contract{
 
 namespace reference {
 
-template <class Sum, auto read, auto write>
-void add_up(const Call& call) noexcept {
+/// Each result is `combine` of the one before and an element. T is double or Index.
+template <class T, auto read, auto write>
+void scan_lines(const Call& call, T identity, T (*combine)(T, T, T)) noexcept {
   const auto& attributes = call.attributes<CumSumAttributes>();
   const TensorDesc& x = call.input(0);
   const int axis = attributes.axis < 0 ? attributes.axis + x.rank() : attributes.axis;
@@ -60,27 +65,30 @@ void add_up(const Call& call) noexcept {
   Shape lines = x.shape();
   lines[axis] = smaller(length, 1);
   for_each_index({x.dtype(), lines}, [&](Dims index) {
-    Sum sum = 0;
+    T total = identity;
     for (Index i = 0; i < length; ++i) {
       index[axis] = attributes.reverse ? length - 1 - i : i;
-      const Sum next = sum + read(x.dtype(), element_at(call.inputs[0], index), 0);
-      write(x.dtype(), element_at(call.outputs[0], index), 0, attributes.exclusive ? sum : next);
-      sum = next;
+      const T next = combine(total, read(x.dtype(), element_at(call.inputs[0], index), 0), 0);
+      write(x.dtype(), element_at(call.outputs[0], index), 0, attributes.exclusive ? total : next);
+      total = next;
     }
   });
 }
 
-inline RunStatus run_cumsum(const Call& call) noexcept {
+/// For add or mul.
+template <Function f>
+RunStatus run_running(const Call& call) noexcept {
+  constexpr int identity = f == Function::mul ? 1 : 0;
   if (is_floating(call.input(0).dtype())) {
-    add_up<double, value_at, set_value_at>(call);
+    scan_lines<double, value_at, set_value_at>(call, identity, define<f, double>);
   } else {
-    add_up<std::uint64_t, integer_at<>, set_integer_at<>>(call);
+    scan_lines<Index, integer_at<>, set_integer_at<>>(call, identity, define<f, Index>);
   }
   return {};
 }
 
 inline constexpr Kernel cumsum{
-    .name = "cumsum.any.reference", .backend = "reference", .run = run_cumsum};
+    .name = "cumsum.any.reference", .backend = "reference", .run = run_running<Function::add>};
 
 }  // namespace reference
 }  // namespace detail

@@ -2,6 +2,11 @@
 //   reduce_sum, reduce_mean   an integer sum wraps; an integer mean is rounded towards zero
 //   reduce_max, reduce_min    of nothing, the type's lowest or highest value
 //   reduce_l2                 the root of the sum of squares
+//   reduce_l1                 the sum of magnitudes; an integer one wraps, as the next two do
+//   reduce_sum_square         the sum of squares
+//   reduce_prod               the product
+//   reduce_log_sum            the logarithm of the sum
+//   reduce_log_sum_exp        the logarithm of the sum of exponentials, which do not overflow
 //   argmax, argmin            an i64: the place among the reduced elements, in row-major order
 #pragma once
 
@@ -21,11 +26,26 @@ struct ReduceAttributes {
 
 namespace detail {
 
-enum class Reduction : std::uint8_t { sum, mean, largest, smallest, l2, argmax, argmin };
+enum class Reduction : std::uint8_t {
+  sum,
+  mean,
+  largest,
+  smallest,
+  l2,
+  argmax,
+  argmin,
+  l1,
+  sum_square,
+  product,
+  log_sum,
+  log_sum_exp
+};
 
 WEFT_INLINE constexpr const char* name_of(Reduction reduction) {
-  constexpr const char* names[] = {"reduce_sum", "reduce_mean", "reduce_max", "reduce_min",
-                                   "reduce_l2",  "argmax",      "argmin"};
+  constexpr const char* names[] = {"reduce_sum",  "reduce_mean",    "reduce_max",
+                                   "reduce_min",  "reduce_l2",      "argmax",
+                                   "argmin",      "reduce_l1",      "reduce_sum_square",
+                                   "reduce_prod", "reduce_log_sum", "reduce_log_sum_exp"};
   return names[static_cast<int>(reduction)];
 }
 
@@ -113,8 +133,10 @@ WEFT_COLD inline Attributes read_arg_reduce(const NodeReader& node) {
 
 /// ArgMax and ArgMin have their one axis as an attribute, and the others their axes as an input.
 constexpr NodeForm reduce_node(Reduction reduction) {
-  constexpr const char* names[] = {"ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin",
-                                   "ReduceL2",  "ArgMax",     "ArgMin"};
+  constexpr const char* names[] = {"ReduceSum",  "ReduceMean",   "ReduceMax",
+                                   "ReduceMin",  "ReduceL2",     "ArgMax",
+                                   "ArgMin",     "ReduceL1",     "ReduceSumSquare",
+                                   "ReduceProd", "ReduceLogSum", "ReduceLogSumExp"};
   const char* op = names[static_cast<int>(reduction)];
   return gives_index(reduction)
              ? NodeForm{op, "axis keepdims select_last_index", read_arg_reduce, 1}

@@ -24,12 +24,54 @@ Index place_of_extreme(Index count, bool largest, bool last, const Value& value)
   return best;
 }
 
+/// log(exp(a) + exp(b)), without overflow.
+inline double log_add_exp(double a, double b) {
+  const double top = define<Function::maximum>(a, b, 0.0);
+  return std::isfinite(top) ? top + std::log1p(std::exp(-std::fabs(a - b))) : top;
+}
+
+/// The sum of `count` values or of their squares, or their product. T is
+/// double, or an unsigned integer that holds the bits.
+template <class T, class Value>
+T total_of(Reduction reduction, Index count, const Value& value) {
+  T total = reduction == Reduction::product ? 1 : 0;
+  for (Index i = 0; i < count; ++i) {
+    const auto x = static_cast<T>(value(i));
+    if (reduction == Reduction::product) {
+      total *= x;
+    } else {
+      total += reduction == Reduction::l2 || reduction == Reduction::sum_square ? x * x : x;
+    }
+  }
+  return total;
+}
+
+template <class Value>
+double reduce_reals(Reduction reduction, Index count, const Value& value) {
+  if (reduction == Reduction::log_sum_exp) {
+    double total = -HUGE_VAL;
+    for (Index i = 0; i < count; ++i) {
+      total = log_add_exp(total, value(i));
+    }
+    return total;
+  }
+  const auto total = total_of<double>(reduction, count, [&](Index i) {
+    return reduction == Reduction::l1 ? std::fabs(value(i)) : value(i);
+  });
+  return reduction == Reduction::l2        ? std::sqrt(total)
+         : reduction == Reduction::log_sum ? std::log(total)
+         : reduction == Reduction::mean    ? total / static_cast<double>(count)
+                                           : total;
+}
+
 WEFT_NOINLINE inline RunStatus run_reduce(const Call& call, Reduction reduction) noexcept {
   const ReduceShape shape{call, true};
   const DType type = call.input(0).dtype();
   const bool is_real = is_floating(type);
   const Index count = shape.reduced.count();
   const bool largest = seeks_largest(reduction);
+  const bool needs_reals = is_real || reduction == Reduction::l2 ||
+                           reduction == Reduction::log_sum || reduction == Reduction::log_sum_exp;
 
   for (Index result = 0; result < shape.kept.count(); ++result) {
     const Offsets<2> at = shape.kept.at(result);
@@ -49,8 +91,12 @@ WEFT_NOINLINE inline RunStatus run_reduce(const Call& call, Reduction reduction)
 
     if (largest || seeks_smallest(reduction)) {
       const bool last = call.attributes<ReduceAttributes>().last_index;
+      // Flipping its top bit puts a u64 in the order of an Index.
+      const auto ordered = [&](Index i) {
+        return integer(i) ^ (type == DType::u64 ? INT64_MIN : 0);
+      };
       const Index place = is_real ? place_of_extreme(count, largest, last, real)
-                                  : place_of_extreme(count, largest, last, integer);
+                                  : place_of_extreme(count, largest, last, ordered);
       if (gives_index(reduction)) {
         give_integer(place);
       } else if (count == 0) {
@@ -58,20 +104,16 @@ WEFT_NOINLINE inline RunStatus run_reduce(const Call& call, Reduction reduction)
       } else {
         is_real ? give_real(real(place)) : give_integer(integer(place));
       }
-    } else if (is_real || reduction == Reduction::l2) {
-      double sum = 0;
-      for (Index i = 0; i < count; ++i) {
-        sum += reduction == Reduction::l2 ? real(i) * real(i) : real(i);
-      }
-      give_real(reduction == Reduction::l2     ? std::sqrt(sum)
-                : reduction == Reduction::mean ? sum / static_cast<double>(count)
-                                               : sum);
+    } else if (needs_reals) {
+      give_real(reduce_reals(reduction, count, real));
     } else {
-      Index sum = 0;
-      for (Index i = 0; i < count; ++i) {
-        sum = define<Function::add, Index>(sum, integer(i), 0);
-      }
-      give_integer(reduction == Reduction::mean ? sum / larger(count, 1) : sum);
+      const bool takes_magnitudes = reduction == Reduction::l1 && !is_unsigned(type);
+      const auto total = total_of<std::uint64_t>(reduction, count, [&](Index i) {
+        return takes_magnitudes ? define<Function::abs, Index>(integer(i), 0, 0) : integer(i);
+      });
+      const Index divisor = reduction == Reduction::mean ? larger(count, 1) : 1;
+      give_integer(is_unsigned(type) ? static_cast<Index>(total / divisor)
+                                     : static_cast<Index>(total) / divisor);
     }
   }
   return {};

@@ -4,11 +4,13 @@
 #include <weft/ops/shape/compositions.hpp>
 #include <weft/ops/shape/range.hpp>
 #include <weft/ops/shape/shape.hpp>
+#include <weft/ops/shape/size.hpp>
 
 namespace weft::detail {
 
 inline constexpr Operator shape_family[] = {
     with_reference(shape_contract, reference::shape_of),
+    with_reference(size_contract, reference::element_count),
     with_reference(range_contract, reference::number_range),
     {&same_view},
     {&squeeze_view},

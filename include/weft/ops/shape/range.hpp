@@ -45,8 +45,10 @@ inline TensorDesc infer_range(const Problem& problem, int /*output*/) {
     if (type == DType::none || type == DType::boolean || (!is_real && !number.is_integer)) {
       fail({"range: it makes reals, or integers from integers, but its type is ", type});
     }
-    is_in_range = is_in_range &&
-                  (is_real || (-largest_size <= number.integer && number.integer <= largest_size));
+    const Index least =
+        number.given_as == DType::u64 ? 0 : -largest_size;  // From 2^63 on it looks negative.
+    is_in_range =
+        is_in_range && (is_real || (least <= number.integer && number.integer <= largest_size));
   }
   const double count = std::ceil((limit.real - start.real) / step.real);
   if (!is_in_range || !(count <= static_cast<double>(largest_size))) {

@@ -206,9 +206,7 @@ class Padder {
     middle.plan(call_.plan.threads);
     middle.run(call_.executor, address_of(call_.inputs[0], first), corner(-1, 0));
 
-    constexpr Routines from_double = conversions_from<double>;
-    const Elements number{&attributes_.value, true};
-    from_double.of[static_cast<int>(y_.dtype())](&number, constant_, 1);
+    store_number(attributes_.value, y_.dtype(), constant_);
     for (int axis = y_.rank() - 1; axis >= 0; --axis) {
       const Index kept = filled_[axis].size;
       grow(axis, kept, true);

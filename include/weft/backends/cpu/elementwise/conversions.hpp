@@ -76,7 +76,7 @@ WEFT_INLINE void convert_rows(Routine convert, const void* from, Index from_size
   }
 }
 
-/// The table of `make(T{})` for each element type, in the order of DType.
+/// The table of `make(T{})` for each element type but the rare integers, in the order of DType.
 template <class Make>
 constexpr Routines for_each_type(const Make& make) {
   return {{nullptr, make(float{}), make(double{}), make(Float16{}), make(BFloat16{}),
@@ -87,6 +87,21 @@ constexpr Routines for_each_type(const Make& make) {
 template <class From>
 inline constexpr Routines conversions_from =
     for_each_type([]<class To>(To /*unused*/) -> Routine { return convert_routine<From, To>; });
+
+/// Writes a number as one element of any type.
+WEFT_ON_DEMAND
+WEFT_INLINE void store_number(double number, DType type, void* to) {
+  if (is_floating(type)) {
+    constexpr Routine from_double[] = {
+        convert_routine<double, float>, convert_routine<double, double>,
+        convert_routine<double, Float16>, convert_routine<double, BFloat16>};
+    const Elements element{&number, true};
+    from_double[static_cast<int>(type) - static_cast<int>(DType::f32)](&element, to, 1);
+  } else {  // The low bytes come first.
+    const Index integer = saturated(number, type);
+    __builtin_memcpy(to, &integer, static_cast<std::size_t>(size_of(type)));
+  }
+}
 
 /// From a half type to FP32 or, with `to_half`, the reverse. Null for other types.
 inline Routine half_conversion(DType half, bool to_half) {

@@ -16,12 +16,13 @@ namespace weft::detail::WEFT_TARGET {
 
 /// A rough cost for one vector, for deciding how many threads to use.
 WEFT_INLINE constexpr double cycles_for(Function function) {
-  if (function == Function::pow) {
+  if (function == Function::pow || is_remainder(function)) {
     return 40;
   }
   const bool divides_or_approximates =
       (function >= Function::sqrt && function <= Function::erf) ||
-      (function >= Function::elu && function <= Function::softplus);
+      (function >= Function::elu && function <= Function::softplus) ||
+      (function >= Function::tan && function <= Function::softsign);
   return divides_or_approximates ? 12 : 4;
 }
 
@@ -41,11 +42,17 @@ WEFT_NOINLINE inline void plan_one_function(const Problem& problem, KernelPlan& 
              cycles_for(step.function));
 }
 
-inline const char* declines_mixed_power(const Problem& problem) {
+inline const char* declines_rare_integers(const Problem& problem) {
+  return is_rare_integer(computing_type(problem)) || is_rare_integer(problem.output(0).dtype())
+             ? "it does not take i16, u16, u32 or u64"
+             : nullptr;
+}
+
+inline const char* declines_power(const Problem& problem) {
   const bool are_both_tensors = problem.input(0).present() && problem.input(1).present();
   return are_both_tensors && problem.input(0).dtype() != problem.input(1).dtype()
              ? "the base and the exponent differ in type"
-             : nullptr;
+             : declines_rare_integers(problem);
 }
 
 // One function, such as add or exp.
@@ -63,11 +70,11 @@ template <Function f>
 inline constexpr KernelName function_name = cpu_name(info_of(f).name, ".any.vector");
 
 template <Function f>
-inline constexpr Kernel function_kernels[1] = {
-    cpu_kernel(function_name<f>, {.declines = f == Function::pow ? declines_mixed_power : nullptr,
-                                  .plan = plan_function<f>,
-                                  .run = run_tile_plan,
-                                  .data = const_cast<Routines*>(&routines<f>)})};
+inline constexpr Kernel function_kernels[1] = {cpu_kernel(
+    function_name<f>, {.declines = f == Function::pow ? declines_power : declines_rare_integers,
+                       .plan = plan_function<f>,
+                       .run = run_tile_plan,
+                       .data = const_cast<Routines*>(&routines<f>)})};
 
 // A bias along one axis, alone or with an activation.
 
@@ -87,7 +94,8 @@ inline constexpr KernelName bias_name = cpu_name(bias_operator_name(f), ".any.ve
 
 template <Function f>
 inline constexpr Kernel biased_kernels[1] = {
-    cpu_kernel(bias_name<f>, {.plan = plan_bias<f>, .run = run_tile_plan})};
+    cpu_kernel(bias_name<f>,
+               {.declines = declines_rare_integers, .plan = plan_bias<f>, .run = run_tile_plan})};
 
 // A change of element type. The conversion is the whole program, so the tiles convert nothing.
 
@@ -108,7 +116,8 @@ inline constexpr KernelName cast_name = cpu_name("cast.any.vector");
 /// A template, like evaluate_kernels, so that only programs that use it compile its routines.
 template <class Float = float>
 inline constexpr Kernel cast_kernels[1] = {
-    cpu_kernel(cast_name, {.plan = plan_cast<Float, double, Float16, BFloat16, std::int8_t,
+    cpu_kernel(cast_name, {.declines = declines_rare_integers,
+                           .plan = plan_cast<Float, double, Float16, BFloat16, std::int8_t,
                                              std::uint8_t, std::int32_t, std::int64_t, bool>,
                            .run = run_tile_plan})};
 
@@ -117,8 +126,8 @@ inline constexpr Kernel cast_kernels[1] = {
 template <int... F>
 WEFT_INLINE Routine routine_for_reals(Function function, DType type,
                                       std::integer_sequence<int, F...> /*functions*/) {
-  static constexpr Routine floats[] = {float_routine<static_cast<Function>(F)>...};
-  static constexpr Routine doubles[] = {plain_routine<static_cast<Function>(F), double>...};
+  static constexpr Routine floats[] = {real_routine<static_cast<Function>(F), float>()...};
+  static constexpr Routine doubles[] = {real_routine<static_cast<Function>(F), double>()...};
   return (type == DType::f32 ? floats : doubles)[static_cast<int>(function)];
 }
 

@@ -71,7 +71,8 @@ WEFT_INLINE Vecs<N> function_on_vectors(const Vecs<N>& a, [[maybe_unused]] const
   else if constexpr (f == F::maximum) { return maximum(a, b); }
   else if constexpr (f == F::add_relu) { return relu(a + b); }
   else if constexpr (f == F::where) { return where(a != 0, b, c); }
-  else { return where(predicate_on_vectors<f>(a, b), 1, 0); }
+  else if constexpr (is_predicate(f)) { return where(predicate_on_vectors<f>(a, b), 1, 0); }
+  else { return rarer_function_on_vectors<f>(a, b, c); }  // From rarer_routines.hpp.
   // clang-format on
 }
 
@@ -177,12 +178,12 @@ WEFT_INLINE void map_elements(const Elements* given, void* out, Index count,
 template <class T>
 using Stored = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
 
-/// The Routine for any type but FP32.
+/// The Routine that follows the definition.
 template <Function f, class Given>
 WEFT_FLATTEN const char* plain_routine(const Elements* in, void* out, Index count) noexcept {
   using T = Stored<Given>;
-  constexpr bool can_fail = std::is_integral_v<T> && (f == Function::div || f == Function::pow);
-  constexpr bool vectorises = !can_fail && f != Function::pow && info_of(f).domain != Domain::reals;
+  constexpr bool can_fail = std::is_integral_v<T> && can_fault(f);
+  constexpr bool vectorises = !can_fault(f) && info_of(f).domain != Domain::reals;
   const char* fault = nullptr;
   map_elements<T, T, info_of(f).arity(), vectorises>(in, out, count, [&](T a, T b, T c) -> T {
     if constexpr (can_fail) {
@@ -196,14 +197,26 @@ WEFT_FLATTEN const char* plain_routine(const Elements* in, void* out, Index coun
   return fault;
 }
 
+/// For float or double. Null for a function of bits.
+template <Function f, class Real>
+constexpr Routine real_routine() {
+  if constexpr (info_of(f).domain == Domain::integers) {
+    return nullptr;
+  } else if constexpr (std::is_same_v<Real, float> && !is_remainder(f)) {
+    return float_routine<f>;
+  } else {
+    return plain_routine<f, Real>;
+  }
+}
+
 /// The Routine for each type that f is computed in. The half types are converted to FP32 first.
 template <Function f>
 constexpr Routines routines_for() {
   constexpr Domain domain = info_of(f).domain;
   Routines all;
   const auto set = [&](DType dtype, Routine routine) { all.of[static_cast<int>(dtype)] = routine; };
-  set(DType::f32, float_routine<f>);
-  set(DType::f64, plain_routine<f, double>);
+  set(DType::f32, real_routine<f, float>());
+  set(DType::f64, real_routine<f, double>());
   if constexpr (is_in(domain, DType::i32)) {
     set(DType::i8, plain_routine<f, std::int8_t>);
     set(DType::u8, plain_routine<f, std::uint8_t>);

@@ -1,4 +1,4 @@
-// The reductions: sum, mean, L2 norm, maximum, minimum, argmax and argmin, over any axes. The work
+// The reductions: sums, products, norms, extremes and their places, over any axes. The work
 // is a matrix of results by the elements that each one reduces, and is cut up in three ways:
 //
 //                 elements of each result
@@ -23,6 +23,7 @@
 #include <weft/backends/cpu/copy/copy_block.hpp>
 #include <weft/backends/cpu/elementwise/conversions.hpp>
 #include <weft/backends/cpu/entry.hpp>
+#include <weft/backends/cpu/reduce/log_sum_exp.hpp>
 #include <weft/backends/cpu/reduce/reducers.hpp>
 
 namespace weft::detail::WEFT_TARGET {
@@ -36,15 +37,26 @@ struct TypedReducer {
   bool is_real;   ///< Whether the totals are doubles.
 };
 
-/// Squares are summed in double, where those of floats neither overflow nor vanish.
+template <Reduction r, class T>
+constexpr Reducer reducer_for() {
+  if constexpr (r == Reduction::log_sum_exp) {
+    return LogSumExpLoops<T>::reducer;
+  } else if constexpr (r == Reduction::mean || r == Reduction::log_sum) {
+    return ReduceLoops<Reduction::sum, T>::reducer;
+  } else {
+    return ReduceLoops<(r == Reduction::l2 ? Reduction::sum_square : r), T>::reducer;
+  }
+}
+
+/// An L2 norm and a product are computed in double, since on the way to a result that is in FP32's
+/// range they may well leave it.
 template <Reduction r, class Given>
 constexpr TypedReducer typed_reducer() {
   constexpr bool is_real = r == Reduction::l2 || !std::is_integral_v<Given>;
-  using Real = std::conditional_t<r == Reduction::l2 || sizeof(Given) == 8, double, float>;
-  using T = std::conditional_t<is_real, Real, Index>;
+  constexpr bool is_wide = r == Reduction::l2 || r == Reduction::product || sizeof(Given) == 8;
+  using T = std::conditional_t<is_real, std::conditional_t<is_wide, double, float>, Index>;
   using Wide = std::conditional_t<is_real, double, Index>;
-  constexpr Reduction loop_reduction = r == Reduction::mean ? Reduction::sum : r;
-  TypedReducer typed{ReduceLoops<loop_reduction, T>::reducer, sizeof(T), nullptr, nullptr, is_real};
+  TypedReducer typed{reducer_for<r, T>(), sizeof(T), nullptr, nullptr, is_real};
   if constexpr (!std::is_same_v<Given, T>) {
     typed.load = convert_routine<Given, T>;
   }
@@ -217,7 +229,7 @@ class ReducePlan {
                                 });
   }
 
-  /// Divides a mean or takes the root of an L2 norm, converts the results, and writes them to y.
+  /// Takes any last step, such as a mean's division, converts the results, and writes them to y.
   WEFT_NOINLINE void finish(const Call& call, const Tile& tile, Totals& totals) const noexcept {
     const Index count = shape_.reduced.count();
     if (reduction_ == Reduction::mean && !typed_.is_real) {
@@ -232,10 +244,13 @@ class ReducePlan {
                                        ? square_root(total)
                                        : total / static_cast<double>(count));
       }
+    } else if (reduction_ == Reduction::log_sum || reduction_ == Reduction::log_sum_exp) {
+      take_logarithms(totals, tile.results, reduction_ == Reduction::log_sum_exp);
     }
     Elements results{gives_index(reduction_) ? totals.indices : totals.integers, false};
     if (typed_.store != nullptr) {
-      // Only argmax and argmin use `indices`, and they convert nothing, so it serves as a buffer.
+      // Only argmax and argmin still need `indices`, and they convert nothing, so it serves as a
+      // buffer.
       typed_.store(&results, totals.indices, tile.results);
       results.data = totals.indices;
     }
@@ -259,7 +274,7 @@ class ReducePlan {
   Index most_tasks_;
 };
 
-/// `Given` is every element type, in the order of DType.
+/// `Given` is the first few element types, in the order of DType.
 template <Reduction r, class... Given>
 void plan_reduce(const Problem& problem, KernelPlan& plan) {
   static constexpr TypedReducer by_type[] = {typed_reducer<r, Given>()...};
@@ -269,7 +284,16 @@ void plan_reduce(const Problem& problem, KernelPlan& plan) {
 }
 
 inline const char* declines_reduce(const Problem& problem) {
+  if (is_rare_integer(problem.input(0).dtype())) {
+    return "it does not take i16, u16, u32 or u64";
+  }
   return problem.input(0).count() == 0 ? "x is empty" : nullptr;
+}
+
+inline const char* declines_but_floats(const Problem& problem) {
+  const DType type = problem.input(0).dtype();
+  return type == DType::f32 || is_half_type(type) ? declines_reduce(problem)
+                                                  : "it takes f32, f16 and bf16";
 }
 
 inline RunStatus run_reduce(const Call& call) noexcept {
@@ -278,13 +302,26 @@ inline RunStatus run_reduce(const Call& call) noexcept {
 }
 
 template <Reduction r>
-inline constexpr KernelName reduce_name = cpu_name(name_of(r), ".any.vector");
+inline constexpr KernelName reduce_name =
+    cpu_name(name_of(r), r >= Reduction::l1 ? ".f32.vector" : ".any.vector");
+
+/// Each type costs time to compile, so the less common reductions have only those of FP32. The
+/// second `float` fills the place of f64.
+template <Reduction r>
+constexpr Kernel reduce_kernel() {
+  if constexpr (r >= Reduction::l1) {
+    return {.declines = declines_but_floats,
+            .plan = plan_reduce<r, float, float, Float16, BFloat16>,
+            .run = run_reduce};
+  } else {
+    return {.declines = declines_reduce,
+            .plan = plan_reduce<r, float, double, Float16, BFloat16, std::int8_t, std::uint8_t,
+                                std::int32_t, std::int64_t, bool>,
+            .run = run_reduce};
+  }
+}
 
 template <Reduction r>
-inline constexpr Kernel reduce_kernels[1] = {cpu_kernel(
-    reduce_name<r>, {.declines = declines_reduce,
-                     .plan = plan_reduce<r, float, double, Float16, BFloat16, std::int8_t,
-                                         std::uint8_t, std::int32_t, std::int64_t, bool>,
-                     .run = run_reduce})};
+inline constexpr Kernel reduce_kernels[1] = {cpu_kernel(reduce_name<r>, reduce_kernel<r>())};
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -26,7 +26,10 @@ struct Totals {
     double reals[most_results];
     Index integers[most_results];
   };
-  Index indices[most_results];  ///< For argmax and argmin.
+  union {
+    Index indices[most_results];    ///< For argmax and argmin.
+    double exp_sums[most_results];  ///< For log_sum_exp.hpp.
+  };
 };
 
 /// A matrix of elements with contiguous rows.
@@ -50,12 +53,12 @@ struct Reducer {
   void (*join)(Totals& totals, const Totals& later, Index count, bool last_index) noexcept;
 };
 
-/// The loops behind a Reducer. A mean is reduced as a sum, and the L2 norm as a sum of squares.
+/// The loops behind a Reducer. `r` is one that needs no last step: not a mean, for example.
 template <Reduction r, class T>
 struct ReduceLoops {
-  static constexpr bool is_sum = !seeks_largest(r) && !seeks_smallest(r);
+  static constexpr bool is_arithmetic = !seeks_largest(r) && !seeks_smallest(r);
   static constexpr bool is_real = std::is_floating_point_v<T>;
-  using Element = std::conditional_t<is_sum, Wrapping<T>, T>;
+  using Element = std::conditional_t<is_arithmetic, Wrapping<T>, T>;
   using Wide = std::conditional_t<is_real, double, Element>;
   using Vector = typename NativeVector<Element>::Type;
   static constexpr int width = lanes_of<T>;
@@ -67,14 +70,19 @@ struct ReduceLoops {
   /// What an element contributes. Here and below, V is an element or a vector.
   template <class V>
   WEFT_INLINE static V term(V x) {
-    return r == Reduction::l2 ? x * x : x;
+    if constexpr (r == Reduction::l1) {
+      const V negated = V{} - x;
+      return x > negated ? x : negated;
+    } else {
+      return r == Reduction::sum_square ? x * x : x;
+    }
   }
 
-  /// The sum or the extreme of the two. It is NaN if either is.
+  /// The sum, the product or the extreme of the two. It is NaN if either is.
   template <class V>
   WEFT_INLINE static V combine(V a, V b) {
-    if constexpr (is_sum) {
-      return a + b;
+    if constexpr (is_arithmetic) {
+      return r == Reduction::product ? a * b : a + b;
     } else {
       const V extreme = seeks_largest(r) ? (b > a ? b : a) : (b < a ? b : a);
       return b != b ? b : extreme;  // NOLINT(misc-redundant-expression)
@@ -115,13 +123,14 @@ struct ReduceLoops {
     }
     const auto vector = [&](Index i) { return term(read<Vector>(x + i)); };
     // Instead of a tail, it starts with a vector that ends at the row's end. That may overlap the
-    // vectors before `end`. An extreme does not mind, but a sum must zero the overlapping lanes.
+    // vectors before `end`. An extreme does not mind, but a sum must leave those lanes out.
     const Index end = (length - 1) & -Index{width};
     Vector result = vector(length - width);
-    if constexpr (is_sum) {
+    if constexpr (is_arithmetic) {
       static constexpr Element lane_numbers[] = {0, 1, 2,  3,  4,  5,  6,  7,
                                                  8, 9, 10, 11, 12, 13, 14, 15};
-      result = read<Vector>(lane_numbers) < static_cast<Element>(end + width - length) ? Vector{}
+      const Vector identity = Vector{} + Element{r == Reduction::product ? 1 : 0};
+      result = read<Vector>(lane_numbers) < static_cast<Element>(end + width - length) ? identity
                                                                                        : result;
     }
     Index i = 0;

@@ -106,7 +106,7 @@ inline void add_expression(ProgramBuilder& program, const ElementwiseLoop& loop,
     append(body, {"      const Value a = ", text_of(terms[0]), ", b = ", text_of(terms[1]),
                   ", c = ", text_of(terms[2]), ";\n"});
     append(body, {"      r", i, " = ", value, ";\n    }\n"});
-    if (!is_floating(type) && (function == Function::div || function == Function::pow)) {
+    if (!is_floating(type) && can_fault(function)) {
       program.integer("LOWEST", lowest_of(type));
       program.fault("BY_ZERO", fault_of(Function::div, type, 0, 0));
       program.fault("TOO_LARGE", fault_of(Function::div, type, lowest_of(type), -1));
@@ -158,7 +158,7 @@ inline void describe_cast(const Problem& problem, ProgramBuilder& program) {
     value = "v0[i] != 0";
   } else if (is_floating(from) && !is_floating(to)) {
     value = join({"isnan(v0[i]) ? 0 : convert_", names_of(to).loaded, "_sat(v0[i])"});
-  } else if (size_of(to) == 2 && size_of(from) >= 4 && from != DType::f32) {
+  } else if (is_half_type(to) && size_of(from) >= 4 && from != DType::f32) {
     // A half is reached through FP32, which would round twice. So the first conversion rounds to
     // odd: it truncates, and sets the last bit if any were lost.
     value =

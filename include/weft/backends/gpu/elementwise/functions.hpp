@@ -19,6 +19,8 @@ inline constexpr std::string_view function_helpers = R"(
 #define SIGMOID(x) (((x) < 0 ? exp(-fabs(x)) : 1) / (1 + exp(-fabs(x))))
 // Integer arithmetic that wraps around, where signed overflow would be undefined.
 #define WRAPPED(a, op, b) ((Value)((ulong)(a) op (ulong)(b)))
+// From the remainder that has the dividend's sign to the one that has the divisor's.
+#define FLOORED(rest, b) ((rest) == 0 || ((rest) > 0) == ((b) > 0) ? (rest) : (rest) + (b))
 
 // By repeated squaring. With a negative exponent it is 0, except for a base of 1 or -1.
 INLINE long integer_power(long base, long exponent) {
@@ -79,6 +81,32 @@ inline constexpr const char* real_texts[] = {
     /* logical_xor */ "(a != 0) != (b != 0)",
     /* logical_not */ "a == 0",
     /* where */ "a != 0 ? b : c",
+    /* tan */ "tan(a)",
+    /* asin */ "asin(a)",
+    /* acos */ "acos(a)",
+    /* atan */ "atan(a)",
+    /* sinh */ "sinh(a)",
+    /* cosh */ "cosh(a)",
+    /* asinh */ "asinh(a)",
+    /* acosh */ "acosh(a)",
+    /* atanh */ "atanh(a)",
+    /* expm1 */ "expm1(a)",
+    /* log1p */ "log1p(a)",
+    /* mish */ "GATED(a, tanh((a < 0 ? 0 : a) + log1p(exp(-fabs(a)))), b)",
+    /* selu */ "c * (a < 0 ? b * expm1(a) : a)",
+    /* celu */ "a < 0 ? b * expm1(a / b) : a",
+    /* softsign */ "a / (1 + fabs(a))",
+    /* round */ "rint(a)",
+    /* sign */ "a > 0 ? 1 : a < 0 ? -1 : a",
+    /* mod */ "fmod(a, b) == 0 ? copysign(NUMBER(0), b) : FLOORED(fmod(a, b), b)",
+    /* fmod */ "fmod(a, b)",
+    // The rest are for integers.
+    /* bitwise_and */ "a & b",
+    /* bitwise_or */ "a | b",
+    /* bitwise_xor */ "a ^ b",
+    /* bitwise_not */ "~a",
+    /* shift_left */ "(ulong)b < 64 ? WRAPPED(a, <<, b) : 0",
+    /* shift_right */ "(long)a >> ((ulong)b < 64 ? b : 63)",
 };
 static_assert(std::size(real_texts) == function_count);
 
@@ -102,6 +130,10 @@ inline const char* integer_text(Function function) {
       return "b == 0 ? (BY_ZERO(), 0) : b == -1 && a == LOWEST ? (TOO_LARGE(), 0) : a / b";
     case Function::pow:
       return "a == 0 && b < 0 ? (BY_ZERO(), 0) : integer_power(a, b)";
+    case Function::mod:
+      return "b == 0 ? (BY_ZERO(), 0) : b == -1 ? 0 : FLOORED(a % b, b)";
+    case Function::fmod:
+      return "b == 0 ? (BY_ZERO(), 0) : b == -1 ? 0 : a % b";
     default:
       return real_texts[static_cast<int>(function)];
   }
