@@ -244,7 +244,7 @@ class Copier:
                 self.called.append(function)
         else:
             self.check_opset(domain, opsets.get(domain, 1))
-            if op not in OPERATORS or DOMAINS.get(op, "") != domain:
+            if op not in OPERATORS or domain not in DOMAINS.get(op, {""}):
                 reasons = ["weft does not have this operator"]
         for reason in reasons[:1]:
             which = f'"{node.name}"' if node.name else f"number {index}"

@@ -1,5 +1,6 @@
 """The importer's table of operators follows from the contracts."""
 
+import itertools
 import json
 import os
 
@@ -17,9 +18,18 @@ Generated from their contracts, by `WEFT_WRITE_DOCS=1 build/venv/bin/pytest test
 def test_the_importers_generated_table_is_up_to_date():
     operators = json.loads(weft("operators").stdout)
     nodes = sorted((op["node"] for op in operators if "node" in op), key=lambda node: node["op"])
-    lines = [HEADER, "OPERATORS: set[str] = {", *(f'    "{node["op"]}",' for node in nodes)]
-    lines += ["}", "", "# Those that are not in ONNX's own domain.", "DOMAINS: dict[str, str] = {"]
-    lines += [f'    "{node["op"]}": "{node["domain"]}",' for node in nodes if node["domain"]]
+    domains = {
+        op: sorted({node["domain"] for node in same})
+        for op, same in itertools.groupby(nodes, key=lambda node: node["op"])
+    }
+    lines = [HEADER, "OPERATORS: set[str] = {", *(f'    "{op}",' for op in domains)]
+    lines += ["}", "", "# Those that are not only in ONNX's own domain."]
+    lines += ["DOMAINS: dict[str, set[str]] = {"]
+    lines += [
+        f'    "{op}": {{{", ".join(map(json.dumps, names))}}},'
+        for op, names in domains.items()
+        if names != [""]
+    ]
     newest = sorted({(node["domain"], node["newest_opset"]) for node in nodes})
     lines += ["}", "", "NEWEST_OPSETS: dict[str, int] = {"]
     lines += [f'    "{domain}": {version},' for domain, version in newest]

@@ -6,7 +6,8 @@
 // `name:shape`, `name:shape:type` or `name:shape:type:1,2,3`. Its elements are random unless they
 // are listed, and a short list repeats. A tensor whose name starts with x is an input, which may
 // have letters as sizes; any other is a weight. The outputs are the results whose names start with
-// y. An attribute's value is JSON, or `@` and a weight.
+// y. An attribute's value is JSON, or `@` and a weight. An operator may follow its domain and a
+// slash.
 //
 // A subgraph is defined before its node, which names it with `&`. Its outputs are listed:
 //
@@ -245,8 +246,11 @@ class ModelText {
       }
       add(attributes, {quoted(word.substr(0, end)), ":", value});
     });
-    add(nodes_, {R"({"op":)", quoted(equals[1]), R"(,"inputs":[)", operands, R"(],"outputs":[)",
-                 results, R"(],"attributes":{)", attributes, "}",
+    const std::size_t slash = equals[1].find('/');
+    const std::string domain =
+        slash == std::string::npos ? "" : R"(,"domain":)" + quoted(equals[1].substr(0, slash));
+    add(nodes_, {R"({"op":)", quoted(equals[1].substr(slash + 1)), domain, R"(,"inputs":[)",
+                 operands, R"(],"outputs":[)", results, R"(],"attributes":{)", attributes, "}",
                  graphs.empty() ? "" : R"(,"graphs":[)" + graphs + "]", "}"});
   }
 

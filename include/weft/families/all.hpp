@@ -16,14 +16,15 @@
 #include <weft/families/reduce.hpp>
 #include <weft/families/shape.hpp>
 #include <weft/families/softmax.hpp>
+#include <weft/families/transformer.hpp>
 
 namespace weft::detail::WEFT_FRONT {
 
 inline constexpr Family every_family[] = {
-    families::gemm(),        families::quantize(), families::conv(),      families::pool(),
-    families::norm(),        families::softmax(),  families::attention(), families::distance(),
-    families::elementwise(), families::reduce(),   families::copy(),      families::shape(),
-    families::forest(),      families::control(),
+    families::gemm(),        families::quantize(), families::conv(),        families::pool(),
+    families::norm(),        families::softmax(),  families::attention(),   families::distance(),
+    families::elementwise(), families::reduce(),   families::copy(),        families::shape(),
+    families::forest(),      families::control(),  families::transformer(),
 };
 
 inline const Families& gather_families() {

@@ -1,0 +1,183 @@
+"""The operators of optimised transformers, against ONNX Runtime, which defines them."""
+
+import itertools
+
+import numpy as np
+import pytest
+from batches import Batch
+
+pytestmark = pytest.mark.parametrize("run_onnx", ["best"], indirect=True)
+
+MICROSOFT = "com.microsoft"
+BATCH, HEADS, SIZE, TOKENS = 3, 2, 4, 5
+HIDDEN = HEADS * SIZE
+
+
+def masks(graph, queries, keys):
+    """Each form, and none. Every query sees some key."""
+    ends = np.array([keys, 2, keys - 1], np.int32)
+    by_key = graph.rng.integers(0, 2, (BATCH, keys), np.int32)
+    by_query = graph.rng.integers(0, 2, (BATCH, queries, keys), np.int32)
+    by_key[:, 0] = by_query[:, :, 0] = 1
+    return {
+        "none": None,
+        "ends": ends,
+        "ends and more": np.r_[ends, np.zeros(2 * BATCH + 2, np.int32)],
+        "by key": by_key,
+        "by query": by_query,
+    }
+
+
+def test_attention(run_onnx):
+    graph = Batch(MICROSOFT)
+    for past, causal, biased in itertools.product([0, 3], [0, 1], [False, True]):
+        keys = past + TOKENS
+        forms = masks(graph, TOKENS, keys) | {"broadcast": np.ones((1, 1), np.int32)}
+        if not causal:
+            forms["ends and starts"] = np.array([keys, 2, 4, 1, 0, 3], np.int32)
+        for mask in forms.values():
+            graph.node(
+                "Attention",
+                graph.input(graph.normal(BATCH, TOKENS, 6)),
+                graph.normal(6, 3 * HIDDEN),
+                graph.normal(3 * HIDDEN),
+                graph.optional(mask),
+                graph.optional(graph.normal(2, BATCH, HEADS, past, SIZE) if past else None),
+                graph.optional(graph.normal(1, HEADS, TOKENS, keys) if biased and not past else None),
+                outputs=2 if past or causal else 1,
+                num_heads=HEADS,
+                unidirectional=causal,
+                **{"scale": 0.3, "mask_filter_value": -2.0} if biased else {},
+            )
+    x = graph.input(graph.normal(BATCH, TOKENS, 6))
+    sizes = {"num_heads": HEADS, "qkv_hidden_sizes": [4, 4, 10]}
+    graph.node("Attention", x, graph.normal(6, 18), graph.normal(18), **sizes)
+    graph.check(run_onnx, atol=2e-5)
+
+
+def test_a_mask_for_the_longest_sequence_is_cut_to_the_queries_and_keys(run_onnx):
+    """ONNX Runtime has this form only for GPUs, so it is held to the form with three axes."""
+    graph = Batch(MICROSOFT)
+    whole = graph.rng.integers(0, 2, (BATCH, 1, 11, 11), np.int32)
+    x, weights = graph.input(graph.normal(BATCH, TOKENS, 6)), graph.normal(6, 3 * HIDDEN)
+    past = graph.normal(2, BATCH, HEADS, 2, SIZE)
+    for mask in (whole, whole[:, 0, 2:7, :7], np.ones_like(whole)):
+        graph.node("Attention", x, weights, "", graph.input(mask), past, num_heads=HEADS)
+    cut_by_weft, cut_here, unmasked = run_onnx(graph.model(), graph.inputs)
+    np.testing.assert_array_equal(cut_by_weft, cut_here)
+    assert not np.allclose(cut_by_weft, unmasked)
+
+
+def test_multi_head_attention(run_onnx):
+    graph = Batch(MICROSOFT)
+    for kind, biased in itertools.product(["self", "cross", "cached", "past"], [False, True]):
+        added = 7 if kind in ("cross", "cached") else TOKENS
+        past = 3 if kind == "past" else 0
+        value_size = 6 if kind == "cross" else SIZE
+        for mask in masks(graph, TOKENS, past + added).values():
+            k, v = (
+                graph.normal(BATCH, HEADS, added, size)
+                if kind == "cached"
+                else graph.normal(BATCH, added, HEADS * size)
+                for size in (SIZE, value_size)
+            )
+            graph.node(
+                "MultiHeadAttention",
+                *map(graph.input, [graph.normal(BATCH, TOKENS, HIDDEN), k, v]),
+                graph.normal(2 * HIDDEN + HEADS * value_size) if biased else "",
+                graph.optional(mask),
+                graph.optional(graph.normal(BATCH, 1, TOKENS, past + added) if biased else None),
+                *(graph.input(graph.normal(BATCH, HEADS, past, SIZE)) for _ in "kv" if past),
+                outputs={"past": 3, "self": 4}.get(kind, 1) if mask is None or past else 1,
+                num_heads=HEADS,
+                unidirectional=int(kind == "past"),
+            )
+    one_query = (graph.input(graph.normal(BATCH, tokens, HIDDEN)) for tokens in (1, 4, 4))
+    graph.node("MultiHeadAttention", *one_query, num_heads=HEADS, unidirectional=1)
+    graph.check(run_onnx, atol=2e-5)
+
+
+def test_norms(run_onnx):
+    graph = Batch(MICROSOFT)
+    x = graph.input(graph.normal(BATCH, TOKENS, HIDDEN))
+    gamma, beta, bias = (graph.normal(HIDDEN) for _ in range(3))
+    for shape in ([BATCH, TOKENS, HIDDEN], [1, TOKENS, HIDDEN], [TOKENS, HIDDEN]):
+        skip = graph.input(graph.normal(*shape))
+        for outputs in (1, 4, [True, False, False, True]):
+            graph.node("SkipLayerNormalization", x, skip, gamma, outputs=outputs)
+            graph.node("SkipLayerNormalization", x, skip, gamma, beta, bias, outputs=outputs)
+            graph.node("SkipSimplifiedLayerNormalization", x, skip, gamma, outputs=outputs)
+            graph.node("SkipSimplifiedLayerNormalization", x, skip, gamma, bias, epsilon=0.5)
+    graph.node("SimplifiedLayerNormalization", x, gamma, outputs=2, domain="")
+    graph.node("SimplifiedLayerNormalization", x, graph.normal(TOKENS, HIDDEN), axis=1, domain="")
+    half = graph.input(graph.normal(BATCH, HIDDEN, dtype=np.float16))
+    graph.node("SimplifiedLayerNormalization", half, gamma, domain="")
+    graph.check(run_onnx, atol=1e-5)
+
+
+def test_embeddings(run_onnx):
+    graph = Batch(MICROSOFT)
+
+    def ids(batch, end):
+        return graph.input(graph.rng.integers(0, end, (batch, TOKENS), np.int32))
+
+    mask = (np.arange(TOKENS) < np.array([[5], [1], [3]])).astype(np.int32)
+    for segments, masked, places in itertools.product([0, 2], [False, True], [0, 1, BATCH]):
+        graph.node(
+            "EmbedLayerNormalization",
+            ids(BATCH, 20),
+            ids(BATCH, segments) if segments else "",
+            graph.normal(20, HIDDEN),
+            graph.normal(9, HIDDEN),
+            graph.normal(segments, HIDDEN) if segments else "",
+            graph.normal(HIDDEN),
+            graph.normal(HIDDEN),
+            graph.optional(mask if masked else None),
+            ids(places, 9) if places else "",
+            outputs=3 if segments else 2,
+        )
+    graph.check(run_onnx, atol=1e-5)
+
+
+def test_activations_and_products(run_onnx):
+    graph = Batch(MICROSOFT)
+    x = graph.input(graph.normal(6, 6, scale=2))
+    graph.node("Gelu", x)
+    graph.node("FastGelu", x)
+    graph.node("FastGelu", x, graph.normal(6))
+    graph.node("QuickGelu", x)
+    graph.node("QuickGelu", x, alpha=0.5)
+    graph.node("FusedMatMul", x, graph.normal(2, 4, 6), alpha=0.5, transA=1, transB=1)
+    for activation, numbers in {
+        "Relu": {},
+        "Sigmoid": {},
+        "Tanh": {},
+        "Softplus": {},
+        "LeakyRelu": {"activation_alpha": 0.2},
+        "Elu": {"activation_alpha": 0.7},
+        "HardSigmoid": {"activation_alpha": 0.1, "activation_beta": 0.3},
+    }.items():
+        operands = x, graph.normal(4, 6), graph.normal(4)
+        graph.node("FusedGemm", *operands, activation=activation, transB=1, beta=2.0, **numbers)
+    graph.check(run_onnx, atol=1e-5)
+
+
+X = np.zeros((2, 3, 4), np.float32)
+WEIGHTS = np.zeros((4, 12), np.float32)
+
+
+@pytest.mark.parametrize(
+    ("op", "operands", "attributes", "message"),
+    [
+        ("Attention", [WEIGHTS], {}, "num_heads must be positive"),
+        ("Attention", [WEIGHTS], {"num_heads": 2, "do_rotary": 1}, "support do_rotary"),
+        ("Attention", [WEIGHTS], {"num_heads": 2, "qkv_hidden_sizes": [6, 6]}, "have 3 values"),
+        ("Attention", [WEIGHTS, "", np.ones(3, np.int32)], {"num_heads": 2}, "the mask is i32[3]"),
+        ("MultiHeadAttention", [], {"num_heads": 2}, "support packed QKV"),
+        ("FusedMatMul", [X], {"transBatchA": 1}, "support transBatchA"),
+    ],
+)
+def test_refusals(run_onnx, op, operands, attributes, message):
+    graph = Batch(MICROSOFT)
+    graph.node(op, graph.input(X), *operands, **attributes)
+    graph.check_refusal(run_onnx, message)
