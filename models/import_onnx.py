@@ -115,7 +115,10 @@ def convert_hint(value: onnx.ValueInfoProto) -> Json:
     try:
         return convert_port(value)
     except UnsupportedError:
-        return {"name": value.name}
+        # A ZipMap's scores stay a tensor, and only this says if they are meant to be f64.
+        scores = value.type.sequence_type.elem_type.map_type.value_type.tensor_type
+        is_double = scores.elem_type == onnx.TensorProto.DOUBLE
+        return {"name": value.name} | ({"dtype": "f64"} if is_double else {})
 
 
 def convert_dimension(dimension: onnx.TensorShapeProto.Dimension, unique_name: str) -> int | str:
@@ -134,6 +137,15 @@ def fits_json(values: np.ndarray) -> bool:
     )
 
 
+def text_lists_of(graph: onnx.GraphProto) -> dict[str, list[str]]:
+    """The initialisers that are vectors of strings, which may be a classifier's classes."""
+    return {
+        tensor.name: [text.decode() for text in tensor.string_data]
+        for tensor in graph.initializer
+        if tensor.data_type == onnx.TensorProto.STRING and len(tensor.dims) == 1
+    }
+
+
 def labels_of(graph: onnx.GraphProto) -> list[str]:
     """For programs that read manifest.json themselves: the graph's one list of classes, if any."""
     lists = {
@@ -142,6 +154,7 @@ def labels_of(graph: onnx.GraphProto) -> list[str]:
         for attribute in node.attribute
         if attribute.name.startswith("classlabels_")
     } - {()}
+    lists |= set(map(tuple, text_lists_of(graph).values()))
     return list(lists.pop()) if len(lists) == 1 else []
 
 
@@ -164,18 +177,23 @@ class Copier:
         graph = self.source.graph
         initializers = initializers_of(graph)
         inputs = {value.name for value in graph.input}
+        text_lists = {name: t for name, t in text_lists_of(graph).items() if name in self.read}
         for name, tensor in initializers.items():
             # One that nothing reads is kept only if an input may override it.
             is_held = isinstance(tensor, onnx.TensorProto) and tensor.data_type in DTYPES
-            if name in self.read or (name in inputs and is_held):
+            if (name in self.read and name not in text_lists) or (name in inputs and is_held):
                 self.weights[name] = self.read_weight(name, tensor)
+        constants = [
+            helper.make_node("Constant", [], [name], value_strings=texts)
+            for name, texts in sorted(text_lists.items())
+        ]
         manifest: Json = {
             "version": 2,
             "opsets": self.opsets,
             "inputs": [self.input(v) for v in graph.input if v.name not in initializers],
             "overridable": [convert_hint(v) for v in graph.input if v.name in self.weights],
             "outputs": [convert_hint(value) for value in graph.output],
-            "nodes": self.nodes(graph.node, self.opsets),
+            "nodes": self.nodes([*graph.node, *constants], self.opsets),
             # This list grows as the functions' own calls are met.
             "functions": [self.function(function) for function in self.called],
             "labels": labels_of(graph),

@@ -10,6 +10,7 @@
 #include <weft/families/elementwise.hpp>
 #include <weft/families/forest.hpp>
 #include <weft/families/gemm.hpp>
+#include <weft/families/ml.hpp>
 #include <weft/families/norm.hpp>
 #include <weft/families/pool.hpp>
 #include <weft/families/quantize.hpp>
@@ -24,7 +25,7 @@ inline constexpr Family every_family[] = {
     families::gemm(),        families::quantize(), families::conv(),        families::pool(),
     families::norm(),        families::softmax(),  families::attention(),   families::distance(),
     families::elementwise(), families::reduce(),   families::copy(),        families::shape(),
-    families::forest(),      families::control(),  families::transformer(),
+    families::forest(),      families::control(),  families::transformer(), families::ml(),
 };
 
 inline const Families& gather_families() {

@@ -8,10 +8,10 @@
 #include <cstddef>
 #include <utility>
 
+#include <weft/formats/classifiers.hpp>
 #include <weft/formats/functions.hpp>
 #include <weft/formats/node_order.hpp>
 #include <weft/formats/survey.hpp>
-#include <weft/formats/tree_ensembles.hpp>
 #include <weft/formats/weights.hpp>
 #include <weft/graph/builder.hpp>
 #include <weft/io/stored_model.hpp>
@@ -36,7 +36,7 @@ WEFT_COLD inline void lower(const Families& families, StoredModel& stored,
   }
   Survey survey{families, stored, options};
   if (is_onnx) {
-    take_out_labels(manifest, survey);
+    LabelFinder{survey}.run(manifest);
     widen_scores(manifest);
   }
   survey.run(stored);

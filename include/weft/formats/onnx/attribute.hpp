@@ -63,7 +63,7 @@ class AttributeCopier {
       case AttributeProto::ints:
         return copy_integers(attribute, name);
       case AttributeProto::strings:
-        return copy_texts(attribute, name);
+        return copy_texts(attribute, field, name);
       case AttributeProto::tp:
         return copy_type(attribute.child(field));
       default:
@@ -74,6 +74,42 @@ class AttributeCopier {
   WEFT_COLD AttributeValue as_weight(const std::string& name, FoundTensor tensor) {
     std::string lack = std::move(tensor.lack);
     return {weights_.add_attribute(name, std::move(tensor)), std::move(lack)};
+  }
+
+  /// A long list keeps each different text once, and a weight has their places.
+  WEFT_NOINLINE AttributeValue copy_texts(const Message& holder, FieldNumber list,
+                                          const std::string& name) {
+    const Index count = holder.count(list);
+    if (count == 0) {
+      return {std::vector<Index>{}};
+    }
+    const bool is_long = count > longest_list;
+    check_limit("bytes of weights", count * Index{sizeof(std::int32_t)}, "payload_bytes",
+                tally_.limits.payload_bytes);
+    const std::shared_ptr<char> elements = new_elements(count * Index{sizeof(std::int32_t)});
+    auto* places = reinterpret_cast<std::int32_t*>(elements.get());
+    Index done = 0;
+    std::vector<std::string> texts;
+    std::unordered_map<std::string_view, std::int32_t> known;
+    holder.for_each_item(list, [&](std::string_view text) {
+      const auto [entry, is_new] = known.try_emplace(text, static_cast<std::int32_t>(texts.size()));
+      if (is_new || !is_long) {
+        tally_.add_values(1);
+        tally_.add_text(std::ssize(text));
+        texts.emplace_back(text);
+      }
+      places[smaller(done++, count - 1)] = entry->second;  // A mapped file may have changed.
+    });
+    if (!std::ranges::all_of(texts, is_utf8)) {
+      return {.lack = not_text};
+    }
+    if (!is_long) {
+      return {std::move(texts)};
+    }
+    TensorAttribute reference =
+        weights_.add_attribute(name, {.desc = {DType::i32, {count}}, .elements = elements});
+    reference.texts = std::move(texts);
+    return {std::move(reference)};
   }
 
  private:
@@ -122,41 +158,6 @@ class AttributeCopier {
     }
     return as_weight(name, tensors_.find_list(attribute, AttributeProto::ints, Wire::varint,
                                               {DType::i64, {count}}));
-  }
-
-  /// A long list keeps each different text once, and a weight has their places.
-  WEFT_NOINLINE AttributeValue copy_texts(const Message& attribute, const std::string& name) {
-    const Index count = attribute.count(AttributeProto::strings);
-    if (count == 0) {
-      return {std::vector<Index>{}};
-    }
-    const bool is_long = count > longest_list;
-    check_limit("bytes of weights", count * Index{sizeof(std::int32_t)}, "payload_bytes",
-                tally_.limits.payload_bytes);
-    const std::shared_ptr<char> elements = new_elements(count * Index{sizeof(std::int32_t)});
-    auto* places = reinterpret_cast<std::int32_t*>(elements.get());
-    Index done = 0;
-    std::vector<std::string> texts;
-    std::unordered_map<std::string_view, std::int32_t> known;
-    attribute.for_each_item(AttributeProto::strings, [&](std::string_view text) {
-      const auto [entry, is_new] = known.try_emplace(text, static_cast<std::int32_t>(texts.size()));
-      if (is_new || !is_long) {
-        tally_.add_values(1);
-        tally_.add_text(std::ssize(text));
-        texts.emplace_back(text);
-      }
-      places[smaller(done++, count - 1)] = entry->second;  // A mapped file may have changed.
-    });
-    if (!std::ranges::all_of(texts, is_utf8)) {
-      return {.lack = not_text};
-    }
-    if (!is_long) {
-      return {std::move(texts)};
-    }
-    TensorAttribute reference =
-        weights_.add_attribute(name, {.desc = {DType::i32, {count}}, .elements = elements});
-    reference.texts = std::move(texts);
-    return {std::move(reference)};
   }
 
   WEFT_COLD static AttributeValue copy_type(const Message& type) {

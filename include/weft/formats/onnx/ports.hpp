@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <weft/formats/onnx/schema.hpp>
+#include <weft/registry/node_reader.hpp>
 
 namespace weft::detail::onnx {
 
@@ -34,9 +35,16 @@ WEFT_COLD inline Dimension read_dimension(const Message& dim, std::string own_sy
   return is_name ? std::move(symbol) : std::move(own_symbol);
 }
 
+/// A ZipMap's scores stay a tensor, and this is all that says if they are meant to be f64.
+WEFT_COLD inline bool has_map_of_doubles(const Message& type) {
+  const Message values = type.child(TypeProto::map_type).child(TypeProto::value_type);
+  return onnx_type(values.child(TypeProto::tensor_type).integer(TypeProto::elem_type)) ==
+         DType::f64;
+}
+
 struct DeclaredPort {
   Port port;
-  std::string lack = {};  ///< If weft has no such type: why. The port then has only its name.
+  std::string lack = {};  ///< If weft has no such type: why. The port then has no shape.
 };
 
 /// Of a ValueInfoProto.
@@ -53,7 +61,8 @@ WEFT_COLD inline DeclaredPort read_port(const Message& value, Tally& tally) {
   port.is_optional = unwrap(TypeProto::optional_type);
   port.is_sequence = unwrap(TypeProto::sequence_type);
   if (const FieldNumber kind = kind_of_type(type); kind != 0 && kind != TypeProto::tensor_type) {
-    return {{port.name}, "it is not a tensor, or a sequence of tensors"};
+    return {{port.name, has_map_of_doubles(type) ? DType::f64 : DType::none},
+            "it is not a tensor, or a sequence of tensors"};
   }
 
   const Message tensor = type.child(TypeProto::tensor_type);

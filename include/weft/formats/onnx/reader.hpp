@@ -102,6 +102,7 @@ class ModelCopier {
     return opsets;
   }
 
+  /// A vector of strings, which may be a classifier's classes, becomes a Constant node.
   WEFT_COLD void read_main_graph(const Message& graph) {
     Manifest& manifest = stored_.manifest;
     manifest.nodes = read_nodes(graph, GraphProto::node);
@@ -120,8 +121,17 @@ class ModelCopier {
       }
     }
     for (auto& [name, tensor] : initializers) {
-      if (weights_.is_read(name)) {
-        note_lack(join({"tensor \"", abridged(name), "\""}), tensor.lack);
+      if (!weights_.is_read(name)) {
+        continue;
+      }
+      const std::string where = join({"tensor \"", abridged(name), "\""});
+      if (tensor.holder && tensor.list == TensorProto::string_data) {
+        auto [texts, lack] = attributes_.copy_texts(*tensor.holder, tensor.list, "value_strings");
+        note_lack(where, lack);
+        manifest.nodes.push_back({"Constant", {}, {name}});
+        manifest.nodes.back().attributes.values.emplace("value_strings", std::move(texts));
+      } else {
+        note_lack(where, tensor.lack);
         weights_.add_initializer(name, std::move(tensor));
       }
     }

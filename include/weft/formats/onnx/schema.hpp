@@ -97,6 +97,7 @@ struct TensorProto {
     segment = 3,
     float_data = 4,
     int32_data = 5,
+    string_data = 6,
     int64_data = 7,
     name = 8,
     raw_data = 9,
@@ -106,6 +107,7 @@ struct TensorProto {
     data_location = 14,
   };
 
+  static constexpr Index string_type = 8;
   static constexpr Index external_location = 1;
 };
 
@@ -132,6 +134,8 @@ struct TypeProto {
   };
   /// Of the tensor, sequence or optional type within it.
   enum : FieldNumber { elem_type = 1, shape = 2 };
+  /// Of the map type within it.
+  enum : FieldNumber { value_type = 2 };
 };
 
 struct TensorShapeProto {

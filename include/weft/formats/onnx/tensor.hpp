@@ -42,6 +42,9 @@ class TensorReader {
   [[nodiscard]] WEFT_COLD FoundTensor find(const Message& tensor) const {
     const Index type = static_cast<std::int32_t>(tensor.integer(TensorProto::data_type));
     const std::vector<Index> dims = tensor.integers(TensorProto::dims);
+    if (type == TensorProto::string_type && dims.size() == 1) {
+      return {.lack = lack_of(type), .holder = tensor, .list = TensorProto::string_data};
+    }
     for (const std::string& lack : {lack_of(type), lack_of_rank(std::ssize(dims))}) {
       if (!lack.empty()) {
         return {.lack = lack};

@@ -5,12 +5,11 @@
 
 #include <cmath>
 #include <memory>
-#include <numbers>
-#include <span>
 #include <utility>
 
 #include <weft/core/matrix.hpp>
 #include <weft/core/values.hpp>
+#include <weft/ops/forest/post_transform.hpp>
 #include <weft/ops/forest/trees.hpp>
 #include <weft/registry/contract.hpp>
 
@@ -69,36 +68,6 @@ WEFT_INLINE double with_vote(Trees::Aggregate aggregate, double so_far, double w
     return so_far >= weight ? so_far : weight;
   }
   return so_far + weight;
-}
-
-/// The normal distribution's quantile, by Newton's method on the logarithm of its tail. That is
-/// concave, so the steps close in from above.
-inline double probit(double p) {
-  const double tail = p < 0.5 ? p : 1 - p;
-  double z = std::sqrt(-2 * std::log(tail));
-  for (int step = 0; tail > 0 && step < 7; ++step) {
-    const double beyond = std::erfc(z / std::numbers::sqrt2) / 2;
-    const double density = std::exp(-z * z / 2) * std::numbers::inv_sqrtpi / std::numbers::sqrt2;
-    z += std::log(beyond / tail) * beyond / density;
-  }
-  return p < 0.5 ? -z : z;
-}
-
-inline void transform_scores(Trees::Transform transform, std::span<double> scores, double largest) {
-  using enum Trees::Transform;
-  double total = 0;
-  for (double& score : scores) {
-    if (transform == logistic) {
-      score = 1 / (1 + std::exp(-score));
-    } else if (transform == probit) {
-      score = detail::probit(score);
-    } else if (transform == softmax || std::abs(score) > 1e-7) {  // ONNX's meaning of "not 0".
-      total += score = std::exp(score - largest);
-    }
-  }
-  for (double& score : scores) {
-    score /= transform == logistic || transform == probit || total == 0 ? 1 : total;
-  }
 }
 
 /// Turns a row's aggregated votes into its results. `sums` has room for all its scores.

@@ -213,9 +213,7 @@ inline Trees read_numbered_trees(const NodeReader& reader, std::string_view vote
   Columns columns{reader, "nodes"};
   Trees trees{.nodes = read_tree_nodes(columns, "values", Trees::Test::leaf),
               .base = read_tree_numbers(reader, "base_values"),
-              .transform = read_choice<Trees::Transform>(
-                  reader, "post_transform", "NONE",
-                  {"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"})};
+              .transform = read_post_transform(reader)};
   const auto tree_numbers = columns.integers("treeids");
   const NodePlaces places{tree_numbers, columns.integers("nodeids")};
   std::vector<bool> has_parent(trees.nodes.size());
