@@ -38,7 +38,7 @@ inline void attention(const Context& context, const InputView& q, const InputVie
   const AttentionAttributes attributes{options.causal,      options.scale,    options.softcap,
                                        options.heads,       options.kv_heads, options.window_before,
                                        options.window_after};
-  detail::Operand inputs[] = {q, k, v, options.mask, {}, {}, options.key_lengths, {}};
+  detail::Operand inputs[] = {q, k, v, options.mask, {}, {}, options.key_lengths, {}, {}};
   detail::Operand outputs[] = {y, {}, {}, {}};
   detail::call_once(context, attention_operator(), &attributes, inputs, outputs);
 }

@@ -268,6 +268,7 @@ TEST_CASE("An epilogue crosses a reshape that only regroups the rows", "[model]"
       "s = Shape x; f = Reshape x [-1,16]; g = Gemm f w:16x16 b:16; r = Reshape g s;";
   check_pass(pass, {3, 5, 16}, product + "y = Gelu r", "matmul");
   check_pass(pass, {3, 5, 16}, product + "a = Add x r; y = Relu a", "matmul");
+  check_pass(pass, {3, 16}, "g = MatMul x w:16x16; c = Cast g to=1; y = BiasGelu c b:16", "matmul");
   check_untouched(pass, {3, 16}, "g = MatMul x w:16x16; r = Reshape g [-1,2,8]; y = Add r b:8");
 }
 
@@ -325,6 +326,28 @@ TEST_CASE("A causal mask that follows from shapes takes linear memory", "[model]
   const weft::Context context;
   check_outputs(model.prepare(context, {{"batch", 1}}).run({x}), trial.reference(x));
   CHECK_THROWS(model.prepare(context, {{"batch", tokens}}, {.compress_diagonals = false}).run({x}));
+}
+
+TEST_CASE("A causal mask and a padding mask reach attention apart", "[model]") {
+  const std::string hidden = GENERATE("-inf", "-3");
+  const Trial trial{R"(
+    h = Shape x; n = Gather h i::i64:0; at = Range a::i64:0 n b::i64:1; column = Unsqueeze at [1]
+    first = Gather x a axis=1; least = ReduceMin first; real = Greater first least
+    is_first = Equal at a; unpadded = Or real is_first; seen = LessOrEqual at column
+    both = And seen unpadded; q = Unsqueeze x [0]; k = Transpose q perm=[0,2,1]; s = MatMul q k
+    m = Where both 0 )" + hidden + "; z = Add s m; p = Softmax z; y = MatMul p q", {150, 4}};
+  CHECK(trial.steps() == "gather reduce_min greater logical_or attention");
+}
+
+TEST_CASE("Heads that an exporter repeats are shared instead", "[model]") {
+  const std::string repeated = R"(
+    u = Unsqueeze x [2]; e = Expand u [1,1,3,1,1]; r = Reshape e [0,6,5,8]; q = MatMul r w:8x8
+    ku = Unsqueeze x [2]; ke = Expand ku [1,1,3,1,1]; kr = Reshape ke [0,6,5,8]
+    n = Neg x; vu = Unsqueeze n [2]; ve = Expand vu [1,1,3,1,1]; v = Reshape ve [0,6,5,8]
+    k = Transpose kr perm=[0,1,3,2]; s = MatMul q k; p = Softmax s; y = MatMul p v
+  )";
+  CHECK(Trial{repeated, {3, 2, 5, 8}}.steps() == "copy matmul neg attention");
+  CHECK(Trial{repeated + "y2 = Abs v", {3, 2, 5, 8}}.steps() == "copy matmul copy neg copy attention abs");
 }
 
 TEST_CASE("A fusion that later shapes do not suit is undone for those alone", "[model]") {

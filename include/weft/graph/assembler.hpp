@@ -259,6 +259,10 @@ class GraphAssembler final : public Expander {
         return {scope_.add(source, type_of(use.inputs[0]))};
       }
     }
+    if (op.contract == &cast_contract && type_of(use.inputs[0]) != DType::none &&
+        type_of(use.inputs[0]) == use.attributes<CastAttributes>().type) {
+      return {scope_.add(scope_.source_of(use.inputs[0]), type_of(use.inputs[0]))};
+    }
     const bool is_interpreted = op.contract->interpret != nullptr;
     std::vector<NodeInput> inputs;
     inputs.reserve(use.inputs.size());

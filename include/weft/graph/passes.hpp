@@ -21,6 +21,7 @@
 #include <weft/graph/passes/recognise_attention.hpp>
 #include <weft/graph/passes/recognise_norms.hpp>
 #include <weft/graph/passes/recognise_softmax.hpp>
+#include <weft/graph/passes/share_heads.hpp>
 #include <weft/graph/passes/share_weights.hpp>
 
 namespace weft::detail {
@@ -88,6 +89,9 @@ WEFT_COLD inline Program run_passes(const Graph& graph, Program program,
   }
   if (options.fuse && options.drop_copies) {
     CopyDropper{graph, program, are_ports_dense}.run();
+    if (has_any(program.nodes, {&attention_contract})) {
+      share_heads(graph, program);
+    }
   }
   return program;
 }

@@ -55,14 +55,28 @@ WEFT_INLINE Vecs<N> softplus(const Vecs<N>& x) {
   return multiply_add(e, log_over_e, relu(x));
 }
 
+/// x sigmoid(z), as x / (1 + exp(-z)). That is cheaper than sigmoid(), because a gate below 2^-127
+/// may be 0: 2^n is built in the exponent field, and is 0 or infinite at the two bounds.
+template <int N>
+WEFT_INLINE Vecs<N> gated_by_sigmoid(const Vecs<N>& x, const Vecs<N>& z) {
+  constexpr float magic = rounding_magic + exponent_bias;
+  const Vecs<N> bounded = at_most(at_least(z, -88.7F), 88);
+  const Vecs<N> biased_n = multiply_add(bounded, -log2_e, magic);
+  const Vecs<N> n = biased_n - magic;
+  const Vecs<N> minus_r = multiply_add(n, ln_2_low, multiply_add(n, ln_2_high, bounded));
+  // The minimax polynomial of exp_of_nonpositive(), at r.
+  const Vecs<N> exp_r =
+      polynomial(minus_r, 1, -1, 4.99992281e-1F, -1.66671157e-1F, 4.18905504e-2F, -8.31247773e-3F);
+  return x / multiply_add(exp_r, low_bits_as_exponent(biased_n), 1);
+}
+
 /// x sigmoid(alpha x), also known as SiLU. Here and for GELU, `limit` is the result where an
 /// infinity would be multiplied by 0.
 /// Error: 4 ULP from 0.125.
 template <int N>
 WEFT_INLINE Vecs<N> swish(const Vecs<N>& x, const VecsOrNumber<N>& alpha,
                           const VecsOrNumber<N>& limit) {
-  const Vecs<N> gate = sigmoid(alpha * x);
-  return where(gate == 0 && abs(x) == INFINITY, limit, x * gate);
+  return where(x == alpha * -INFINITY, limit, gated_by_sigmoid(x, alpha * x));
 }
 
 /// x (1 + tanh(u)) / 2, where u = sqrt(2 / pi) (x + 0.044715 x^3). It is computed as x sigmoid(2u),
@@ -70,23 +84,26 @@ WEFT_INLINE Vecs<N> swish(const Vecs<N>& x, const VecsOrNumber<N>& alpha,
 /// Error: 4 ULP from 0.125.
 template <int N>
 WEFT_INLINE Vecs<N> gelu_tanh(const Vecs<N>& x, const VecsOrNumber<N>& limit) {
-  const Vecs<N> gate = sigmoid(x * polynomial(x * x, 1.59576912F, 0.0713548163F));
-  return where(x == -INFINITY, limit, x * gate);
+  const Vecs<N> twice_u = x * polynomial(x * x, 1.59576912F, 0.0713548163F);
+  return where(x == -INFINITY, limit, gated_by_sigmoid(x, twice_u));
 }
 
 /// x (1 + erf(x / sqrt(2))) / 2, computed as relu(x) - |x| Q(|x|) so that nothing cancels for
-/// negative x. Q is the normal distribution's upper tail, and is approximated by
-///
-///   Q(|x|) = -t p(t) exp(-x^2 / 2)     t = 1 / (1 + 0.3 |x|)
-///
+/// negative x. Q is the normal distribution's upper tail. Its logarithm is nearly a parabola, so a
+/// polynomial gives that, fitted for the least absolute error of |x| Q, and no division is needed.
 /// Error: 5 ULP from 0.125. It is 0 at -inf.
 template <int N>
 WEFT_INLINE Vecs<N> gelu(const Vecs<N>& x) {
-  const Vecs<N> abs_x = at_most(abs(x), 15);  // From here on, Q rounds to 0.
-  const Vecs<N> t = 1 / multiply_add(abs_x, 0.3F, 1);
-  const Vecs<N> p = polynomial(t, -0.119652919F, -0.120453142F, -0.101422355F, -0.124683134F,
-                               0.0481750257F, -0.202075079F, 0.155568317F, -0.0354567245F);
-  return multiply_add(abs_x * t * p, exp_up_to_89(abs_x * abs_x * -0.5F), relu(x));
+  constexpr float magic = rounding_magic + exponent_bias;
+  const Vecs<N> abs_x = at_most(abs(x), 10.3275F);  // There log2(Q) rounds to -127, and Q is 0.
+  const Vecs<N> log2_q =
+      polynomial(abs_x, -1, -1.15110838F, -0.459178001F, -0.0525913164F, 0.00720366882F,
+                 -0.000245651376F, -0.000140771808F, 2.97557071e-05F, -2.02720571e-06F);
+  const Vecs<N> biased_n = log2_q + magic;
+  const Vecs<N> minus_two_to_fraction =
+      polynomial(log2_q - (biased_n - magic), -1, -0.693147004F, -0.240222424F, -0.0555073358F,
+                 -0.00967151765F, -0.00132647424F);
+  return multiply_add(abs_x * low_bits_as_exponent(biased_n), minus_two_to_fraction, relu(x));
 }
 
 template <int N>

@@ -5,6 +5,9 @@
 // so is every element-wise function of such matrices. Each of those nodes gets a twin, which does
 // the same to the vector of diagonals. Steps that read a mask get a view of its twin. The original
 // nodes stay, to say what the shapes are, but are no longer computed.
+//
+// A mask that is such a matrix and a row that marks padding, joined by And, reaches attention as
+// those two.
 #pragma once
 
 #include <algorithm>
@@ -16,6 +19,7 @@
 
 #include <weft/graph/rewriter.hpp>
 #include <weft/graph/signature.hpp>
+#include <weft/ops/attention/attention.hpp>
 #include <weft/ops/copy/trilu.hpp>
 #include <weft/ops/shape/diagonals.hpp>
 #include <weft/ops/shape/range.hpp>
@@ -54,13 +58,8 @@ class DiagonalCompressor {
     for (Node& node : program_.nodes) {
       const ValueId result = node.outputs[0];
       const Form form = checked_form_of(node);
-      for (NodeInput& input : node.inputs) {
-        if (form.kind == Kind::other && node.is_step() &&
-            forms_[input.value].kind == Kind::toeplitz) {
-          input = add_twin({{&toeplitz_view}, {}, {forms_[input.value].twin, input}});
-          nodes_.push_back(std::move(twins_.back()));
-          twins_.pop_back();
-        }
+      if (form.kind == Kind::other && node.is_step()) {
+        read_diagonals(node);
       }
       forms_[result] = result != absent_value ? form : Form{};
       const NodeLabel label = node.label;
@@ -82,12 +81,39 @@ class DiagonalCompressor {
     uniform,   ///< Copies of such an element.
     ramp,      ///< Consecutive i64.
     toeplitz,  ///< In its last two axes, and the same along the others.
+    padded,  ///< The same, except that the columns of padding hold one number.
   };
 
   struct Form {
     Kind kind = Kind::other;
     NodeInput twin = {};  ///< Its one element, or its diagonals. A ramp has none.
+    NodeInput unpadded = {};  ///< These two are for Kind::padded.
+    float at_padding = 0;
   };
+
+  /// Gives a step views in the place of the masks that it reads.
+  WEFT_COLD void read_diagonals(Node& step) {
+    const auto view_of = [&](const NodeInput& mask) {
+      NodeInput view = add_twin({{&toeplitz_view}, {}, {forms_[mask.value].twin, mask}});
+      twins_.back().label = step.label;
+      nodes_.push_back(std::move(twins_.back()));
+      twins_.pop_back();
+      return view;
+    };
+    for (NodeInput& input : step.inputs) {
+      if (forms_[input.value].kind == Kind::toeplitz) {
+        input = view_of(input);
+      }
+    }
+    if (step.is(attention_contract) && !step.inputs[attention_input::replaced].present()) {
+      NodeInput& mask = step.inputs[attention_input::mask];
+      if (const Form form = forms_[mask.value]; form.kind == Kind::padded) {
+        mask = view_of(mask);
+        step.inputs[attention_input::unpadded] = form.unpadded;
+        step.attributes_as<AttentionAttributes>().mask_at_padding = form.at_padding;
+      }
+    }
+  }
 
   [[nodiscard]] TensorDesc desc(const NodeInput& source) const {
     return source.constant != nullptr ? source.constant->operand().desc
@@ -155,6 +181,9 @@ class DiagonalCompressor {
     if (form.kind == Kind::ramp) {
       return keeps_order ? form : Form{};
     }
+    if (form.kind == Kind::padded && !keeps_shape && !node.is(expand_view)) {
+      return {};
+    }
     if (form.kind == Kind::other ||
         !has_same_matrices(desc(node.inputs[0]), desc({node.outputs[0]}))) {
       return {};
@@ -174,7 +203,7 @@ class DiagonalCompressor {
   WEFT_COLD Form form_of_trilu(const Node& node) {
     const Form x = form_of(node.inputs[0]);
     const Form k = form_of(node.inputs[1]);
-    if (!x.twin.present() || (node.inputs[1].present() && k.kind != Kind::scalar)) {
+    if (!x.twin.present() || x.kind == Kind::padded || (node.inputs[1].present() && k.kind != Kind::scalar)) {
       return {};
     }
     const bool is_upper = node.attributes_as<TriluAttributes>().upper;
@@ -192,18 +221,39 @@ class DiagonalCompressor {
       return operands.size() == 2 ? form_of_positions(node, operands[0].kind, operands[1].kind)
                                   : Form{};
     }
+    if (const Form padded = form_with_padding(node, operands); padded.kind == Kind::padded) {
+      return padded;
+    }
     Kind kind = Kind::scalar;
     std::vector<NodeInput> twins;
     for (std::size_t i = 0; i < operands.size(); ++i) {
       const bool is_broadcast = operands[i].kind == Kind::toeplitz &&
                                 !has_same_matrices(desc(node.inputs[i]), desc({node.outputs[0]}));
-      if (node.inputs[i].present() && (operands[i].kind == Kind::other || is_broadcast)) {
+      if (node.inputs[i].present() && (operands[i].kind == Kind::other || operands[i].kind == Kind::padded || is_broadcast)) {
         return {};
       }
       kind = operands[i].kind > kind ? operands[i].kind : kind;
       twins.push_back(operands[i].twin);
     }
     return {kind, add_twin({node.op, node.attributes, twins})};
+  }
+
+  /// For And(mask, unpadded), and for Where(that, number, number).
+  WEFT_COLD Form form_with_padding(const Node& node, const std::vector<Form>& operands) {
+    for (std::size_t i = 0; i < 2 && node.is(function_contract<Function::logical_and>); ++i) {
+      const TensorDesc row = desc(node.inputs[1 - i]);
+      const bool is_row = row.dtype() == DType::boolean && row.rank() <= 4 && row.size(-2) == 1 && row.size(-3) == 1;
+      if (operands[i].kind == Kind::toeplitz && operands[1 - i].kind == Kind::other && is_row &&
+          has_same_matrices(desc(node.inputs[i]), desc({node.outputs[0]}))) {
+        return {Kind::padded, operands[i].twin, node.inputs[1 - i]};
+      }
+    }
+    if (!node.is(function_contract<Function::where>) || operands[0].kind != Kind::padded ||
+        !number_in(node.inputs[1]) || !number_in(node.inputs[2]) || desc(node.inputs[2]).dtype() == DType::f64) {
+      return {};
+    }
+    return {Kind::padded, add_twin({node.op, {}, {operands[0].twin, node.inputs[1], node.inputs[2]}}),
+            operands[0].unpadded, static_cast<float>(*number_in(node.inputs[2]))};
   }
 
   /// A ramp stays one if it is shifted. What depends only on the difference of two is Toeplitz.

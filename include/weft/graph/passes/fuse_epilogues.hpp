@@ -167,7 +167,23 @@ WEFT_COLD inline bool absorb_across_reshape(Rewriter& rewriter, Node& node, std:
   return rewriter.replace(node, std::move(fused));
 }
 
+/// BiasGelu after a product is two epilogues.
+WEFT_COLD inline void absorb_bias_gelu(Rewriter& rewriter, Node& node) {
+  const Node* product = rewriter.sole_producer(node.inputs[0], matmul_contract);
+  Node gelu = rewriter.make(function_contract<Function::gelu>, {}, {node.inputs[0]});
+  if (product == nullptr || node.inputs[1].constant == nullptr || gelu.op.kernels.empty() ||
+      node.attributes_as<BiasAttributes>().axis != -1) {
+    return;
+  }
+  if (Node fused = *product; absorb_addend(fused, node.inputs[1], rewriter.desc(node.inputs[1]), 1) && absorb(rewriter, fused, gelu, 0)) {
+    rewriter.replace(node, std::move(fused));
+  }
+}
+
 WEFT_COLD inline void fuse_epilogues(Rewriter& rewriter, Node& node) {
+  if (node.is(biased_contract<Function::gelu>)) {
+    return absorb_bias_gelu(rewriter, node);
+  }
   const Node* sum = normalises(node) && !node.inputs[3].present()
                         ? rewriter.sole_producer(node.inputs[0], function_contract<Function::add>)
                         : nullptr;

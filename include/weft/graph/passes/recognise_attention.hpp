@@ -14,17 +14,25 @@
 
 namespace weft::detail {
 
-/// Attention takes fewer heads of k and shorter masks than broadcasting does, and with three axes
-/// it would read a mask's first as the heads.
+/// Attention takes shorter masks than broadcasting does, and with three axes it would read a mask's
+/// first as the heads.
+WEFT_COLD inline void guard_attention_mask(const Problem& problem) {
+  const TensorDesc& mask = problem.input(attention_input::mask);
+  if ((problem.input(attention_input::q).rank() == 3 && mask.size(-3) != 1) ||
+      (mask.size(-1) != 1 && mask.size(-1) != problem.input(attention_input::k).size(-2))) {
+    fail({"attention: the mask does not broadcast"});
+  }
+}
+
+/// It also takes fewer heads of k.
 WEFT_COLD inline void guard_attention(const Problem& problem) {
   const TensorDesc& q = problem.input(attention_input::q);
   const TensorDesc& k = problem.input(attention_input::k);
-  const TensorDesc& mask = problem.input(attention_input::mask);
   if (k.rank() != q.rank() || problem.input(attention_input::v).rank() != q.rank() ||
-      (k.size(-3) != 1 && k.size(-3) != q.size(-3)) || (q.rank() == 3 && mask.size(-3) != 1) ||
-      (mask.size(-1) != 1 && mask.size(-1) != k.size(-2))) {
+      (k.size(-3) != 1 && k.size(-3) != q.size(-3))) {
     fail({"attention: the shapes do not broadcast"});
   }
+  guard_attention_mask(problem);
 }
 
 WEFT_COLD inline bool is_plain_product(Node* node) {

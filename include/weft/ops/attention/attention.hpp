@@ -57,12 +57,14 @@ struct AttentionAttributes {
   Index window_after = -1;
   ScoreStage score_stage = ScoreStage::scaled;
   detail::AttentionForm form = detail::AttentionForm::standard;  ///< Set by fusion.
+  /// Also for fusion. Where the input `unpadded` is false, the mask counts as holding this.
+  float mask_at_padding = 0;
 };
 
 namespace detail {
 
 namespace attention_input {
-enum : std::size_t { q, k, v, mask, past_k, past_v, key_lengths, replaced };
+enum : std::size_t { q, k, v, mask, past_k, past_v, key_lengths, replaced, unpadded };
 }
 namespace attention_output {
 enum : std::size_t { y, present_k, present_v, scores };
@@ -97,6 +99,7 @@ struct AttentionShape {
   Cache v;
   Heads mask;  ///< Its columns are the keys.
   Heads replaced;
+  Heads unpadded;
   Index kv_heads;
   Index group;  ///< How many heads of q share one of k.
   Index past;
@@ -116,6 +119,7 @@ struct AttentionShape {
         scale{how.scale.value_or(1 / std::sqrt(static_cast<double>(larger(q.size(), 1))))} {
     lay_over_scores(problem.input(attention_input::mask), mask);
     lay_over_scores(problem.input(attention_input::replaced), replaced);
+    lay_over_scores(problem.input(attention_input::unpadded), unpadded);
     if (keys == 0) {
       how.form = AttentionForm::standard;  // A sum of no values is 0 in every form.
     }
@@ -249,6 +253,10 @@ inline void check_attention_form(const Problem& problem, const AttentionShape& s
       (where.dtype() != given.dtype() || !broadcasts_to(where.shape(), given.shape()))) {
     fail({"attention: replaced is ", where, ", but the mask is ", given});
   }
+  if (const TensorDesc& keys = problem.input(unpadded);
+      keys.present() && (keys.dtype() != DType::boolean || !given.present() || !broadcasts_to(keys.shape(), {shape.batch, 1, 1, shape.mask.size()}))) {
+    fail({"attention: unpadded is ", keys, ", but the mask is ", given});
+  }
 }
 
 inline TensorDesc infer_attention(const Problem& problem, int output) {
@@ -307,7 +315,8 @@ WEFT_UNIQUE inline constexpr Contract attention_contract{
                {.name = "past_k", .optional = true},
                {.name = "past_v", .optional = true},
                {.name = "key_lengths", .optional = true},
-               {.name = "replaced", .optional = true, .is_in_tuning_key = false}},
+               {.name = "replaced", .optional = true, .is_in_tuning_key = false},
+               {.name = "unpadded", .optional = true, .is_in_tuning_key = false}},
     .outputs = {{"y"},
                 {.name = "present_k", .optional = true},
                 {.name = "present_v", .optional = true},

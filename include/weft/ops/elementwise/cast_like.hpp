@@ -16,9 +16,7 @@ WEFT_COLD inline std::vector<Value> compose_cast_like(Composer& graph, const Com
   if (type == DType::none) {
     return {graph.add("late_cast", node.inputs)};
   }
-  const Value x = node.inputs[0];
-  return {type == graph.type_of(x) ? graph.add("identity", {x})
-                                   : graph.add("cast", {x}, CastAttributes{type})};
+  return {graph.add("cast", {node.inputs[0]}, CastAttributes{type})};
 }
 
 WEFT_UNIQUE inline constexpr Contract cast_like_contract{

@@ -38,31 +38,39 @@ struct DepthwiseArgs {
   float* to[depthwise_pixels];
 };
 
-/// Adds one run of taps to the accumulators of one vector of channels.
-template <int Taps>
+/// How many pixels one run of taps sees from all the outputs.
+WEFT_INLINE constexpr Index pixels_under_run(Index taps, Index stride) {
+  return (depthwise_pixels - 1) * stride + taps;
+}
+
+/// Adds one run of taps to the accumulators of one vector of channels. Neighbouring outputs are
+/// `Stride` of the listed pixels apart.
+template <int Taps, int Stride>
 WEFT_INLINE void accumulate_tap_run(const float* const* pixels, Index channel, const float* filters,
                                     Vec (&accumulators)[depthwise_pixels]) {
+  constexpr int pixel_count = pixels_under_run(Taps, Stride);
   Vec weights[Taps];
   WEFT_UNROLL
   for (int tap = 0; tap < Taps; ++tap) {
     weights[tap] = load(filters + tap * depthwise_channels);
   }
   WEFT_UNROLL
-  for (int i = 0; i < depthwise_pixels + Taps - 1; ++i) {
+  for (int i = 0; i < pixel_count; ++i) {
     keep_order();
     const Vec pixel = in_register(load(pixels[i] + channel));
     WEFT_UNROLL
     for (int tap = 0; tap < Taps; ++tap) {
-      if (i - tap >= 0 && i - tap < depthwise_pixels) {
-        accumulators[i - tap] =
-            Reals<float>::multiply_accumulate(pixel, weights[tap], accumulators[i - tap]);
+      if (const int output = (i - tap) / Stride;
+          i >= tap && (i - tap) % Stride == 0 && output < depthwise_pixels) {
+        accumulators[output] =
+            Reals<float>::multiply_accumulate(pixel, weights[tap], accumulators[output]);
       }
     }
   }
 }
 
 /// Computes every channel of depthwise_pixels outputs, from runs of `Taps` taps.
-template <int Taps>
+template <int Taps, int Stride = 1>
 WEFT_NOINLINE void multiply_depthwise(const DepthwiseArgs& args) noexcept {
   const float* filters = args.filters;
   cover<depthwise_channels>(args.channels, [&](Index channel) WEFT_INLINE_LAMBDA {
@@ -80,10 +88,10 @@ WEFT_NOINLINE void multiply_depthwise(const DepthwiseArgs& args) noexcept {
     do {
       WEFT_UNROLL
       for (int v = 0; v < depthwise_vectors; ++v) {
-        accumulate_tap_run<Taps>(pixels, args.pixel_offset + channel + v * lanes,
-                                 filters + v * lanes, accumulators[v]);
+        accumulate_tap_run<Taps, Stride>(pixels, args.pixel_offset + channel + v * lanes,
+                                         filters + v * lanes, accumulators[v]);
       }
-      pixels += depthwise_pixels + Taps - 1;
+      pixels += pixels_under_run(Taps, Stride);
       filters += Taps * depthwise_channels;
     } while (--runs > 0);
 

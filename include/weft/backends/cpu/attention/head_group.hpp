@@ -172,6 +172,9 @@ class HeadGroup {
     if (mask_type != DType::none) {
       read_stacked_rows(attention_input::mask, shape_.mask, rows, keys, to, key_block_size);
     }
+    if (call_.input(attention_input::unpadded).present()) {
+      overwrite_padding(rows.size, keys, to);
+    }
     const Vecs<1> hidden = -INFINITY;
     Masks<1> all_hidden = hidden == -INFINITY;  // Both start as true in every lane.
     Masks<1> all_zero = all_hidden;
@@ -199,6 +202,17 @@ class HeadGroup {
       return Masked::all;
     }
     return all(all_zero) ? Masked::none : Masked::some;
+  }
+
+  WEFT_INLINE void overwrite_padding(Index rows, Range keys, float* mask) const {
+    float unpadded[key_block_size] = {};
+    read_stacked_rows(attention_input::unpadded, shape_.unpadded, {0, 1}, keys, unpadded, key_block_size);
+    for (Index key = 0; key < keys.size; key += lanes) {
+      const Masks<1> is_padding = Vecs<1>{load(unpadded + key)} == 0;
+      for (Index at = key; at < rows * key_block_size; at += key_block_size) {
+        store(mask + at, where(is_padding, shape_.how.mask_at_padding, Vecs<1>{load(mask + at)})[0]);
+      }
+    }
   }
 
   [[nodiscard]] WEFT_INLINE Range keys_visible_to(Index row) const {

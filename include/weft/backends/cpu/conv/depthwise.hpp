@@ -36,20 +36,22 @@ inline constexpr FilterPacking depthwise_filter_packing{
     .floats = depthwise_filter_floats, .pack = pack_depthwise_filters, .only_moves = true};
 
 /// How a row of the kernel is divided into the micro-kernel's runs of taps. A dense row of 3 or 5
-/// is one run. Otherwise each tap is a run of its own.
+/// at stride 1 or 2 is one run. Otherwise each tap is a run of its own.
 struct TapRuns {
   Index taps;  ///< In each run.
   Index per_row;
+  Index spacing;   ///< In x, of the pixels that a run lists.
   Index pointers;  ///< For each run.
 
   WEFT_INLINE explicit TapRuns(const Window& window)
       : taps{is_one_run(window) ? window.taps : 1},
         per_row{window.taps / taps},
-        pointers{depthwise_pixels + taps - 1} {}
+        spacing{taps == 1 ? window.stride : 1},
+        pointers{pixels_under_run(taps, window.stride / spacing)} {}
 
  private:
   WEFT_INLINE static bool is_one_run(const Window& window) {
-    return window.stride == 1 && window.dilation == 1 && (window.taps == 3 || window.taps == 5);
+    return window.stride <= 2 && window.dilation == 1 && (window.taps == 3 || window.taps == 5);
   }
 };
 
@@ -146,18 +148,21 @@ struct ReadablePixels {
       for (Index run = 0; run < runs.per_row; ++run) {
         Index left = across.source(column, run) - columns.first;
         const float* pixel = advanced(first, strides.offset(0, top, left));
-        for (Index n = 0; n < runs.pointers; ++n, left += across.stride) {
+        for (Index n = 0; n < runs.pointers; ++n, left += runs.spacing) {
           *next++ = static_cast<std::size_t>(left) < width ? pixel : zeros;
-          pixel = advanced(pixel, across.stride * strides.column);
+          pixel = advanced(pixel, runs.spacing * strides.column);
         }
       }
     }
   }
 };
 
-WEFT_INLINE auto depthwise_microkernel_for(const TapRuns& runs) {
+WEFT_INLINE auto depthwise_microkernel_for(const TapRuns& runs, Index stride) {
   if (runs.taps == 1) {
     return multiply_depthwise<1>;
+  }
+  if (stride == 2) {
+    return runs.taps == 3 ? multiply_depthwise<3, 2> : multiply_depthwise<5, 2>;
   }
   return runs.taps == 3 ? multiply_depthwise<3> : multiply_depthwise<5>;
 }
@@ -192,7 +197,7 @@ inline void run_depthwise(const Conv& conv, const ConvData& data, const OutputRe
   }
 
   const TapRuns runs{conv.columns()};
-  const auto multiply = depthwise_microkernel_for(runs);
+  const auto multiply = depthwise_microkernel_for(runs, conv.columns().stride);
   const bool in_place = layout.writes_in_place;
   const PixelAxes to_strides = in_place ? strides_of(conv.y) : sums.strides;
   float* to = in_place ? data.y + offset_of(conv.y, region, channels.begin) : sums.data;

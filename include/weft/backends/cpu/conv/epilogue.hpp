@@ -136,9 +136,16 @@ WEFT_NOINLINE inline void activate_and_scale(const Conv& conv, const ConvData& d
                     .from = {values.first, values.strides},
                     .to = values};
   if (conv.activation.has_function()) {
-    for_each_line(pass, channels_last, [&](Index c, Index h, Index w, Index length) {
-      conv.activation.call_function(values.first + values.strides.offset(c, h, w), length);
-    });
+    // The function treats all channels alike, so pixels that have no gaps make one long channel.
+    EpiloguePass lines = pass;
+    const bool are_pixels_dense = channels_last && values.strides.column == channels.size;
+    if (are_pixels_dense) {
+      lines.counts = {1, region.rows.size, region.columns.size * channels.size};
+    }
+    for_each_line(
+        lines, channels_last && !are_pixels_dense, [&](Index c, Index h, Index w, Index length) {
+          conv.activation.call_function(values.first + values.strides.offset(c, h, w), length);
+        });
   }
   if (conv.has_scale) {
     pass.scale = data.scale + channels.begin;

@@ -20,6 +20,7 @@
 
 #include <weft/backends/cpu/conv/epilogue.hpp>
 #include <weft/backends/cpu/gemm/strategy.hpp>
+#include <weft/simd/microkernels/gemv_streaming.hpp>
 #include <weft/simd/microkernels/window.hpp>
 
 namespace weft::detail::WEFT_TARGET {
@@ -203,6 +204,14 @@ inline RegionCost im2col_cost(const Conv& conv, const RegionSizes& sizes) {
   return cost;
 }
 
+/// For a region of one pixel, as in a classifier or a squeeze-and-excitation gate. It reads the
+/// same panels, and gives the same bits.
+inline constexpr Tiling one_pixel_tiling = [] {
+  Tiling tiling = float_tiling;
+  tiling.macro_kernel = streaming_gemv<Reals<float>>;
+  return tiling;
+}();
+
 /// Runs a region on a plain matrix A, which comes from a function like im2col_rows().
 template <auto get_rows>
 void run_explicit_gemm(const Conv& conv, const ConvData& data, const OutputRegion& region,
@@ -211,7 +220,9 @@ void run_explicit_gemm(const Conv& conv, const ConvData& data, const OutputRegio
   const auto rows_of_a = [&](Range rows, Range depth, Range columns) {
     return get_rows(conv, data, region, rows, depth, columns, buffer);
   };
-  multiply_region(conv, data, region, workspace, float_tiling, rows_of_a);
+  const bool is_one_pixel = region.rows.size * region.columns.size == 1;
+  multiply_region(conv, data, region, workspace, is_one_pixel ? one_pixel_tiling : float_tiling,
+                  rows_of_a);
 }
 
 inline constexpr Algorithm im2col_algorithm{.id = ConvAlgorithm::im2col,

@@ -84,6 +84,7 @@ KERNEL(attend, 256) {
     bool is_hidden = true, is_replaced = true;
     if (key >= seen.x && key < seen.y) {
       bias = MASK(MASK_AT(batch, head, query, key));
+      bias = HAS_PADDING && !UNPADDED(UNPADDED_AT(batch, 0, 0, key)) ? MASK_AT_PADDING : bias;
       bias = !MASK_IS_BOOL ? bias : BIAS_OF_BOOL(bias);
       is_hidden = HIDES_KEYS && bias == -INFINITY;
       is_replaced = is_hidden || (Real)REPLACED(REPLACED_AT(batch, head, query, key)) == -INFINITY;
@@ -193,11 +194,13 @@ inline void describe_attention(const Problem& problem, ProgramBuilder& program) 
   program.input("Q", q);
   program.input("MASK", mask);
   program.input("REPLACED", replaced);
+  program.input("UNPADDED", unpadded);
   program.input("LENGTHS", key_lengths);
   program.output("Y", attention_output::y);
   add_heads(program, "Q", shape.q);
   add_heads(program, "MASK", shape.mask);
   add_heads(program, "REPLACED", shape.replaced);
+  add_heads(program, "UNPADDED", shape.unpadded);
   add_heads(program, "Y", {problem.output(0), shape.q.count});
   add_cache(program, shape, "K", shape.k, attention_output::present_k);
   add_cache(program, shape, "V", shape.v, attention_output::present_v);
@@ -216,6 +219,8 @@ inline void describe_attention(const Problem& problem, ProgramBuilder& program) 
   program.number("HEADS_PER_KV_HEAD", larger(shape.group, 1));
   program.number("MASK_KEYS", shape.mask.size());
   program.number("MASK_IS_BOOL", problem.input(mask).dtype() == DType::boolean);
+  program.number("HAS_PADDING", problem.input(unpadded).present());
+  program.real("MASK_AT_PADDING", shape.how.mask_at_padding);
   program.number("LENGTHS_STRIDE", problem.input(key_lengths).stride(0));
   program.number("AT_END", has_lengths || shape.how.causal == Causal::to_last_key);
   program.integer("WINDOW_BEFORE", smaller(shape.how.window_before, largest_size));
