@@ -335,7 +335,9 @@ TEST_CASE("A causal mask and a padding mask reach attention apart", "[model]") {
     first = Gather x a axis=1; least = ReduceMin first; real = Greater first least
     is_first = Equal at a; unpadded = Or real is_first; seen = LessOrEqual at column
     both = And seen unpadded; q = Unsqueeze x [0]; k = Transpose q perm=[0,2,1]; s = MatMul q k
-    m = Where both 0 )" + hidden + "; z = Add s m; p = Softmax z; y = MatMul p q", {150, 4}};
+    m = Where both 0 )" +
+                        hidden + "; z = Add s m; p = Softmax z; y = MatMul p q",
+                    {150, 4}};
   CHECK(trial.steps() == "gather reduce_min greater logical_or attention");
 }
 
@@ -347,7 +349,8 @@ TEST_CASE("Heads that an exporter repeats are shared instead", "[model]") {
     k = Transpose kr perm=[0,1,3,2]; s = MatMul q k; p = Softmax s; y = MatMul p v
   )";
   CHECK(Trial{repeated, {3, 2, 5, 8}}.steps() == "copy matmul neg attention");
-  CHECK(Trial{repeated + "y2 = Abs v", {3, 2, 5, 8}}.steps() == "copy matmul copy neg copy attention abs");
+  CHECK(Trial{repeated + "y2 = Abs v", {3, 2, 5, 8}}.steps() ==
+        "copy matmul copy neg copy attention abs");
 }
 
 TEST_CASE("A fusion that later shapes do not suit is undone for those alone", "[model]") {

@@ -65,6 +65,12 @@ inline void attention_sample(Sample& s) {
     s.add_values({weft::DType::i64, {batch}},
                  [&] { return static_cast<double>(random.between(0, keys)); });
   }
+  if (s.inputs.size() > 3 && s.inputs[3].desc().present() && random.one_in(3)) {
+    s.inputs.resize(weft::detail::attention_input::unpadded);
+    s.add_values({weft::DType::boolean, {batch, 1, 1, s.inputs[3].desc().size(-1)}},
+                 [&] { return random.one_in(4) ? 0.0 : 1.0; });
+  }
+  const bool adds_mask = s.inputs.size() > 3 && is_floating(s.inputs[3].desc().dtype());
   s.attributes =
       weft::AttentionAttributes{.causal = static_cast<weft::Causal>(random.between(0, 2)),
                                 .scale = random.one_in(3) ? std::optional{0.5} : std::nullopt,
@@ -72,7 +78,8 @@ inline void attention_sample(Sample& s) {
                                 .heads = heads,
                                 .kv_heads = kv_heads,
                                 .window_before = random.one_in(5) ? s.edge(200) : -1,
-                                .window_after = random.one_in(5) ? s.edge(200) : -1};
+                                .window_after = random.one_in(5) ? s.edge(200) : -1,
+                                .mask_at_padding = adds_mask ? -INFINITY : 0};
   // A result is a mean of values up to 1. Scores up to 8 are off by a few of their own last places,
   // and each weight by as much of itself.
   s.tolerance = {.atol = 32 * 0x1p-23, .rtol = size_of(type) == 2 ? last_place(type) : 0};

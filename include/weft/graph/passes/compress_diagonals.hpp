@@ -81,12 +81,12 @@ class DiagonalCompressor {
     uniform,   ///< Copies of such an element.
     ramp,      ///< Consecutive i64.
     toeplitz,  ///< In its last two axes, and the same along the others.
-    padded,  ///< The same, except that the columns of padding hold one number.
+    padded,    ///< The same, except that the columns of padding hold one number.
   };
 
   struct Form {
     Kind kind = Kind::other;
-    NodeInput twin = {};  ///< Its one element, or its diagonals. A ramp has none.
+    NodeInput twin = {};      ///< Its one element, or its diagonals. A ramp has none.
     NodeInput unpadded = {};  ///< These two are for Kind::padded.
     float at_padding = 0;
   };
@@ -203,7 +203,8 @@ class DiagonalCompressor {
   WEFT_COLD Form form_of_trilu(const Node& node) {
     const Form x = form_of(node.inputs[0]);
     const Form k = form_of(node.inputs[1]);
-    if (!x.twin.present() || x.kind == Kind::padded || (node.inputs[1].present() && k.kind != Kind::scalar)) {
+    if (!x.twin.present() || x.kind == Kind::padded ||
+        (node.inputs[1].present() && k.kind != Kind::scalar)) {
       return {};
     }
     const bool is_upper = node.attributes_as<TriluAttributes>().upper;
@@ -229,7 +230,8 @@ class DiagonalCompressor {
     for (std::size_t i = 0; i < operands.size(); ++i) {
       const bool is_broadcast = operands[i].kind == Kind::toeplitz &&
                                 !has_same_matrices(desc(node.inputs[i]), desc({node.outputs[0]}));
-      if (node.inputs[i].present() && (operands[i].kind == Kind::other || operands[i].kind == Kind::padded || is_broadcast)) {
+      if (node.inputs[i].present() &&
+          (operands[i].kind == Kind::other || operands[i].kind == Kind::padded || is_broadcast)) {
         return {};
       }
       kind = operands[i].kind > kind ? operands[i].kind : kind;
@@ -242,17 +244,20 @@ class DiagonalCompressor {
   WEFT_COLD Form form_with_padding(const Node& node, const std::vector<Form>& operands) {
     for (std::size_t i = 0; i < 2 && node.is(function_contract<Function::logical_and>); ++i) {
       const TensorDesc row = desc(node.inputs[1 - i]);
-      const bool is_row = row.dtype() == DType::boolean && row.rank() <= 4 && row.size(-2) == 1 && row.size(-3) == 1;
+      const bool is_row = row.dtype() == DType::boolean && row.rank() <= 4 && row.size(-2) == 1 &&
+                          row.size(-3) == 1;
       if (operands[i].kind == Kind::toeplitz && operands[1 - i].kind == Kind::other && is_row &&
           has_same_matrices(desc(node.inputs[i]), desc({node.outputs[0]}))) {
         return {Kind::padded, operands[i].twin, node.inputs[1 - i]};
       }
     }
     if (!node.is(function_contract<Function::where>) || operands[0].kind != Kind::padded ||
-        !number_in(node.inputs[1]) || !number_in(node.inputs[2]) || desc(node.inputs[2]).dtype() == DType::f64) {
+        !number_in(node.inputs[1]) || !number_in(node.inputs[2]) ||
+        desc(node.inputs[2]).dtype() == DType::f64) {
       return {};
     }
-    return {Kind::padded, add_twin({node.op, {}, {operands[0].twin, node.inputs[1], node.inputs[2]}}),
+    return {Kind::padded,
+            add_twin({node.op, {}, {operands[0].twin, node.inputs[1], node.inputs[2]}}),
             operands[0].unpadded, static_cast<float>(*number_in(node.inputs[2]))};
   }
 

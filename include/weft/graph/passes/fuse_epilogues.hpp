@@ -175,7 +175,9 @@ WEFT_COLD inline void absorb_bias_gelu(Rewriter& rewriter, Node& node) {
       node.attributes_as<BiasAttributes>().axis != -1) {
     return;
   }
-  if (Node fused = *product; absorb_addend(fused, node.inputs[1], rewriter.desc(node.inputs[1]), 1) && absorb(rewriter, fused, gelu, 0)) {
+  if (Node fused = *product;
+      absorb_addend(fused, node.inputs[1], rewriter.desc(node.inputs[1]), 1) &&
+      absorb(rewriter, fused, gelu, 0)) {
     rewriter.replace(node, std::move(fused));
   }
 }

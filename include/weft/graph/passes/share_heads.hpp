@@ -15,9 +15,13 @@
 namespace weft::detail {
 
 /// Whether `repeated`, which is a view of a copy of `expanded`, only joins its heads and repeats.
-inline bool joins_repeats(const TensorDesc& expanded, const TensorDesc& repeated, const TensorDesc& q) {
-  return expanded.rank() == 5 && expanded.count() != 0 && expanded.stride(2) == 0 && repeated.contiguous() && q.rank() == 4 &&
-         repeated.shape() == Shape{expanded.size(0), q.size(1), expanded.size(3), expanded.size(4)} && repeated.count() == expanded.count();
+inline bool joins_repeats(const TensorDesc& expanded, const TensorDesc& repeated,
+                          const TensorDesc& q) {
+  return expanded.rank() == 5 && expanded.count() != 0 && expanded.stride(2) == 0 &&
+         repeated.contiguous() && q.rank() == 4 &&
+         repeated.shape() ==
+             Shape{expanded.size(0), q.size(1), expanded.size(3), expanded.size(4)} &&
+         repeated.count() == expanded.count();
 }
 
 inline TensorDesc infer_shared_heads(const Problem& problem, int /*output*/) {
@@ -25,12 +29,16 @@ inline TensorDesc infer_shared_heads(const Problem& problem, int /*output*/) {
   if (!joins_repeats(x, problem.input(1), problem.input(2))) {
     fail({"attention: ", problem.input(1), " does not repeat the heads of ", x});
   }
-  return {x.dtype(), {x.size(0), x.size(1), x.size(3), x.size(4)}, Strides{x.stride(0), x.stride(1), x.stride(3), x.stride(4)}};
+  return {x.dtype(),
+          {x.size(0), x.size(1), x.size(3), x.size(4)},
+          Strides{x.stride(0), x.stride(1), x.stride(3), x.stride(4)}};
 }
 
 WEFT_UNIQUE inline constexpr Contract shared_heads_view{
     .name = "shared_heads",
-    .inputs = {{"expanded"}, {.name = "repeated", .access = Access::shape}, {.name = "q", .access = Access::shape}},
+    .inputs = {{"expanded"},
+               {.name = "repeated", .access = Access::shape},
+               {.name = "q", .access = Access::shape}},
     .outputs = {{"y"}},
     .infer = infer_shared_heads,
     .is_view = true,
@@ -49,7 +57,9 @@ WEFT_COLD inline void share_heads(const Graph& graph, Program& program) {
       copies[node.outputs[0]] = copies[node.inputs[0].value];
     } else {
       node.for_each_read_of_elements(count_read);
-      copies[node.outputs[0]] = node.is(copy_contract) && node.is_step() && node.memory_order.rank() == 0 ? &node : nullptr;
+      copies[node.outputs[0]] =
+          node.is(copy_contract) && node.is_step() && node.memory_order.rank() == 0 ? &node
+                                                                                    : nullptr;
     }
   }
   std::ranges::for_each(graph.outputs, count_read);
@@ -59,18 +69,26 @@ WEFT_COLD inline void share_heads(const Graph& graph, Program& program) {
     const auto is_repeated = [&](std::size_t input) {
       const Node* copy = copies[node.inputs[input].value];
       return copy != nullptr && readers[copy->outputs[0]] == 1 &&
-             joins_repeats(values[copy->inputs[0].value].desc, values[node.inputs[input].value].desc, values[node.inputs[attention_input::q].value].desc);
+             joins_repeats(values[copy->inputs[0].value].desc,
+                           values[node.inputs[input].value].desc,
+                           values[node.inputs[attention_input::q].value].desc);
     };
-    const auto heads_of = [&](std::size_t input) { return values[copies[node.inputs[input].value]->inputs[0].value].desc.size(1); };
-    if (!node.is(attention_contract) || !node.is_step() || node.guard == nullptr || !is_repeated(attention_input::k) ||
-        !is_repeated(attention_input::v) || heads_of(attention_input::k) != heads_of(attention_input::v)) {
+    const auto heads_of = [&](std::size_t input) {
+      return values[copies[node.inputs[input].value]->inputs[0].value].desc.size(1);
+    };
+    if (!node.is(attention_contract) || !node.is_step() || node.guard == nullptr ||
+        !is_repeated(attention_input::k) || !is_repeated(attention_input::v) ||
+        heads_of(attention_input::k) != heads_of(attention_input::v)) {
       continue;
     }
     for (const std::size_t input : {attention_input::k, attention_input::v}) {
       Node& copy = *copies[node.inputs[input].value];
       copy.is_plan_time = true;
       copy.is_shape_only = true;
-      Node view{{&shared_heads_view}, {}, {copy.inputs[0], node.inputs[input], node.inputs[attention_input::q]}, {values.size()}};
+      Node view{{&shared_heads_view},
+                {},
+                {copy.inputs[0], node.inputs[input], node.inputs[attention_input::q]},
+                {values.size()}};
       node.inputs[input] = {values.size()};
       values.push_back(NodeProblem{view, values}.infer(0));
       views.emplace_back(&node, std::move(view));

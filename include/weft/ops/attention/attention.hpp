@@ -254,7 +254,8 @@ inline void check_attention_form(const Problem& problem, const AttentionShape& s
     fail({"attention: replaced is ", where, ", but the mask is ", given});
   }
   if (const TensorDesc& keys = problem.input(unpadded);
-      keys.present() && (keys.dtype() != DType::boolean || !given.present() || !broadcasts_to(keys.shape(), {shape.batch, 1, 1, shape.mask.size()}))) {
+      keys.present() && (keys.dtype() != DType::boolean || !given.present() ||
+                         !broadcasts_to(keys.shape(), {shape.batch, 1, 1, shape.mask.size()}))) {
     fail({"attention: unpadded is ", keys, ", but the mask is ", given});
   }
 }

@@ -34,9 +34,12 @@ inline double bias_of(const Call& call, const AttentionShape& shape, Index b, In
   if (key < visible.begin || key >= visible.end()) {
     return -HUGE_VAL;
   }
-  const bool is_padding = call.input(attention_input::unpadded).present() &&
+  const bool is_padding =
+      call.input(attention_input::unpadded).present() &&
       Input{call, attention_input::unpadded}[shape.unpadded.offset(b, 0, 0, key)] == 0;
-  const double value = is_padding ? shape.how.mask_at_padding : Input{call, attention_input::mask}[shape.mask.offset(b, head, query, key)];
+  const double value =
+      is_padding ? shape.how.mask_at_padding
+                 : Input{call, attention_input::mask}[shape.mask.offset(b, head, query, key)];
   if (call.input(attention_input::mask).dtype() == DType::boolean) {
     return value != 0 ? 0 : -HUGE_VAL;
   }

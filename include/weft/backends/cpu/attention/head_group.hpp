@@ -206,11 +206,13 @@ class HeadGroup {
 
   WEFT_INLINE void overwrite_padding(Index rows, Range keys, float* mask) const {
     float unpadded[key_block_size] = {};
-    read_stacked_rows(attention_input::unpadded, shape_.unpadded, {0, 1}, keys, unpadded, key_block_size);
+    read_stacked_rows(attention_input::unpadded, shape_.unpadded, {0, 1}, keys, unpadded,
+                      key_block_size);
     for (Index key = 0; key < keys.size; key += lanes) {
       const Masks<1> is_padding = Vecs<1>{load(unpadded + key)} == 0;
       for (Index at = key; at < rows * key_block_size; at += key_block_size) {
-        store(mask + at, where(is_padding, shape_.how.mask_at_padding, Vecs<1>{load(mask + at)})[0]);
+        store(mask + at,
+              where(is_padding, shape_.how.mask_at_padding, Vecs<1>{load(mask + at)})[0]);
       }
     }
   }
