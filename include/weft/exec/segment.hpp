@@ -166,8 +166,10 @@ class Segment {
 
   WEFT_COLD std::unique_ptr<Schedule> fuse(Sizes& sizes) {
     infer_unfused(sizes);
+    Program program = unfused_->program();
+    widen_halves(graph_, program, context_);
     return std::make_unique<Schedule>(context_, graph_,
-                                      run_passes(graph_, unfused_->program(), options_), ports_,
+                                      run_passes(graph_, std::move(program), options_), ports_,
                                       memory_, options_.fuse && options_.run_in_place);
   }
 

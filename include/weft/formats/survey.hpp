@@ -185,7 +185,9 @@ class Survey final : public Expander {
     check_types(contract, inputs.types);
     // A program that writes its own manifests may also bring a kernel, when it prepares the model.
     if (is_from_onnx_ && !inputs.types.empty()) {
-      check_type(contract, 0, inputs.types[0], contract.types.with_kernels);
+      const TypeSet widened =
+          contract.types.widens_halves ? only(DType::f16) | only(DType::bf16) : 0;
+      check_type(contract, 0, inputs.types[0], contract.types.with_kernels | widened);
     }
     if (&contract == &same_view) {
       return use.inputs;  // A weight stays one, as it does in the builder.

@@ -27,6 +27,9 @@ struct LoadOptions {
   /// Large weights stay in their files, which must then not be changed in place while the model
   /// lasts. Off, they are copied.
   bool map_weights = true;
+
+  /// Off, each session does this for itself, and converts the weights again.
+  bool widen_halves = true;
 };
 
 struct SessionOptions {

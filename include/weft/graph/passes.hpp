@@ -22,6 +22,7 @@
 #include <weft/graph/passes/recognise_norms.hpp>
 #include <weft/graph/passes/recognise_softmax.hpp>
 #include <weft/graph/passes/share_weights.hpp>
+#include <weft/graph/passes/widen_halves.hpp>
 
 namespace weft::detail {
 

@@ -44,6 +44,17 @@ class Scope {
     return source_of(value).present() ? types_[value.number] : DType::none;
   }
 
+  /// For each of the graph's values.
+  [[nodiscard]] WEFT_COLD std::vector<DType> value_types() const {
+    std::vector<DType> types(graph_.value_count);
+    for (std::size_t i = 0; i < types_.size(); ++i) {
+      if (const ValueId value = values_.all[i].value; value != absent_value) {
+        types[value] = types_[i];
+      }
+    }
+    return types;
+  }
+
   /// A subgraph's own name hides one from around it.
   WEFT_COLD Value define(const std::string& name, Value value) {
     if (outer_names_.erase(name) != 0) {

@@ -11,19 +11,26 @@
 #include <weft/ops/copy/copy.hpp>
 #include <weft/ops/norm/group_norm.hpp>
 #include <weft/ops/pool/pool.hpp>
+#include <weft/ops/resample/grid_sample.hpp>
+#include <weft/ops/resample/resize.hpp>
+#include <weft/ops/resample/roi_align.hpp>
 
 namespace weft::detail {
 
 /// With fewer, a pixel fills too little of a vector.
 inline constexpr Index fewest_last_channels = 8;
 
+WEFT_COLD inline bool prefers_channels_last(const Node& node) {
+  return convolves(node) || node.is(max_pool_contract) || node.is(average_pool_contract) ||
+         node.is(grid_sample_contract) || node.is(roi_align_contract);
+}
+
 WEFT_COLD inline bool works_on_any_order(const Node& node) {
-  return convolves(node) || function_of(node) ||
+  return prefers_channels_last(node) || function_of(node) ||
          std::ranges::count(
-             std::initializer_list<const Contract*>{&evaluate_contract, &batch_norm_contract,
-                                                    &group_norm_contract, &max_pool_contract,
-                                                    &average_pool_contract, &concat_contract,
-                                                    &pad_contract, &slice_contract, &copy_contract},
+             std::initializer_list<const Contract*>{
+                 &evaluate_contract, &batch_norm_contract, &group_norm_contract, &resize_contract,
+                 &concat_contract, &pad_contract, &slice_contract, &copy_contract},
              node.op.contract) != 0;
 }
 
@@ -32,12 +39,11 @@ WEFT_COLD inline void keep_channels_last(const Graph& graph, Program& program) {
     return;
   }
   const std::vector<bool> are_outputs = graph.are_outputs(program.values.size());
-  // Whether a value leads, through such nodes alone, to a convolution or a pool.
+  // Whether a value leads, through such nodes alone, to one that prefers its channels last.
   std::vector<bool> is_wanted(program.values.size());
   std::for_each(program.nodes.rbegin(), program.nodes.rend(), [&](const Node& node) {
-    const bool slides =
-        convolves(node) || node.is(max_pool_contract) || node.is(average_pool_contract);
-    if (node.is_step() && works_on_any_order(node) && (slides || is_wanted[node.outputs[0]])) {
+    if (node.is_step() && works_on_any_order(node) &&
+        (prefers_channels_last(node) || is_wanted[node.outputs[0]])) {
       node.for_each_read([&](ValueId value) { is_wanted[value] = !are_outputs[value]; });
     }
   });

@@ -144,7 +144,6 @@ struct ConvShape {
 inline Filters checked_filters(const char* op, const Problem& problem, bool transposed) {
   const Index groups = problem.attributes<ConvAttributes>().groups;
   const Index channels = Image{problem.input(0)}.channel.size;
-  check_same_dtype(op, "w", problem.input(1), problem.input(0));
   if (problem.input(1).rank() != problem.input(0).rank()) {
     refuse_conv(op, problem, "x and w differ in rank");
   }
@@ -210,6 +209,7 @@ TensorDesc infer_conv(const Problem& problem, int /*output*/) {
   const char* op = transposed ? "conv_transpose" : "conv";
   const TensorDesc& x = problem.input(0);
   check_window_attributes(op, problem.attributes<ConvAttributes>(), x);
+  check_same_dtype(op, "w", problem.input(1), x);
   const Filters w = checked_filters(op, problem, transposed);
   Index sizes[3];
   (transposed ? find_transposed_sizes : find_conv_sizes)(problem, w, sizes);
@@ -235,18 +235,23 @@ TensorDesc infer_conv(const Problem& problem, int /*output*/) {
   return y;
 }
 
-WEFT_COLD inline Attributes read_conv(const NodeReader& node) {
+/// `weights` is their place among the node's inputs.
+WEFT_COLD inline ConvAttributes read_conv_of(const NodeReader& node, std::size_t weights) {
   auto attributes = read_window<ConvAttributes>(node);
   attributes.groups = node.integer("group", 1);
   attributes.output_padding = node.dims("output_padding");
   attributes.output_shape = node.dims("output_shape");
   const Dims kernel = node.dims("kernel_shape");
-  const TensorDesc w = node.constant_input(ConvInput::w).desc();
+  const TensorDesc w = node.constant_input(weights).desc();
   if (kernel.rank() != 0 && w.rank() > 2 &&
       kernel != Dims{std::span{w.shape().begin() + 2, w.shape().end()}}) {
     fail({"kernel_shape is ", kernel, ", but the weights are ", w});
   }
   return attributes;
+}
+
+WEFT_COLD inline Attributes read_conv(const NodeReader& node) {
+  return read_conv_of(node, ConvInput::w);
 }
 
 /// Each result is a sum over one filter.
@@ -269,7 +274,10 @@ constexpr Contract convolution(const char* name, const char* op, const char* att
           .infer = infer_conv<transposed>,
           .node = {.op = op, .attributes = attributes, .read = read_conv, .most_inputs = 3},
           .cost = conv_cost<transposed>,
-          .types = {.inputs = {all_types}, .alike = 0b111111, .with_kernels = only(DType::f32)}};
+          .types = {.inputs = {all_types},
+                    .alike = 0b111111,
+                    .with_kernels = only(DType::f32),
+                    .widens_halves = true}};
 }
 
 WEFT_UNIQUE inline constexpr Contract conv_contract =

@@ -85,7 +85,10 @@ WEFT_UNIQUE inline constexpr Contract batch_norm_contract{
     .attributes = &attribute_type<BatchNormAttributes>,
     .infer = infer_batch_norm,
     .node = {"BatchNormalization", "epsilon momentum training_mode", read_batch_norm},
-    .types = {.inputs = {all_types}, .alike = 0b11111, .with_kernels = only(DType::f32)},
+    .types = {.inputs = {all_types},
+              .alike = 0b11111,
+              .with_kernels = only(DType::f32),
+              .widens_halves = true},
 };
 
 }  // namespace detail

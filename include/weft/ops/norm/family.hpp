@@ -1,9 +1,10 @@
-// The norm family: batch, layer, RMS, group and instance norms.
+// The norm family: batch, layer, RMS, group, instance and local response norms.
 #pragma once
 
 #include <weft/ops/norm/batch_norm_reference.hpp>
 #include <weft/ops/norm/group_norm_reference.hpp>
 #include <weft/ops/norm/layer_norm_reference.hpp>
+#include <weft/ops/norm/local_response_norm.hpp>
 #include <weft/ops/norm/older_opsets.hpp>
 #include <weft/registry/composer.hpp>
 
@@ -23,6 +24,7 @@ inline constexpr Operator norm_family[] = {
     with_reference(norm_contract<Norm::rms>, reference::norm<Norm::rms>),
     with_reference(group_norm_contract, reference::group_norm),
     {&instance_norm_contract},
+    {&local_response_norm_contract},
     {&old_batch_norm_contract},
     {&old_group_norm_contract},
 };

@@ -55,9 +55,7 @@ struct PoolShape : Sliding {
   }
 };
 
-template <bool is_max>
-TensorDesc infer_pool(const Problem& problem, int output) {
-  const char* op = is_max ? "max_pool" : "average_pool";
+inline TensorDesc pooled_image(const char* op, const Problem& problem, bool is_max) {
   const TensorDesc& x = problem.input(0);
   const auto& attributes = problem.attributes<PoolAttributes>();
   check_sliding(op, attributes, x, attributes.ceil_mode);
@@ -71,8 +69,13 @@ TensorDesc infer_pool(const Problem& problem, int output) {
             attributes.kernel, ", dilations is ", attributes.dilations, ", x is ", x});
     }
   }
-  const TensorDesc y = image_like(x, shape.x.channel.size, shape.outputs);
-  return {output == 0 ? x.dtype() : DType::i64, y.shape(), y.layout()};
+  return image_like(x, shape.x.channel.size, shape.outputs);
+}
+
+template <bool is_max>
+TensorDesc infer_pool(const Problem& problem, int output) {
+  const TensorDesc y = pooled_image(is_max ? "max_pool" : "average_pool", problem, is_max);
+  return {output == 0 ? y.dtype() : DType::i64, y.shape(), y.layout()};
 }
 
 WEFT_COLD inline Attributes read_pool(const NodeReader& node) {
@@ -101,7 +104,9 @@ WEFT_UNIQUE inline constexpr Contract max_pool_contract{
     .node = {"MaxPool", "auto_pad ceil_mode dilations kernel_shape pads storage_order strides",
              read_pool},
     .cost = pool_cost,
-    .types = {.inputs = {real_types | byte_types}, .outputs = {DType::none, DType::i64}},
+    .types = {.inputs = {real_types | byte_types},
+              .outputs = {DType::none, DType::i64},
+              .widens_halves = true},
 };
 
 WEFT_UNIQUE inline constexpr Contract average_pool_contract{
@@ -113,7 +118,7 @@ WEFT_UNIQUE inline constexpr Contract average_pool_contract{
     .node = {"AveragePool",
              "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides", read_pool},
     .cost = pool_cost,
-    .types = {{real_types}},
+    .types = {.inputs = {real_types}, .widens_halves = true},
 };
 
 }  // namespace detail

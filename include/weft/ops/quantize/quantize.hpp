@@ -1,4 +1,4 @@
-// Linear quantisation between f32 and bytes, as ONNX's operators.
+// Linear quantisation between f32 and integers of 8 or 16 bits, as ONNX's operators.
 //   quantize          y = saturate(round(x / scale) + zero_point), ties to even; NaN counts as 0
 //   dequantize        y = (x - zero_point) * scale, where x may be i32 too
 //   dynamic_quantize  to u8, with the scale and zero point that just cover x's values and 0
@@ -19,6 +19,12 @@ struct QuantizeAttributes {
 };
 
 namespace detail {
+
+inline constexpr TypeSet quantized_types = byte_types | only(DType::i16) | only(DType::u16);
+
+constexpr bool is_quantized(DType type) {
+  return (quantized_types & only(type)) != 0;
+}
 
 /// The loop over x, the scale, the zero point and y. With blocks, it leaves out their steps along
 /// the axis.
@@ -87,8 +93,8 @@ inline TensorDesc infer_quantize(const Problem& problem, int /*output*/) {
   const TensorDesc& x = problem.input(0);
   const DType inputs[] = {x.dtype(), problem.input(1).dtype(), problem.input(2).dtype()};
   const DType type = quantized_type(problem.attribute_data, inputs);
-  if (x.dtype() != DType::f32 || !is_byte(type)) {
-    fail({"quantize: it turns f32 into u8 or i8, but x is ", x, " and y is ", type});
+  if (x.dtype() != DType::f32 || !is_quantized(type)) {
+    fail({"quantize: it turns f32 into u8, i8, u16 or i16, but x is ", x, " and y is ", type});
   }
   check_quantization("quantize", problem, type);
   return {type, x.shape(), x.layout()};
@@ -96,8 +102,8 @@ inline TensorDesc infer_quantize(const Problem& problem, int /*output*/) {
 
 inline TensorDesc infer_dequantize(const Problem& problem, int /*output*/) {
   const TensorDesc& x = problem.input(0);
-  if (!is_byte(x.dtype()) && x.dtype() != DType::i32) {
-    fail({"dequantize: x is ", x, ", but must be u8, i8 or i32"});
+  if (!is_quantized(x.dtype()) && x.dtype() != DType::i32) {
+    fail({"dequantize: x is ", x, ", but must be u8, i8, u16, i16 or i32"});
   }
   check_quantization("dequantize", problem, x.dtype());
   return {DType::f32, x.shape(), x.layout()};
@@ -116,8 +122,9 @@ inline TensorDesc infer_dynamic_quantize(const Problem& problem, int output) {
 template <bool to_floats>
 WEFT_COLD Attributes read_quantization(const NodeReader& node) {
   const Index type = node.integer("output_dtype", 0);
-  if (type != 0 && (to_floats ? type != 1 : type != 2 && type != 3)) {
-    fail({"output_dtype is ", type, "; it can be ", to_floats ? "1 (f32)" : "2 (u8) or 3 (i8)"});
+  if (type != 0 && (to_floats ? type != 1 : !is_quantized(onnx_type(type)))) {
+    fail({"output_dtype is ", type, "; it can be ",
+          to_floats ? "1 (f32)" : "2 (u8), 3 (i8), 4 (u16) or 5 (i16)"});
   }
   if (const Index precision = node.integer("precision", 0); precision != 0 && precision != 1) {
     fail({"precision is ", precision, "; it can be 1 (f32)"});
@@ -133,7 +140,8 @@ WEFT_UNIQUE inline constexpr Contract quantize_contract{
     .infer = infer_quantize,
     .node = {"QuantizeLinear", "axis block_size output_dtype precision saturate",
              read_quantization<false>},
-    .types = {.inputs = {only(DType::f32), only(DType::f32), byte_types}, .result = quantized_type},
+    .types = {.inputs = {only(DType::f32), only(DType::f32), quantized_types},
+              .result = quantized_type},
 };
 
 WEFT_UNIQUE inline constexpr Contract dequantize_contract{
@@ -143,7 +151,7 @@ WEFT_UNIQUE inline constexpr Contract dequantize_contract{
     .attributes = &attribute_type<QuantizeAttributes>,
     .infer = infer_dequantize,
     .node = {"DequantizeLinear", "axis block_size output_dtype", read_quantization<true>},
-    .types = {.inputs = {byte_types | only(DType::i32), only(DType::f32)},
+    .types = {.inputs = {quantized_types | only(DType::i32), only(DType::f32)},
               .alike = 0b101,
               .outputs = {DType::f32}},
 };

@@ -11,9 +11,10 @@ namespace weft::detail::reference {
 
 inline double quantized(double x, Quantization by, DType type) {
   const float steps = static_cast<float>(x) / by.scale;
-  const double least = type == DType::u8 ? 0 : -128;
+  const double levels = is_byte(type) ? 256 : 65536;
+  const double least = is_unsigned(type) ? 0 : -levels / 2;
   const double value = (std::isnan(steps) ? 0 : std::nearbyint(steps)) + double{by.zero_point};
-  return std::fmin(std::fmax(value, least), least + 255);
+  return std::fmin(std::fmax(value, least), least + levels - 1);
 }
 
 WEFT_COLD inline RunStatus run_quantization(const Call& call) noexcept {

@@ -178,7 +178,10 @@ inline void plan_quantization(const Problem& problem, KernelPlan& plan) {
   plan.workspace_bytes = is_dynamic ? parts * sizeof(Extremes) : 0;
 }
 
-inline const char* declines_blocks(const Problem& problem) {
+inline const char* declines_quantization(const Problem& problem) {
+  if (size_of(problem.input(0).dtype()) == 2 || size_of(problem.output(0).dtype()) == 2) {
+    return "it takes no 16-bit integers";
+  }
   return problem.attributes<QuantizeAttributes>().block_size > 0 ? "it has no blocks" : nullptr;
 }
 
@@ -187,10 +190,11 @@ inline constexpr KernelName dequantize_name = cpu_name("dequantize.f32.vector");
 inline constexpr KernelName dynamic_quantize_name = cpu_name("dynamic_quantize.f32.vector");
 
 inline constexpr Kernel quantize_kernels[] = {cpu_kernel(
-    quantize_name, {.declines = declines_blocks, .plan = plan_quantization, .run = run_quantize})};
-inline constexpr Kernel dequantize_kernels[] = {
-    cpu_kernel(dequantize_name,
-               {.declines = declines_blocks, .plan = plan_quantization, .run = run_dequantize})};
+    quantize_name,
+    {.declines = declines_quantization, .plan = plan_quantization, .run = run_quantize})};
+inline constexpr Kernel dequantize_kernels[] = {cpu_kernel(
+    dequantize_name,
+    {.declines = declines_quantization, .plan = plan_quantization, .run = run_dequantize})};
 inline constexpr Kernel dynamic_quantize_kernels[] = {
     cpu_kernel(dynamic_quantize_name, {.plan = plan_quantization, .run = run_dynamic_quantize})};
 
