@@ -13,6 +13,7 @@
 
 #if WEFT_INCLUDE_CPU_KERNELS
 #include <weft/backends/cpu/copy/copy.hpp>
+#include <weft/backends/cpu/copy/gather.hpp>
 #endif
 
 namespace weft {
@@ -82,7 +83,7 @@ inline Operator pad_operator() {
 }
 
 inline Operator gather_nd_operator() {
-  return detail::with_reference(detail::gather_nd_contract, detail::reference::gather_nd);
+  return WEFT_BUILTIN_OPERATOR(gather_nd);
 }
 
 inline Operator trilu_operator() {

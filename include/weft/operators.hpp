@@ -24,10 +24,13 @@
 #include <weft/ops/shape/views.hpp>
 #include <weft/pool.hpp>
 #include <weft/quantize.hpp>
+#include <weft/rearrange.hpp>
 #include <weft/reduce.hpp>
 #include <weft/registry/eager.hpp>
 #include <weft/reorder.hpp>
 #include <weft/rotary_embedding.hpp>
+#include <weft/scatter.hpp>
+#include <weft/select.hpp>
 #include <weft/softmax.hpp>
 #include <weft/tree_ensemble.hpp>
 

@@ -14,6 +14,7 @@
 #include <weft/families/pool.hpp>
 #include <weft/families/quantize.hpp>
 #include <weft/families/reduce.hpp>
+#include <weft/families/select.hpp>
 #include <weft/families/shape.hpp>
 #include <weft/families/softmax.hpp>
 
@@ -23,7 +24,7 @@ inline constexpr Family every_family[] = {
     families::gemm(),        families::quantize(), families::conv(),      families::pool(),
     families::norm(),        families::softmax(),  families::attention(), families::distance(),
     families::elementwise(), families::reduce(),   families::copy(),      families::shape(),
-    families::forest(),      families::control(),
+    families::forest(),      families::control(),  families::select(),
 };
 
 inline const Families& gather_families() {

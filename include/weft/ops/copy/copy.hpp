@@ -304,12 +304,17 @@ WEFT_COLD inline std::string describe_bad_index(const BadIndex& bad, const Tenso
   return join({bad, ", but axis ", axis, " of x has size ", x.size(axis)});
 }
 
-WEFT_COLD inline std::string locate_gather_fault(const Problem& problem) {
+/// For an operator whose first inputs are x and indices along one of its axes.
+WEFT_COLD inline std::string locate_bad_index(const Problem& problem, int given_axis) {
   const TensorDesc& x = problem.input(0);
-  const int axis = from_start(problem.attributes<AxisAttributes>().axis, x);
+  const int axis = from_start(given_axis, x);
   const IndexRange allowed = range_along(x, axis);
   const BadIndex bad{"indices", problem.inputs[1], {&allowed, 1}};
   return bad.is_found ? describe_bad_index(bad, x, axis) : "";
+}
+
+WEFT_COLD inline std::string locate_gather_fault(const Problem& problem) {
+  return locate_bad_index(problem, problem.attributes<AxisAttributes>().axis);
 }
 
 WEFT_COLD inline Attributes read_gather(const NodeReader& node) {

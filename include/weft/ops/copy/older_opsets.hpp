@@ -61,4 +61,25 @@ WEFT_UNIQUE inline constexpr Contract first_split_contract{
     .compose = compose_first_split,
 };
 
+/// It repeats one axis. Both that and the number of times may be of x's own type.
+WEFT_COLD inline std::vector<Value> compose_first_tile(Composer& graph, const Composite& node) {
+  const Value x = node.inputs[0];
+  const Value ones =
+      graph.add("expand", {graph.scalar(Index{1}), graph.add("shape", {graph.add("shape", {x})})});
+  const auto as_list = [&](Value number) {
+    return graph.add("reshape", {graph.add("cast_like", {number, ones}), graph.integers({1})});
+  };
+  const Value times =
+      graph.add("scatter_elements", {ones, as_list(node.inputs[2]), as_list(node.inputs[1])});
+  return {graph.add("tile", {x, times})};
+}
+
+WEFT_UNIQUE inline constexpr Contract first_tile_contract{
+    .name = "Tile",
+    .inputs = {{"x"}, {"tiles"}, {"axis"}},
+    .outputs = {{"y"}},
+    .node = {.op = "Tile", .before_opset = 6},
+    .compose = compose_first_tile,
+};
+
 }  // namespace weft::detail

@@ -92,101 +92,6 @@ inline RunStatus run_split(const Call& call) noexcept {
   return {};
 }
 
-/// For each place along the axes before the gathered one, and each index, an entry is copied.
-struct GatherPlan {
-  Loop<3> entries;  ///< The strides are those of x, of y and of the indices.
-  StridedCopy entry;
-  Index entry_size = 1;
-  bool is_contiguous = true;
-  int parts = 1;
-};
-
-inline void plan_gather(const Problem& problem, KernelPlan& plan) {
-  const TensorDesc& x = problem.input(0);
-  const TensorDesc& indices = problem.input(1);
-  const TensorDesc& y = problem.output(0);
-  const int along = from_start(problem.attributes<AxisAttributes>().axis, x);
-  auto& state = plan.emplace<GatherPlan>(Loop<3>{}, StridedCopy{size_of(x.dtype())});
-  for (int axis = 0; axis < along + indices.rank(); ++axis) {
-    state.entries.add(y.size(axis), {axis < along ? x.stride(axis) : 0, y.stride(axis),
-                                     axis < along ? 0 : indices.stride(axis - along)});
-  }
-  for (int axis = -1; axis > along - x.rank(); --axis) {
-    state.entry.add_axis(x.size(axis), x.stride(axis), y.stride(axis));
-    state.is_contiguous =
-        state.is_contiguous && (x.size(axis) == 1 || (x.stride(axis) == state.entry_size &&
-                                                      y.stride(axis) == state.entry_size));
-    state.entry_size *= x.size(axis);
-  }
-  const Index entries = state.entries.count();
-  state.parts = parts_for(plan.threads, entries,
-                          static_cast<double>(y.bytes()) / 8 + 4.0 * static_cast<double>(entries));
-  state.entry.plan(state.parts > 1 ? 1 : plan.threads);
-}
-
-/// Returns whether every index was in range.
-template <class Integer, class CopyEntry>
-WEFT_INLINE bool gather_entries(const Call& call, Index begin, Index end,
-                                const CopyEntry& copy_entry) {
-  const auto& plan = call.plan.state<GatherPlan>();
-  const int along = call.attributes<AxisAttributes>().axis;
-  const Index size = call.input(0).size(along);
-  const Index bytes = size_of(call.input(0).dtype());
-  const Index stride = call.input(0).stride(along) * bytes;
-  const Offsets<3> steps = plan.entries.inner().strides;
-  bool in_range = true;
-  plan.entries.for_each_run(begin, end, [&](Offsets<3> at, Index length) WEFT_INLINE_LAMBDA {
-    const std::byte* from = address_of(call.inputs[0], at[0]);
-    std::byte* to = address_of(call.outputs[0], at[1]);
-    const Integer* indices = call.input_data<Integer>(1) + at[2];
-    for (Index i = 0; i < length; ++i) {
-      const Index given = indices[i * steps[2]];
-      const Index index = given < 0 ? given + size : given;
-      if (index < 0 || index >= size) [[unlikely]] {
-        in_range = false;
-        return;
-      }
-      copy_entry(advanced(from, i * steps[0] * bytes + index * stride),
-                 advanced_bytes(to, i * steps[1] * bytes));
-    }
-  });
-  return in_range;
-}
-
-template <class Integer>
-WEFT_NOINLINE bool gather_some(const Call& call, Index begin, Index end) noexcept {
-  const auto& plan = call.plan.state<GatherPlan>();
-  const Index bytes = plan.is_contiguous ? plan.entry_size * size_of(call.input(0).dtype()) : 0;
-  if (bytes == 4) {
-    return gather_entries<Integer>(
-        call, begin, end, [](const void* from, void* to) { __builtin_memcpy(to, from, 4); });
-  }
-  return gather_entries<Integer>(call, begin, end, [&](const void* from, void* to) {
-    if (bytes > 0 && bytes <= long_copy_bytes) {
-      __builtin_memcpy(to, from, bytes);
-    } else {
-      plan.entry.run(call.executor, from, to);
-    }
-  });
-}
-
-inline RunStatus run_gather(const Call& call) noexcept {
-  const auto& plan = call.plan.state<GatherPlan>();
-  const char* fault = nullptr;
-  parallel_for(
-      call.executor, plan.parts, plan.entries.count(), [&](Index begin, Index end, int /*part*/) {
-        if (!(call.input(1).dtype() == DType::i32 ? gather_some<std::int32_t>
-                                                  : gather_some<Index>)(call, begin, end)) {
-          __atomic_store_n(&fault, index_out_of_range, __ATOMIC_RELAXED);
-        }
-      });
-  return {fault};
-}
-
-inline const char* declines_gather(const Problem& problem) {
-  return problem.output(0).count() == 0 ? "y is empty" : nullptr;
-}
-
 /// x is copied to the middle of y, and the filled region then grows along one axis after another. A
 /// border comes from the constant or from what y already has.
 class Padder {
@@ -281,7 +186,6 @@ inline constexpr KernelName permute_name = cpu_name("permute.any.blocks");
 inline constexpr KernelName slice_name = cpu_name("slice.any.blocks");
 inline constexpr KernelName concat_name = cpu_name("concat.any.blocks");
 inline constexpr KernelName split_name = cpu_name("split.any.blocks");
-inline constexpr KernelName gather_name = cpu_name("gather.any.blocks");
 inline constexpr KernelName pad_name = cpu_name("pad.any.blocks");
 
 inline constexpr Kernel copy_kernels[] = {
@@ -292,8 +196,6 @@ inline constexpr Kernel slice_kernels[] = {
     cpu_kernel(slice_name, {.plan = plan_slice, .run = run_view_copy})};
 inline constexpr Kernel concat_kernels[] = {cpu_kernel(concat_name, {.run = run_concat})};
 inline constexpr Kernel split_kernels[] = {cpu_kernel(split_name, {.run = run_split})};
-inline constexpr Kernel gather_kernels[] = {
-    cpu_kernel(gather_name, {.declines = declines_gather, .plan = plan_gather, .run = run_gather})};
 inline constexpr Kernel pad_kernels[] = {cpu_kernel(pad_name, {.run = run_pad})};
 
 }  // namespace weft::detail::WEFT_TARGET
