@@ -19,6 +19,8 @@
 #include <weft/layer_norm.hpp>
 #include <weft/matmul.hpp>
 #include <weft/matmul_integer.hpp>
+#include <weft/ops/copy/family.hpp>
+#include <weft/ops/select/family.hpp>
 #include <weft/ops/shape/range.hpp>
 #include <weft/ops/shape/shape.hpp>
 #include <weft/ops/shape/views.hpp>

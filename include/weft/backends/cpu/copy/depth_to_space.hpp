@@ -16,7 +16,7 @@
 
 namespace weft::detail::WEFT_TARGET {
 
-struct BlockPlan {
+struct PixelBlockPlan {
   StridedCopy copy;
   bool zips = false;
   Loop<2> rows = {};  ///< The wide ones. The strides are those of the deep and the wide image.
@@ -26,7 +26,7 @@ struct BlockPlan {
 };
 
 template <bool to_wide>
-void plan_blocks(const Problem& problem, KernelPlan& plan) {
+void plan_pixel_blocks(const Problem& problem, KernelPlan& plan) {
   const TensorDesc& deep = to_wide ? problem.input(0) : problem.output(0);
   const TensorDesc& wide = to_wide ? problem.output(0) : problem.input(0);
   const auto [block, order] = problem.attributes<BlockAttributes>();
@@ -42,7 +42,7 @@ void plan_blocks(const Problem& problem, KernelPlan& plan) {
       {deep.size(column), {deep.stride(column), block * wide.stride(column)}},
       {block, {in_block, wide.stride(column)}}};
 
-  auto& state = plan.emplace<BlockPlan>(StridedCopy{size_of(deep.dtype())});
+  auto& state = plan.emplace<PixelBlockPlan>(StridedCopy{size_of(deep.dtype())});
   for (const auto& [size, strides] : axes) {
     state.copy.add_axis(size, strides[to_wide ? 0 : 1], strides[to_wide ? 1 : 0]);
   }
@@ -82,7 +82,7 @@ WEFT_INLINE void zip_row(float* deep, Index between, float* wide, Index columns)
 
 template <bool to_wide, int Block>
 WEFT_NOINLINE void zip_rows(const Call& call, Index begin, Index end) noexcept {
-  const auto& plan = call.plan.state<BlockPlan>();
+  const auto& plan = call.plan.state<PixelBlockPlan>();
   auto* deep = static_cast<float*>((to_wide ? call.inputs : call.outputs)[0].data);
   auto* wide = static_cast<float*>((to_wide ? call.outputs : call.inputs)[0].data);
   const Offsets<2> steps = plan.rows.inner().strides;
@@ -95,8 +95,8 @@ WEFT_NOINLINE void zip_rows(const Call& call, Index begin, Index end) noexcept {
 }
 
 template <bool to_wide>
-RunStatus run_blocks(const Call& call) noexcept {
-  const auto& plan = call.plan.state<BlockPlan>();
+RunStatus run_pixel_blocks(const Call& call) noexcept {
+  const auto& plan = call.plan.state<PixelBlockPlan>();
   if (!plan.zips) {
     plan.copy.run(call.executor, call.inputs[0].data, call.outputs[0].data);
     return {};
@@ -110,7 +110,7 @@ RunStatus run_blocks(const Call& call) noexcept {
   return {};
 }
 
-inline const char* declines_blocks(const Problem& problem) {
+inline const char* declines_pixel_blocks(const Problem& problem) {
   return problem.output(0).count() == 0 ? "y is empty" : nullptr;
 }
 
@@ -118,10 +118,12 @@ inline constexpr KernelName depth_to_space_name = cpu_name("depth_to_space.any.b
 inline constexpr KernelName space_to_depth_name = cpu_name("space_to_depth.any.blocks");
 
 inline constexpr Kernel depth_to_space_kernels[] = {
-    cpu_kernel(depth_to_space_name,
-               {.declines = declines_blocks, .plan = plan_blocks<true>, .run = run_blocks<true>})};
-inline constexpr Kernel space_to_depth_kernels[] = {cpu_kernel(
-    space_to_depth_name,
-    {.declines = declines_blocks, .plan = plan_blocks<false>, .run = run_blocks<false>})};
+    cpu_kernel(depth_to_space_name, {.declines = declines_pixel_blocks,
+                                     .plan = plan_pixel_blocks<true>,
+                                     .run = run_pixel_blocks<true>})};
+inline constexpr Kernel space_to_depth_kernels[] = {
+    cpu_kernel(space_to_depth_name, {.declines = declines_pixel_blocks,
+                                     .plan = plan_pixel_blocks<false>,
+                                     .run = run_pixel_blocks<false>})};
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -38,6 +38,15 @@ WEFT_INLINE void copy_few_bytes(void* to, const void* from, Index bytes) {
   }
 }
 
+/// Entries [begin, end) of one run's tensors.
+struct EntryRange {
+  void* table;
+  void* list;
+  const Operand& indices;
+  Index begin;
+  Index end;
+};
+
 /// Describe the axes, outermost first, with strides in elements. Then call plan_copy().
 class Entries {
  public:
@@ -112,14 +121,12 @@ class Entries {
     }
   }
 
-  /// Calls `visit(in table, in list)` with the addresses of entries [begin, end), in order. Gives
-  /// whether every index was in range.
-  template <class Visit>
-  WEFT_INLINE bool for_each(void* table, void* list, const Operand& indices, Index begin, Index end,
-                            const Visit& visit) const {
-    return indices.desc.dtype() == DType::i32
-               ? walk<std::int32_t>(table, list, indices.data, begin, end, visit)
-               : walk<Index>(table, list, indices.data, begin, end, visit);
+  /// Calls `visit(in table, in list)` with each entry's addresses, in order. Gives whether every
+  /// index was in range. `for_words` compiles one more loop, which only those use.
+  template <bool for_words, class Visit>
+  WEFT_INLINE bool for_each(const EntryRange& range, const Visit& visit) const {
+    return range.indices.desc.dtype() == DType::i32 ? walk<std::int32_t, for_words>(range, visit)
+                                                    : walk<Index, for_words>(range, visit);
   }
 
  private:
@@ -141,43 +148,62 @@ class Entries {
     }
   };
 
-  template <class Integer, class Visit>
-  WEFT_NOINLINE bool walk(void* table, void* list, const void* indices, Index begin, Index end,
-                          const Visit visit) const noexcept {
+  /// Entries along the innermost of the outer axes, as for_each() visits them.
+  template <class Integer, class Follow, class Visit>
+  WEFT_INLINE static bool walk_run(std::byte* in_table, std::byte* in_list, const Integer* indices,
+                                   Offsets<3> steps, Index length, const Follow& follow,
+                                   const Visit& visit) {
+    for (Index i = 0; i < length; ++i) {
+      Index offset = i * steps[0];
+      if (!follow(advanced(indices, i * steps[2]), offset)) [[unlikely]] {
+        return false;
+      }
+      visit(in_table + offset, in_list + i * steps[1]);
+    }
+    return true;
+  }
+
+  template <class Integer, bool for_words, class Visit>
+  WEFT_NOINLINE bool walk(const EntryRange range, const Visit visit) const noexcept {
     // The compiler knows that no store changes these copies.
+    const auto* indices = static_cast<const Integer*>(range.indices.data);
     const Offsets<3> steps = outer_.inner().strides;
-    const IndexedAxis first_axis = indexed_[0];
+    const IndexedAxis first = indexed_[0];
     const int axes = indexed_count_;
+
+    const auto follow_one = [&](const Integer* row, Index& offset)
+                                WEFT_INLINE_LAMBDA { return first.follow(*row, offset); };
+    const auto follow_all = [&](const Integer* row, Index& offset) WEFT_INLINE_LAMBDA {
+      for (int axis = 0; axis < axes; ++axis) {
+        if (!indexed_[axis].follow(row[indexed_[axis].place], offset)) {
+          return false;
+        }
+      }
+      return true;
+    };
+    // Along the last axis of contiguous tensors, all strides are constants.
+    const bool is_dense = for_words && axes == 1 && first.stride == 4 && steps[0] == 0 &&
+                          steps[1] == 4 && steps[2] == 1;
+    const auto follow_dense = [&](const Integer* row, Index& offset) WEFT_INLINE_LAMBDA {
+      return IndexedAxis{first.size, 4}.follow(*row, offset);
+    };
+
     bool in_range = true;
-    outer_.for_each_run(begin, end, [&](Offsets<3> at, Index length) WEFT_INLINE_LAMBDA {
-      const auto each = [&](const auto& follow) WEFT_INLINE_LAMBDA {
-        std::byte* in_table = advanced_bytes(table, at[0]);
-        std::byte* in_list = advanced_bytes(list, at[1]);
-        const Integer* row = advanced(static_cast<const Integer*>(indices), at[2]);
-        for (Index left = length; left > 0; --left) {
-          Index offset = 0;
-          if (!follow(row, offset)) [[unlikely]] {
-            return false;
-          }
-          visit(advanced_bytes(in_table, offset), in_list);
-          in_table = advanced_bytes(in_table, steps[0]);
-          in_list = advanced_bytes(in_list, steps[1]);
-          row = advanced(row, steps[2]);
-        }
-        return true;
-      };
-      const auto follow_one = [&](const Integer* row, Index& offset)
-                                  WEFT_INLINE_LAMBDA { return first_axis.follow(*row, offset); };
-      const auto follow_all = [&](const Integer* row, Index& offset) WEFT_INLINE_LAMBDA {
-        for (int axis = 0; axis < axes; ++axis) {
-          if (!indexed_[axis].follow(row[indexed_[axis].place], offset)) {
-            return false;
-          }
-        }
-        return true;
-      };
-      in_range = in_range && (axes == 1 ? each(follow_one) : each(follow_all));
-    });
+    const auto walk_all = [&](const auto& follow, Offsets<3> along) WEFT_INLINE_LAMBDA {
+      outer_.for_each_run(
+          range.begin, range.end, [&](Offsets<3> at, Index length) WEFT_INLINE_LAMBDA {
+            in_range &=
+                walk_run(advanced_bytes(range.table, at[0]), advanced_bytes(range.list, at[1]),
+                         advanced(indices, at[2]), along, length, follow, visit);
+          });
+    };
+    if (is_dense) {
+      walk_all(follow_dense, {0, 4, 1});
+    } else if (axes == 1) {
+      walk_all(follow_one, steps);
+    } else {
+      walk_all(follow_all, steps);
+    }
     return in_range;
   }
 

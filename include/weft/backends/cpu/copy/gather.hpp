@@ -45,15 +45,14 @@ inline void plan_gather_nd(const Problem& problem, KernelPlan& plan) {
 /// Gives whether every index was in range.
 WEFT_NOINLINE inline bool gather_some(const Call& call, Index begin, Index end) noexcept {
   const Entries& entries = call.plan.state<GatherPlan>().entries;
-  const auto for_each = [&](const auto& move) WEFT_INLINE_LAMBDA {
-    return entries.for_each(call.inputs[0].data, call.outputs[0].data, call.inputs[1], begin, end,
-                            move);
-  };
+  const EntryRange range{call.inputs[0].data, call.outputs[0].data, call.inputs[1], begin, end};
   if (entries.are_words()) {
-    return for_each([](const void* from, void* to) { __builtin_memcpy(to, from, 4); });
+    return entries.for_each<true>(
+        range, [](const void* from, void* to) { __builtin_memcpy(to, from, 4); });
   }
-  return for_each([&](const void* from, void* to)
-                      WEFT_INLINE_LAMBDA { entries.copy(call.executor, from, to); });
+  return entries.for_each<false>(range, [&](const void* from, void* to) WEFT_INLINE_LAMBDA {
+    entries.copy(call.executor, from, to);
+  });
 }
 
 inline RunStatus run_gather(const Call& call) noexcept {

@@ -77,22 +77,44 @@ WEFT_INLINE T after_update(ScatterReduction reduction, T old, T update) {
   }
 }
 
-WEFT_NOINLINE inline void reduce_entry(ScatterReduction reduction, const Loop<2>& elements,
-                                       float* entry, const float* updates) noexcept {
-  const Offsets<2> steps = elements.inner().strides;
-  const bool is_contiguous = steps[0] == 1 && steps[1] == 1;
-  elements.for_each_run(0, elements.count(), [&](Offsets<2> at, Index length) WEFT_INLINE_LAMBDA {
-    float* to = entry + at[0];
-    const float* from = updates + at[1];
-    Index i = 0;
-    for (; is_contiguous && i + lanes <= length; i += lanes) {
+/// `steps` are the strides of `to` and of `from`.
+template <ScatterReduction reduction>
+WEFT_INLINE void reduce_run_by(float* to, const float* from, Offsets<2> steps, Index length) {
+  Index i = 0;
+  if (steps[0] == 1 && steps[1] == 1) {
+    for (; i + lanes <= length; i += lanes) {
       write(to + i,
             after_update(reduction, read<NativeFloats>(to + i), read<NativeFloats>(from + i)));
     }
-    for (; i < length; ++i) {
-      to[i * steps[0]] = after_update(reduction, to[i * steps[0]], from[i * steps[1]]);
-    }
-  });
+  }
+  for (; i < length; ++i) {
+    to[i * steps[0]] = after_update(reduction, to[i * steps[0]], from[i * steps[1]]);
+  }
+}
+
+WEFT_NOINLINE inline void reduce_run(ScatterReduction reduction, float* to, const float* from,
+                                     Offsets<2> steps, Index length) noexcept {
+  using enum ScatterReduction;
+  switch (reduction) {
+    case add:
+      return reduce_run_by<add>(to, from, steps, length);
+    case mul:
+      return reduce_run_by<mul>(to, from, steps, length);
+    case maximum:
+      return reduce_run_by<maximum>(to, from, steps, length);
+    default:
+      return reduce_run_by<minimum>(to, from, steps, length);
+  }
+}
+
+WEFT_INLINE void reduce_entry(ScatterReduction reduction, const Loop<2>& elements, float* entry,
+                              const float* updates) {
+  const auto [length, steps] = elements.inner();
+  const Index count = elements.count();
+  for (Index first = 0; first < count; first += length) {
+    const Offsets<2> at = first == 0 ? Offsets<2>{} : elements.at(first);
+    reduce_run(reduction, entry + at[0], updates + at[1], steps, length);
+  }
 }
 
 /// Applies batches [begin, end) or, if the plan divides y, the entries that start at those bytes of
@@ -102,31 +124,32 @@ WEFT_NOINLINE inline bool scatter_some(const Call& call, Index begin, Index end)
   const Entries& entries = plan.entries;
   const ScatterReduction reduction = call.attributes<ScatterAttributes>().reduction;
   const Index per_batch = entries.count() / plan.batches;
-  const auto for_each = [&](const auto& apply) WEFT_INLINE_LAMBDA {
-    return entries.for_each(call.outputs[0].data, call.inputs[2].data, call.inputs[1],
-                            plan.divides_y ? 0 : begin * per_batch,
-                            plan.divides_y ? entries.count() : end * per_batch, apply);
-  };
+  const EntryRange range{call.outputs[0].data, call.inputs[2].data, call.inputs[1],
+                         plan.divides_y ? 0 : begin * per_batch,
+                         plan.divides_y ? entries.count() : end * per_batch};
   if (entries.are_words() && reduction == ScatterReduction::none) {
-    return for_each([](void* to, const void* from) { __builtin_memcpy(to, from, 4); });
+    return entries.for_each<true>(
+        range, [](void* to, const void* from) { __builtin_memcpy(to, from, 4); });
   }
   if (entries.are_words()) {
-    return for_each([reduction](void* to, const void* from) WEFT_INLINE_LAMBDA {
-      write(to, after_update(reduction, read<float>(to), read<float>(from)));
-    });
+    return entries.for_each<false>(
+        range, [reduction](void* to, const void* from) WEFT_INLINE_LAMBDA {
+          write(to, after_update(reduction, read<float>(to), read<float>(from)));
+        });
   }
   const std::byte* y_start = advanced_bytes(call.outputs[0].data, call.output(0).first_byte());
-  return for_each([&](std::byte* to, const std::byte* from) WEFT_INLINE_LAMBDA {
-    if (plan.divides_y && (to - y_start < begin || to - y_start >= end)) {
-      return;
-    }
-    if (reduction == ScatterReduction::none) {
-      entries.copy(call.executor, from, to);
-    } else {
-      reduce_entry(reduction, entries.inner(), reinterpret_cast<float*>(to),
-                   reinterpret_cast<const float*>(from));
-    }
-  });
+  return entries.for_each<false>(
+      range, [&](std::byte* to, const std::byte* from) WEFT_INLINE_LAMBDA {
+        if (plan.divides_y && (to - y_start < begin || to - y_start >= end)) {
+          return;
+        }
+        if (reduction == ScatterReduction::none) {
+          entries.copy(call.executor, from, to);
+        } else {
+          reduce_entry(reduction, entries.inner(), reinterpret_cast<float*>(to),
+                       reinterpret_cast<const float*>(from));
+        }
+      });
 }
 
 inline RunStatus run_scatter(const Call& call) noexcept {

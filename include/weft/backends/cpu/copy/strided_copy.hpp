@@ -55,6 +55,11 @@ class StridedCopy {
         row_axis = other_axes;
       }
     }
+    // Each matrix costs a call. A tiny one is better taken as a few passes along the next axis.
+    if (!reads_are_strided && other_axes > 1 && axes_[0].size <= most_passes &&
+        columns_.size * element_bytes_ < cache_line_bytes && axes_[1].size > axes_[0].size) {
+      row_axis = 1;
+    }
     rows_ = other_axes == 0 ? Axis{} : axes_[row_axis];
     while (other_axes-- > 0) {
       if (other_axes != row_axis) {
@@ -89,6 +94,9 @@ class StridedCopy {
 
  private:
   using Axis = Loop<2>::Axis;
+
+  /// Over the same cache lines of the destination. More would cost what the calls do.
+  static constexpr Index most_passes = 4;
 
   /// Makes tiles of up to 512 x 512 elements, which touch few enough pages to stay in the TLB. A
   /// tile that is narrow one way is made longer the other.

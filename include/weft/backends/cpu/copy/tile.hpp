@@ -23,7 +23,7 @@ WEFT_INLINE void for_each_tiled_axis(const Problem& problem, const Visit& visit)
   }
 }
 
-inline const char* declines_tile(const Problem& problem) {
+inline const char* declines_tiling(const Problem& problem) {
   if (problem.output(0).count() == 0) {
     return "y is empty";
   }
@@ -32,14 +32,14 @@ inline const char* declines_tile(const Problem& problem) {
   return axes > max_rank ? "its axes and their repeats are more than a copy has" : nullptr;
 }
 
-inline void plan_tile(const Problem& problem, KernelPlan& plan) {
+inline void plan_tiling(const Problem& problem, KernelPlan& plan) {
   auto& copy = plan.emplace<StridedCopy>(size_of(problem.input(0).dtype()));
   for_each_tiled_axis(problem,
                       [&](Index size, Index in_x, Index in_y) { copy.add_axis(size, in_x, in_y); });
   copy.plan(plan.threads);
 }
 
-inline RunStatus run_tile(const Call& call) noexcept {
+inline RunStatus run_tiling(const Call& call) noexcept {
   if (call.inputs[0].data != call.outputs[0].data) {
     call.plan.state<StridedCopy>().run(call.executor, call.inputs[0].data, call.outputs[0].data);
   }
@@ -49,6 +49,6 @@ inline RunStatus run_tile(const Call& call) noexcept {
 inline constexpr KernelName tile_name = cpu_name("tile.any.blocks");
 
 inline constexpr Kernel tile_kernels[] = {
-    cpu_kernel(tile_name, {.declines = declines_tile, .plan = plan_tile, .run = run_tile})};
+    cpu_kernel(tile_name, {.declines = declines_tiling, .plan = plan_tiling, .run = run_tiling})};
 
 }  // namespace weft::detail::WEFT_TARGET

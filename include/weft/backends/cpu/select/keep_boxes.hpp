@@ -7,6 +7,7 @@
 
 #include <cstdint>
 
+#include <weft/backends/cpu/copy/copy_rows.hpp>
 #include <weft/backends/cpu/entry.hpp>
 #include <weft/backends/cpu/select/ranking.hpp>
 #include <weft/ops/select/non_max_suppression.hpp>
@@ -22,6 +23,7 @@ class BoxKeeper {
         carver_{workspace},
         ranker_{carver_, boxes_},
         candidates_{carver_.take<std::int32_t>(boxes_)},
+        scores_{carver_.take(boxes_)},
         low_{carver_.take(most_ + lanes), carver_.take(most_ + lanes)},
         high_{carver_.take(most_ + lanes), carver_.take(most_ + lanes)},
         area_{carver_.take(most_ + lanes)} {}
@@ -62,28 +64,30 @@ class BoxKeeper {
   /// Each sort is of this many times more candidates than the last, which then costs little extra.
   static constexpr Index growth = 4;
 
-  /// Gives the ranker the key of each score that passes.
+  /// Gives the ranker the scores that pass, and says how many do.
   [[nodiscard]] WEFT_INLINE Index find_candidates(Index image, Index label,
                                                   const SuppressionThresholds& thresholds) const {
     const TensorDesc& desc = problem_.input(suppression_input::scores);
     const float* scores = problem_.input_data<float>(suppression_input::scores) +
                           image * desc.stride(0) + label * desc.stride(1);
-    const Index stride = desc.stride(2);
+    if (desc.stride(2) != 1) {
+      copy_rows(scores, {1, boxes_, 0, desc.stride(2)}, scores_, boxes_);
+      scores = scores_;
+    }
     const Vec least = splat(thresholds.score);
-    const unsigned always = thresholds.has_score ? 0 : ~0U;
+    const unsigned always = thresholds.has_score ? 0 : (1U << lanes) - 1;
     Index found = 0;
-    for_each_vector(boxes_, [&](Index first, int count) WEFT_INLINE_LAMBDA {
-      const Vec some = gather(scores + first * stride, stride, count);
-      unsigned passing = (true_lanes(some > least) | always) & ((1U << count) - 1);
-      if (passing != 0) {
-        const SignedWords keys = keys_of(some, true);
-        for (; passing != 0; passing &= passing - 1) {
-          const int lane = __builtin_ctz(passing);
-          ranker_.keys()[found] = keys[lane];
-          candidates_[found++] = static_cast<std::int32_t>(first + lane);
-        }
-      }
-    });
+    for (Index first = 0; first < boxes_; first += elements_in_mask) {
+      const std::uint64_t passing =
+          mask_of(boxes_ - first, [&](Index i, int count) WEFT_INLINE_LAMBDA {
+            return true_lanes(gather(scores + first + i, 1, count) > least) | always;
+          });
+      for_each_set_bit(passing, [&](Index i) WEFT_INLINE_LAMBDA {
+        scores_[found] = scores[first + i];
+        candidates_[found++] = static_cast<std::int32_t>(first + i);
+      });
+    }
+    ranker_.set_numbers(scores_, found, true);
     return found;
   }
 
@@ -126,7 +130,8 @@ class BoxKeeper {
   Index most_;
   Carver carver_;
   Ranker ranker_;
-  std::int32_t* candidates_;  // The box that each of the ranker's keys is for.
+  std::int32_t* candidates_;  // The boxes whose scores pass.
+  float* scores_;             // Of the candidates.
   float* low_[2];
   float* high_[2];
   float* area_;

@@ -8,24 +8,19 @@
 #include <cstdint>
 
 #include <weft/backends/cpu/entry.hpp>
+#include <weft/backends/cpu/select/masks.hpp>
 #include <weft/core/loop.hpp>
 #include <weft/ops/select/nonzero.hpp>
 #include <weft/simd/typed.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
-inline constexpr Index elements_in_mask = 64;
-
 /// For a whole mask of contiguous elements. As floats, they are zero only if they were.
 template <class T>
 WEFT_INLINE std::uint64_t whole_nonzero_mask(const void* from) {
-  std::uint64_t zeros = 0;
-  WEFT_UNROLL
-  for (Index i = 0; i < elements_in_mask; i += lanes) {
-    const Vec values = load_as<float>(static_cast<const T*>(from) + i);
-    zeros |= std::uint64_t{true_lanes(values == splat(0))} << i;
-  }
-  return ~zeros;
+  return ~mask_of(elements_in_mask, [&](Index i, int /*count*/) WEFT_INLINE_LAMBDA {
+    return true_lanes(load_as<float>(static_cast<const T*>(from) + i) == splat(0));
+  });
 }
 
 /// `Bits` is an unsigned integer of the elements' size. A real's sign does not count.
@@ -158,9 +153,9 @@ WEFT_NOINLINE inline Index locate_some(const Call& call, Index begin, Index end,
   for_each_mask(call, begin, end, [&](Index position, std::uint64_t mask) WEFT_INLINE_LAMBDA {
     Index next = column;
     column += __builtin_popcountll(mask);
-    for (mask = column <= room ? mask : 0; mask != 0; mask &= mask - 1) {
-      positions[next++ * stride] = position + __builtin_ctzll(mask);
-    }
+    for_each_set_bit(column <= room ? mask : 0, [&](Index i) WEFT_INLINE_LAMBDA {
+      positions[next++ * stride] = position + i;
+    });
   });
   if (column <= room) {
     take_positions_apart(call, first, column);

@@ -12,13 +12,14 @@
 
 #include <cstdint>
 
+#include <weft/backends/cpu/select/masks.hpp>
 #include <weft/backends/cpu/workspace.hpp>
 #include <weft/simd/typed.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
 /// Keys in the order of ops/select/order.hpp or, with `descending`, its reverse.
-WEFT_INLINE SignedWords keys_of(Vec values, bool descending) {
+WEFT_INLINE SignedWords ranking_keys(Vec values, bool descending) {
   constexpr int nan = 0x7F80'0001;  // The lowest of their bit patterns.
   const auto bits = same_bits<SignedWords>(values);
   const SignedWords size = bits & 0x7FFF'FFFF;
@@ -42,10 +43,15 @@ class Ranker {
         order_{carver.take<std::uint32_t>(most + lanes)},
         pairs_{carver.take<std::uint64_t>(most), carver.take<std::uint64_t>(most)} {}
 
-  /// To be filled. There is room for a vector after the last.
-  [[nodiscard]] WEFT_INLINE std::int32_t* keys() const { return keys_; }
+  /// Takes in contiguous numbers. With `descending`, the largest is the best.
+  WEFT_INLINE void set_numbers(const float* numbers, Index count, bool descending) const {
+    std::int32_t* keys = keys_;
+    for_each_vector(count, [&](Index i, int in_vector) WEFT_INLINE_LAMBDA {
+      write(keys + i, ranking_keys(gather(numbers + i, 1, in_vector), descending));
+    });
+  }
 
-  /// The positions of the lowest k of the first `count` keys, in order, where 0 < k <= count. They
+  /// The positions of the best k of those `count` numbers, in order, where 0 < k <= count. They
   /// last until the next call.
   [[nodiscard]] WEFT_INLINE const std::uint32_t* best(Index count, Index k) const {
     const Index groups = round_up(groups_per_result * k, lanes);
@@ -93,30 +99,18 @@ class Ranker {
   /// Once k are found, a later key that only equals the threshold cannot be among the best. So a
   /// line of equal numbers is not sorted.
   [[nodiscard]] WEFT_INLINE Index collect(Index count, Index k, std::int32_t threshold) const {
-    constexpr Index span = 64;  // Keys for one word of bits, and so for one mispredicted branch.
     const std::int32_t* keys = keys_;
     Index found = 0;
-    for (Index first = 0; first < count; first += span) {
+    for (Index first = 0; first < count; first += elements_in_mask) {
       const SignedWords bound = SignedWords{} + (found < k ? threshold + 1 : threshold);
-      std::uint64_t hits = 0;
-      const auto compare = [&](Index i) WEFT_INLINE_LAMBDA {
-        hits |= std::uint64_t{lanes_where(read<SignedWords>(keys + first + i) < bound)} << i;
-      };
-      if (first + span <= count) {
-        WEFT_UNROLL
-        for (Index i = 0; i < span; i += lanes) {
-          compare(i);
-        }
-      } else {
-        for (Index i = 0; first + i < count; i += lanes) {
-          compare(i);
-        }
-      }
-      for (; hits != 0; hits &= hits - 1) {
-        const Index position = first + __builtin_ctzll(hits);
-        chosen_keys_[found] = keys[position];
-        chosen_[found++] = static_cast<std::uint32_t>(position);
-      }
+      const std::uint64_t hits =
+          mask_of(count - first, [&](Index i, int /*count*/) WEFT_INLINE_LAMBDA {
+            return lanes_where(read<SignedWords>(keys + first + i) < bound);
+          });
+      for_each_set_bit(hits, [&](Index i) WEFT_INLINE_LAMBDA {
+        chosen_keys_[found] = keys[first + i];
+        chosen_[found++] = static_cast<std::uint32_t>(first + i);
+      });
     }
     return found;
   }

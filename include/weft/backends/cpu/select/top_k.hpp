@@ -66,9 +66,7 @@ inline void plan_top_k(const Problem& problem, KernelPlan& plan) {
 WEFT_INLINE void top_k_of_line(const Call& call, const Ranker& ranker, const float* line,
                                Index length, Index value_offset, Index index_offset) {
   const auto [k, axis, largest] = call.attributes<TopKAttributes>();
-  for_each_vector(length, [&, descending = largest](Index i, int count) WEFT_INLINE_LAMBDA {
-    write(ranker.keys() + i, keys_of(gather(line + i, 1, count), descending));
-  });
+  ranker.set_numbers(line, length, largest);
   const std::uint32_t* best = ranker.best(length, k);
   float* values = call.output_data<float>(0) + value_offset;
   const Index value_stride = call.output(0).stride(axis);
