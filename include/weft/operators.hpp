@@ -20,15 +20,20 @@
 #include <weft/maths.hpp>
 #include <weft/matmul.hpp>
 #include <weft/matmul_integer.hpp>
+#include <weft/ops/copy/family.hpp>
+#include <weft/ops/select/family.hpp>
 #include <weft/ops/shape/range.hpp>
 #include <weft/ops/shape/shape.hpp>
 #include <weft/ops/shape/views.hpp>
 #include <weft/pool.hpp>
 #include <weft/quantize.hpp>
+#include <weft/rearrange.hpp>
 #include <weft/reduce.hpp>
 #include <weft/registry/eager.hpp>
 #include <weft/reorder.hpp>
 #include <weft/rotary_embedding.hpp>
+#include <weft/scatter.hpp>
+#include <weft/select.hpp>
 #include <weft/softmax.hpp>
 #include <weft/tree_ensemble.hpp>
 
