@@ -79,6 +79,12 @@ def test_every_operator_has_node_tests_and_97_in_100_pass():
     # ONNX ships none for these. test_onnx.py, test_trees.py and test_control.py have them.
     others = {"BiasGelu", "CDist", "TreeEnsembleClassifier", "TreeEnsembleRegressor", "ZipMap"}
     others |= {"ConcatFromSequence", "SequenceErase"}
+    # Nor for these, which test_ml.py and test_transformer.py have.
+    others |= {"FeatureVectorizer", "Imputer", "LinearClassifier", "LinearRegressor", "Normalizer"}
+    others |= {"OneHotEncoder", "SVMClassifier", "SVMRegressor", "Scaler"}
+    others |= {"EmbedLayerNormalization", "FastGelu", "FusedGemm", "FusedMatMul", "QuickGelu"}
+    others |= {"MultiHeadAttention", "SimplifiedLayerNormalization", "SkipLayerNormalization"}
+    others |= {"SkipSimplifiedLayerNormalization"}
     assert tested == OPERATORS - others
     assert set(FAILURES.values()) == set(REASONS.values())
     assert len(FAILURES) <= 0.03 * len(CASES)

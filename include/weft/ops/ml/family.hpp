@@ -12,7 +12,7 @@ namespace weft::detail {
 inline constexpr Operator ml_family[] = {
     with_reference(find_keys_contract, reference::find_keys),
     with_reference(one_hot_encoder_contract, reference::one_hot_encoder),
-    with_reference(count_ngrams_contract, reference::count_ngrams),
+    with_reference(tf_idf_contract, reference::tf_idf),
     with_reference(post_transform_contract, reference::post_transform),
     with_reference(count_wins_contract, reference::count_wins),
     with_reference(couple_pairs_contract, reference::couple_pairs),
@@ -24,7 +24,6 @@ inline constexpr Operator ml_family[] = {
     {&feature_extractor_contract},
     {&feature_vectorizer_contract},
     {&label_encoder_contract},
-    {&tfidf_contract},
     {&linear_regressor_contract},
     {&linear_classifier_contract},
     {&svm_regressor_contract},
