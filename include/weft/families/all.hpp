@@ -15,6 +15,7 @@
 #include <weft/families/pool.hpp>
 #include <weft/families/quantize.hpp>
 #include <weft/families/reduce.hpp>
+#include <weft/families/resample.hpp>
 #include <weft/families/shape.hpp>
 #include <weft/families/softmax.hpp>
 #include <weft/families/transformer.hpp>
@@ -22,10 +23,11 @@
 namespace weft::detail::WEFT_FRONT {
 
 inline constexpr Family every_family[] = {
-    families::gemm(),        families::quantize(), families::conv(),        families::pool(),
-    families::norm(),        families::softmax(),  families::attention(),   families::distance(),
-    families::elementwise(), families::reduce(),   families::copy(),        families::shape(),
-    families::forest(),      families::control(),  families::transformer(), families::ml(),
+    families::gemm(),        families::quantize(), families::conv(),      families::pool(),
+    families::norm(),        families::softmax(),  families::attention(), families::distance(),
+    families::elementwise(), families::reduce(),   families::copy(),      families::shape(),
+    families::forest(),      families::control(),  families::resample(),  families::transformer(),
+    families::ml(),
 };
 
 inline const Families& gather_families() {
