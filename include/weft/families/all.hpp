@@ -16,6 +16,7 @@
 #include <weft/families/quantize.hpp>
 #include <weft/families/reduce.hpp>
 #include <weft/families/resample.hpp>
+#include <weft/families/select.hpp>
 #include <weft/families/shape.hpp>
 #include <weft/families/softmax.hpp>
 #include <weft/families/transformer.hpp>
@@ -27,7 +28,7 @@ inline constexpr Family every_family[] = {
     families::norm(),        families::softmax(),  families::attention(), families::distance(),
     families::elementwise(), families::reduce(),   families::copy(),      families::shape(),
     families::forest(),      families::control(),  families::resample(),  families::transformer(),
-    families::ml(),
+    families::ml(),          families::select(),
 };
 
 inline const Families& gather_families() {
