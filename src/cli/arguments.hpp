@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
@@ -44,6 +45,7 @@ inline constexpr std::string_view usage = R"(usage:
   --backend B    prefer this back end: cpu (the default), gpu or reference
   --threads N    1 by default; 0 for all that are available
   --precision P  strict, standard (the default) or fast
+  --seed N       chooses other draws for a model's random nodes; 0 by default
   --seconds S    how long to measure: 1 by default, or 0.1 for each kernel in tune
   --timeout S    stop running the model S seconds after it is ready
   --trace FILE   also write a trace that ui.perfetto.dev opens
@@ -68,6 +70,7 @@ struct Arguments {
   std::string trace_file;
   std::optional<double> seconds;
   std::optional<double> timeout;
+  std::uint64_t seed = 0;
   bool json = false;
 };
 
@@ -130,6 +133,9 @@ inline void apply_option(Arguments& arguments, int code, const std::string& valu
     case 's':
       arguments.seconds = parse_number("--seconds", value, 0.0, 86400.0);
       break;
+    case 'e':
+      arguments.seed = parse_number<std::uint32_t>("--seed", value, 0, UINT32_MAX);
+      break;
     case 'd':
       arguments.timeout = parse_number("--timeout", value, 0.0, 1e9);
       break;
@@ -145,6 +151,7 @@ inline Arguments parse_arguments(int argc, char** argv) {
                                        {"threads", required_argument, nullptr, 't'},
                                        {"precision", required_argument, nullptr, 'p'},
                                        {"seconds", required_argument, nullptr, 's'},
+                                       {"seed", required_argument, nullptr, 'e'},
                                        {"timeout", required_argument, nullptr, 'd'},
                                        {"tuning", required_argument, nullptr, 'u'},
                                        {"trace", required_argument, nullptr, 'r'},
@@ -154,10 +161,15 @@ inline Arguments parse_arguments(int argc, char** argv) {
                                        {"version", no_argument, nullptr, 'v'},
                                        {}};
   // The options that each command takes.
-  static const std::map<std::string, std::string> commands{
-      {"run", "iobtpuld"},  {"bench", "ibtpsjuld"}, {"profile", "ibtpsjurld"},
-      {"tune", "ibtpsuld"}, {"verify", "l"},        {"kernels", ""},
-      {"operators", ""},    {"help", ""},           {"convert", "l"}};
+  static const std::map<std::string, std::string> commands{{"run", "iobtpulde"},
+                                                           {"bench", "ibtpsjulde"},
+                                                           {"profile", "ibtpsjurlde"},
+                                                           {"tune", "ibtpsulde"},
+                                                           {"verify", "l"},
+                                                           {"kernels", ""},
+                                                           {"operators", ""},
+                                                           {"help", ""},
+                                                           {"convert", "l"}};
 
   Arguments arguments;
   std::string given;

@@ -7,14 +7,18 @@
 #include <weft/families/conv.hpp>
 #include <weft/families/copy.hpp>
 #include <weft/families/distance.hpp>
+#include <weft/families/einsum.hpp>
 #include <weft/families/elementwise.hpp>
 #include <weft/families/forest.hpp>
 #include <weft/families/gemm.hpp>
 #include <weft/families/norm.hpp>
 #include <weft/families/pool.hpp>
 #include <weft/families/quantize.hpp>
+#include <weft/families/random.hpp>
+#include <weft/families/recurrent.hpp>
 #include <weft/families/reduce.hpp>
 #include <weft/families/shape.hpp>
+#include <weft/families/signal.hpp>
 #include <weft/families/softmax.hpp>
 
 namespace weft::detail::WEFT_FRONT {
@@ -23,7 +27,8 @@ inline constexpr Family every_family[] = {
     families::gemm(),        families::quantize(), families::conv(),      families::pool(),
     families::norm(),        families::softmax(),  families::attention(), families::distance(),
     families::elementwise(), families::reduce(),   families::copy(),      families::shape(),
-    families::forest(),      families::control(),
+    families::forest(),      families::control(),  families::recurrent(), families::einsum(),
+    families::signal(),      families::random(),
 };
 
 inline const Families& gather_families() {

@@ -18,6 +18,7 @@
 #include <weft/graph/scope.hpp>
 #include <weft/graph/segments.hpp>
 #include <weft/graph/unfused_shapes.hpp>
+#include <weft/ops/random/attributes.hpp>
 #include <weft/registry/expander.hpp>
 
 namespace weft::detail {
@@ -278,6 +279,11 @@ class GraphAssembler final : public Expander {
       }
     }
     Node node{op, use.given_attributes, std::move(inputs), std::move(outputs)};
+    if (auto* draws = node.attributes.get_if<RandomAttributes>()) {
+      // A node from GraphBuilder::add() has no names, and goes by its number.
+      const std::vector<std::string>& names = manifest().nodes.back().outputs;
+      settle_seed(*draws, names.empty() ? join({node.outputs[0]}) : names[0], options_.seed);
+    }
     for (std::size_t i = 0; i < use.shape_operands.size(); ++i) {
       const ShapeOperand& operand = op.contract->shape_operands[i];
       if (const NodeInput& given = scope_.source_of(use.shape_operands[i]);

@@ -1,6 +1,7 @@
 // The switches of the passes. docs/internals/passes.md says what each does.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,9 @@ struct LoadOptions {
   /// Large weights stay in their files, which must then not be changed in place while the model
   /// lasts. Off, they are copied.
   bool map_weights = true;
+
+  /// Mixed into the seed of every random node. The draws are the same in every run of one Model.
+  std::uint64_t seed = 0;
 };
 
 struct SessionOptions {

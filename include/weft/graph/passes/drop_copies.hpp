@@ -8,6 +8,7 @@
 
 #include <weft/graph/rewriter.hpp>
 #include <weft/ops/attention/attention.hpp>
+#include <weft/ops/einsum/views.hpp>
 #include <weft/ops/gemm/matmul.hpp>
 #include <weft/ops/shape/views.hpp>
 
@@ -84,7 +85,8 @@ class CopyDropper {
     if (node.is_view()) {
       // weft's other views keep a contiguous input contiguous. A user's may do anything.
       const ValueId input = node.inputs[0].value;
-      if (node.is(expand_view) || graph_.model->families.find(*node.op.contract) == nullptr ||
+      if (node.is(expand_view) || node.is(einsum_permute_view) ||
+          graph_.model->families.find(*node.op.contract) == nullptr ||
           orders_[input] != plain_order(input)) {
         return {};
       }
