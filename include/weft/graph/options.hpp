@@ -1,6 +1,7 @@
 // The switches of the passes. docs/internals/passes.md says what each does.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,9 @@ struct LoadOptions {
 
   /// Off, each session does this for itself, and converts the weights again.
   bool widen_halves = true;
+
+  /// Mixed into the seed of every random node. The draws are the same in every run of one Model.
+  std::uint64_t seed = 0;
 };
 
 struct SessionOptions {
