@@ -332,8 +332,8 @@ TEST_CASE("A causal mask and a padding mask reach attention apart", "[model]") {
   const std::string hidden = GENERATE("-inf", "-3");
   const Trial trial{R"(
     h = Shape x; n = Gather h i::i64:0; at = Range a::i64:0 n b::i64:1; column = Unsqueeze at [1]
-    first = Gather x a axis=1; least = ReduceMin first; real = Greater first least
-    is_first = Equal at a; unpadded = Or real is_first; seen = LessOrEqual at column
+    first = Gather x j::i64:0 axis=1; least = ReduceMin first; real = Greater first least
+    is_first = Equal at z0::i64:0; unpadded = Or real is_first; seen = LessOrEqual at column
     both = And seen unpadded; q = Unsqueeze x [0]; k = Transpose q perm=[0,2,1]; s = MatMul q k
     m = Where both 0 )" +
                         hidden + "; z = Add s m; p = Softmax z; y = MatMul p q",
