@@ -353,6 +353,25 @@ TEST_CASE("Heads that an exporter repeats are shared instead", "[model]") {
         "copy matmul copy neg copy attention abs");
 }
 
+TEST_CASE("Neither a reader of a shape nor an idle reshape stops a fusion", "[model]") {
+  const Switch pass = &weft::SessionOptions::drop_copies;
+  CHECK(Trial{"m = MatMul x w:8x8; s = Shape m; r = Relu m; y = Reshape r s", {3, 8}}.steps() == "matmul copy");
+  const std::string scores = "k = Transpose x perm=[0,2,1]; s = MatMul x k; p = Softmax s;";
+  check_pass(pass, {3, 4, 8}, scores + "n = Shape p; a = Reshape p [0,2,2,4]; b = Reshape a n; y = MatMul b x", "attention");
+
+  // This one is idle only for a batch of 4.
+  const Trial square{"m = MatMul x w:8x4; r = Reshape m [4,-1]; y = Relu r", {4, 8}};
+  CHECK(square.steps() == "matmul");
+}
+
+TEST_CASE("A frozen batch norm is folded, and a square is a product", "[model]") {
+  const std::string frozen = "m = Mul s:1x8x1x1 c; a = Add m t:8x1x1; y = Relu a";
+  CHECK(Trial{"c = Conv x w:8x4x1x1;" + frozen, {2, 4, 8, 8}}.steps() == "conv");
+  CHECK(Trial{"c = Conv x w:8x4x1x1 b:8;" + frozen, {2, 4, 8, 8}}.steps() == "conv");
+  CHECK(Trial{"c = Conv x w:8x4x1x1; y = Mul c s:8", {2, 4, 8, 8}}.steps() == "conv mul");
+  CHECK(Trial{"s = Sin x; y = Pow s 2", {2, 40}}.steps() == "evaluate");
+}
+
 TEST_CASE("A fusion that later shapes do not suit is undone for those alone", "[model]") {
   const Trial trial{"m = ReduceMean x [0]; a = Conv x w:4x4x1x1; y = Add a m", {1, 4, 3, 3}};
   auto session = trial.model().prepare(trial.context);

@@ -109,6 +109,8 @@ struct Node {
     return is_plan_time && !is_view() && !decides_shapes && !is_shape_only;
   }
 
+  void keep_only_shapes() { is_plan_time = is_shape_only = true; }
+
   /// `T` must be the type that the contract names.
   template <class T>
   [[nodiscard]] T& attributes_as() {
@@ -142,7 +144,7 @@ struct Node {
   template <class Visit>
   void for_each_read_of_elements(const Visit& visit) const {
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      if (inputs[i].value != absent_value &&
+      if (inputs[i].value != absent_value && !is_shape_only &&
           parameter_of(op.contract->inputs, i).access != Access::shape) {
         visit(inputs[i].value);
       }

@@ -23,6 +23,7 @@
 #include <weft/graph/passes/recognise_softmax.hpp>
 #include <weft/graph/passes/share_heads.hpp>
 #include <weft/graph/passes/share_weights.hpp>
+#include <weft/graph/passes/skip_idle_reshapes.hpp>
 #include <weft/graph/passes/widen_halves.hpp>
 
 namespace weft::detail {
@@ -47,7 +48,7 @@ WEFT_COLD inline void run_passes(Graph& graph, const LoadOptions& options, LoadB
   if (options.fold_constants) {
     ConstantFolder{graph, budgets.folding}.run();
   }
-  if (options.fold_batch_norms && has_any(graph.nodes, {&batch_norm_contract})) {
+  if (options.fold_batch_norms && has_any(graph.nodes, {&conv_contract, &conv_transpose_contract})) {
     rewrite(fold_batch_norms);
   }
   share_weights(graph);
@@ -73,6 +74,7 @@ WEFT_COLD inline Program run_passes(const Graph& graph, Program program,
       Rewriter{graph, program, budget}.run(pass);
     }
   };
+  rewrite(options.drop_copies, skip_idle_reshapes, {&reshape_view});
   rewrite(options.recognise_norms, unless_f64<recognise_norms>, {&function_contract<sqrt>});
   rewrite(options.recognise_activations, unless_f64<recognise_activations>,
           {&function_contract<sigmoid>, &function_contract<erf>, &function_contract<tanh>});

@@ -1,6 +1,7 @@
 // What the passes that fuse nodes share. A pass looks back from one node, and offers another that
 // gives the same result. Nodes that nothing reads any more are then dropped, so a value that
-// another node or the user reads is never fused away.
+// another node or the user reads is never fused away. A node of which only the shape is still read
+// stays, but is not computed.
 #pragma once
 
 #include <algorithm>
@@ -57,6 +58,7 @@ class Rewriter {
   WEFT_COLD void run(Pass pass) {
     producers_.assign(program_.values.size(), nullptr);
     readers_.assign(program_.values.size(), 0);
+    shape_readers_.assign(program_.values.size(), 0);
     for (const Node& node : program_.nodes) {
       count_reads(node);
     }
@@ -82,7 +84,7 @@ class Rewriter {
   /// The step or view whose only result this is, or null.
   [[nodiscard]] Node* producer(const NodeInput& source) const { return producers_[source.value]; }
 
-  /// The same, if the result is read only once.
+  /// The same, if the result's elements are read only once.
   [[nodiscard]] Node* sole_producer(const NodeInput& source) const {
     return readers_[source.value] == 1 ? producer(source) : nullptr;
   }
@@ -110,6 +112,7 @@ class Rewriter {
     program_.values.emplace_back();
     producers_.push_back(nullptr);
     readers_.push_back(0);
+    shape_readers_.push_back(0);
     return {prepared_.emplace_back(std::move(node)).outputs[0]};
   }
 
@@ -138,8 +141,9 @@ class Rewriter {
     Node node;
   };
 
-  void count_reads(const Node& node) {
-    node.for_each_read([&](ValueId value) { ++readers_[value]; });
+  void count_reads(const Node& node, int change = 1) {
+    node.for_each_read([&](ValueId value) { shape_readers_[value] += change; });
+    node.for_each_read_of_elements([&](ValueId value) { readers_[value] += change; });
   }
 
   void note_producer(Node& node) {
@@ -190,14 +194,21 @@ class Rewriter {
   NodeLabel drop(Node& last) {
     NodeLabel label;
     for (std::vector<Node*> left{&last}; !left.empty();) {
-      const Node node = std::exchange(*left.back(), {});
+      Node& node = *left.back();
       left.pop_back();
       label.include(node.label);
-      node.for_each_read([&](ValueId value) {
-        if (--readers_[value] == 0 && producers_[value] != nullptr) {
+      count_reads(node, -1);
+      node.for_each_read_of_elements([&](ValueId value) {
+        if (readers_[value] == 0 && producers_[value] != nullptr) {
           left.push_back(std::exchange(producers_[value], nullptr));
         }
       });
+      if (&node != &last && shape_readers_[node.outputs[0]] > 0) {
+        node.keep_only_shapes();
+        count_reads(node);
+      } else {
+        node = {};
+      }
     }
     return label;
   }
@@ -208,8 +219,9 @@ class Rewriter {
   bool has_replaced_ = false;
   std::deque<Added> added_;  // Nodes stay where they are until the pass has ended.
   std::vector<Node> prepared_;
-  std::vector<Node*> producers_;  // For each value, as is the next.
-  std::vector<int> readers_;
+  std::vector<Node*> producers_;  // For each value, as are the next.
+  std::vector<int> readers_;  // Of its elements.
+  std::vector<int> shape_readers_;  // Those, and all others.
 };
 
 }  // namespace weft::detail

@@ -314,8 +314,7 @@ class DiagonalCompressor {
       } else if (result >= first_twin) {
         node = {};
       } else {
-        node.is_plan_time = true;
-        node.is_shape_only = true;
+        node.keep_only_shapes();
       }
     });
     erase_dropped(nodes_);

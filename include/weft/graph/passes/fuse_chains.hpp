@@ -39,6 +39,9 @@ class Chain {
         const std::optional<double>& number = node.attributes_as<FunctionAttributes>().numbers[i];
         step.operands[i] = known[i].kind == Term::Kind::none && number ? Term{*number} : known[i];
       }
+      if (*function == Function::pow && number_in(node.inputs[1]) == 2) {
+        step = {Function::mul, {step.operands[0], step.operands[0]}};  // It is many times faster.
+      }
       return expression_.append(step);
     }
     const auto first = static_cast<int>(expression_.steps().size());

@@ -83,8 +83,7 @@ WEFT_COLD inline void share_heads(const Graph& graph, Program& program) {
     }
     for (const std::size_t input : {attention_input::k, attention_input::v}) {
       Node& copy = *copies[node.inputs[input].value];
-      copy.is_plan_time = true;
-      copy.is_shape_only = true;
+      copy.keep_only_shapes();
       Node view{{&shared_heads_view},
                 {},
                 {copy.inputs[0], node.inputs[input], node.inputs[attention_input::q]},
