@@ -355,9 +355,12 @@ TEST_CASE("Heads that an exporter repeats are shared instead", "[model]") {
 
 TEST_CASE("Neither a reader of a shape nor an idle reshape stops a fusion", "[model]") {
   const Switch pass = &weft::SessionOptions::drop_copies;
-  CHECK(Trial{"m = MatMul x w:8x8; s = Shape m; r = Relu m; y = Reshape r s", {3, 8}}.steps() == "matmul copy");
+  CHECK(Trial{"m = MatMul x w:8x8; s = Shape m; r = Relu m; y = Reshape r s", {3, 8}}.steps() ==
+        "matmul copy");
   const std::string scores = "k = Transpose x perm=[0,2,1]; s = MatMul x k; p = Softmax s;";
-  check_pass(pass, {3, 4, 8}, scores + "n = Shape p; a = Reshape p [0,2,2,4]; b = Reshape a n; y = MatMul b x", "attention");
+  check_pass(pass, {3, 4, 8},
+             scores + "n = Shape p; a = Reshape p [0,2,2,4]; b = Reshape a n; y = MatMul b x",
+             "attention");
 
   // This one is idle only for a batch of 4.
   const Trial square{"m = MatMul x w:8x4; r = Reshape m [4,-1]; y = Relu r", {4, 8}};

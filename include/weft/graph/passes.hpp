@@ -48,7 +48,8 @@ WEFT_COLD inline void run_passes(Graph& graph, const LoadOptions& options, LoadB
   if (options.fold_constants) {
     ConstantFolder{graph, budgets.folding}.run();
   }
-  if (options.fold_batch_norms && has_any(graph.nodes, {&conv_contract, &conv_transpose_contract})) {
+  if (options.fold_batch_norms &&
+      has_any(graph.nodes, {&conv_contract, &conv_transpose_contract})) {
     rewrite(fold_batch_norms);
   }
   share_weights(graph);

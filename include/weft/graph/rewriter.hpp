@@ -219,8 +219,8 @@ class Rewriter {
   bool has_replaced_ = false;
   std::deque<Added> added_;  // Nodes stay where they are until the pass has ended.
   std::vector<Node> prepared_;
-  std::vector<Node*> producers_;  // For each value, as are the next.
-  std::vector<int> readers_;  // Of its elements.
+  std::vector<Node*> producers_;    // For each value, as are the next.
+  std::vector<int> readers_;        // Of its elements.
   std::vector<int> shape_readers_;  // Those, and all others.
 };
 

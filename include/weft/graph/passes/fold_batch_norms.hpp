@@ -39,17 +39,26 @@ WEFT_COLD inline std::optional<Affine> affine_of(Node& norm, Index channels,
 }
 
 /// Of a Mul by a constant that has a factor for each channel of an image with `rank` axes.
-WEFT_COLD inline std::optional<Affine> affine_of_factors(const NodeInput& factors, int rank, Index channels, const NodeInput& offset) {
-  const TensorDesc desc = factors.constant != nullptr ? factors.constant->source().desc() : TensorDesc{};
-  const bool fits_offset = !offset.present() || (offset.constant != nullptr && can_hold(offset.constant->source().desc(), {DType::f32, {channels}}));
-  if (desc.dtype() != DType::f32 || desc.rank() > rank || desc.count() != channels || desc.size(1 - rank) != channels || !fits_offset) {
+WEFT_COLD inline std::optional<Affine> affine_of_factors(const NodeInput& factors, int rank,
+                                                         Index channels, const NodeInput& offset) {
+  const TensorDesc desc =
+      factors.constant != nullptr ? factors.constant->source().desc() : TensorDesc{};
+  const bool fits_offset =
+      !offset.present() || (offset.constant != nullptr &&
+                            can_hold(offset.constant->source().desc(), {DType::f32, {channels}}));
+  if (desc.dtype() != DType::f32 || desc.rank() > rank || desc.count() != channels ||
+      desc.size(1 - rank) != channels || !fits_offset) {
     return {};
   }
   const float numbers[] = {0, 1};
   const InputView zeros{&numbers[0], {DType::f32, {channels}, Strides{0}}};
   const InputView ones{&numbers[1], zeros.desc()};
-  const InputView scale{factors.constant->source().data(), reshaped(desc, {channels}, Layout::plain)};
-  Affine affine{"mul", {scale, zeros, zeros, ones, 0}, {DType::f32, {1, channels}}, offset.present() ? offset.constant->operand() : Operand{}};
+  const InputView scale{factors.constant->source().data(),
+                        reshaped(desc, {channels}, Layout::plain)};
+  Affine affine{"mul",
+                {scale, zeros, zeros, ones, 0},
+                {DType::f32, {1, channels}},
+                offset.present() ? offset.constant->operand() : Operand{}};
   return affine.is_finite() ? std::optional{std::move(affine)} : std::nullopt;
 }
 
@@ -57,8 +66,11 @@ WEFT_COLD inline std::optional<Affine> affine_of_factors(const NodeInput& factor
 WEFT_COLD inline void fold_batch_norms(Rewriter& rewriter, Node& node) {
   const bool is_mul = node.is(function_contract<Function::mul>);
   const std::size_t which = is_mul && node.inputs[0].constant != nullptr ? 1 : 0;
-  Node* conv = is_mul || node.is(batch_norm_contract) ? rewriter.sole_producer(node.inputs[which]) : nullptr;
-  if (conv == nullptr || !convolves(*conv) || (is_mul && node.inputs[1 - which].constant == nullptr) || conv->inputs[ConvInput::w].constant == nullptr) {
+  Node* conv =
+      is_mul || node.is(batch_norm_contract) ? rewriter.sole_producer(node.inputs[which]) : nullptr;
+  if (conv == nullptr || !convolves(*conv) ||
+      (is_mul && node.inputs[1 - which].constant == nullptr) ||
+      conv->inputs[ConvInput::w].constant == nullptr) {
     return;
   }
   // What follows the bias would come between the two.
@@ -77,7 +89,9 @@ WEFT_COLD inline void fold_batch_norms(Rewriter& rewriter, Node& node) {
   const bool is_transposed = conv->is(conv_transpose_contract);
   const Index channels = is_transposed ? w.desc().size(1) * groups : w.desc().size(0);
   const NodeInput& bias = conv->inputs[ConvInput::bias];
-  if (const auto affine = is_mul ? affine_of_factors(node.inputs[1 - which], w.desc().rank(), channels, bias) : affine_of(node, channels, bias)) {
+  if (const auto affine =
+          is_mul ? affine_of_factors(node.inputs[1 - which], w.desc().rank(), channels, bias)
+                 : affine_of(node, channels, bias)) {
     AnyTensor scaled{w};
     Operand operands[] = {{}, scaled.desc()};
     if (!scale_filters({{operands, {}, conv->attributes.data()}, is_transposed},

@@ -12,9 +12,11 @@ namespace weft::detail {
 /// Nothing reads its result. It is there to refuse shapes for which the reshapes are not idle.
 WEFT_UNIQUE inline constexpr Contract same_shape_view{
     .name = "same_shape",
-    .inputs = {{.name = "before", .access = Access::shape}, {.name = "after", .access = Access::shape}},
+    .inputs = {{.name = "before", .access = Access::shape},
+               {.name = "after", .access = Access::shape}},
     .outputs = {{"y"}},
-    .infer = [](const Problem& problem, int /*output*/) {
+    .infer =
+        [](const Problem& problem, int /*output*/) {
           if (problem.input(0).shape() != problem.input(1).shape()) {
             fail({"reshape: it makes ", problem.input(1), " of ", problem.input(0)});
           }
@@ -26,8 +28,10 @@ WEFT_UNIQUE inline constexpr Contract same_shape_view{
 /// What a value is a reshape of, or nothing.
 WEFT_COLD inline NodeInput before_reshape(const Rewriter& rewriter, const NodeInput& value) {
   const Node* view = rewriter.producer(value);
-  const Node* copy = view != nullptr && view->is(reshape_view) ? rewriter.producer(view->inputs[0]) : nullptr;
-  return copy != nullptr && copy->is(copy_contract) ? NodeInput{copy->inputs[0].value} : NodeInput{};
+  const Node* copy =
+      view != nullptr && view->is(reshape_view) ? rewriter.producer(view->inputs[0]) : nullptr;
+  return copy != nullptr && copy->is(copy_contract) ? NodeInput{copy->inputs[0].value}
+                                                    : NodeInput{};
 }
 
 WEFT_COLD inline void skip_idle_reshapes(Rewriter& rewriter, Node& node) {
@@ -40,7 +44,8 @@ WEFT_COLD inline void skip_idle_reshapes(Rewriter& rewriter, Node& node) {
         shared_ends(wanted, rewriter.desc(before)) + 1 == 1U << wanted.rank()) {
       before = before_reshape(rewriter, before);
     }
-    if (before.present() && wanted.count() != 0 && rewriter.desc(before).shape() == wanted.shape()) {
+    if (before.present() && wanted.count() != 0 &&
+        rewriter.desc(before).shape() == wanted.shape()) {
       Node check{{&same_shape_view}, {}, {before, after}};
       check.keep_only_shapes();
       rewriter.prepare(std::move(check));
