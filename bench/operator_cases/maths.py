@@ -54,7 +54,7 @@ CASES: dict[str, Callable[[], Case]] = {
     },
     "cumsum-rows": partial(cumsum, (64, 2000), 1),
     "cumsum-phase": partial(cumsum, (1, 24_000, 9), 1),
-    "cumsum-columns": partial(cumsum, (4, 100, 152), 1),
+    "cumsum-columns": partial(cumsum, (8, 100, 152), 1),
     "cumsum-positions-i64": partial(cumsum, (64, 512), 1, np.int64),
     "cumsum-mask-i32": partial(cumsum, (100_000,), 0, np.int32),
 }

@@ -197,6 +197,8 @@ TEST_CASE("GELU, swish and softmax are recognised", "[model]") {
              "g = Add t 1; h = Mul 0.5 x; y = Mul h g",
              "gelu_tanh");
   check_pass(pass, {3, 9}, "s = Sigmoid x; y = Mul x s", "swish");
+  check_pass(pass, {3, 9}, "s = Softplus x; t = Tanh s; y = Mul x t", "mish");
+  check_untouched(pass, {3, 9}, "n = Neg x; s = Softplus n; t = Tanh s; y = Mul x t");
   check_untouched(pass, {3, 9}, "u = Div x 1.41;" + gate + "h = Mul x g; y = Mul h 0.5");
   check_untouched(pass, {3, 9}, "u = Div x 1.4142135;" + gate + "y = Mul x g");
 

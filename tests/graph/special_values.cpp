@@ -134,7 +134,8 @@ TEST_CASE("Epilogues and chains give the written-out graph's NaN and infinities"
   std::vector<FusionCase> cases;
   for (const char* last :
        {"Relu s", "Clip s -1 0.5", "LeakyRelu s alpha=0", "Elu s", "Gelu s", "Sigmoid s", "Tanh s",
-        "Softplus s", "HardSigmoid s alpha=0", "HardSwish s", "Swish s alpha=-1"}) {
+        "Softplus s", "HardSigmoid s alpha=0", "HardSwish s", "Swish s alpha=-1", "Mish s",
+        "Selu s", "Celu s alpha=2"}) {
     cases.push_back({join({"a = MatMul x:5x8 w:8x19; b = Add a b:19:f32:1,inf,-inf,0,2;"
                            "s = Add b x2:5x19; y = ",
                            last}),

@@ -47,6 +47,21 @@ inline void function_sample(Sample& s, weft::Function function) {
   }
 }
 
+/// With a negative alpha, the error grows with x / alpha, as the docs say. So that is kept within
+/// 8, where the usual tolerance covers it.
+inline void celu_sample(Sample& s) {
+  const weft::DType type = some_type(s, Domain::reals);
+  const bool grows = s.random.one_in(4);
+  const weft::Shape shape = some_shape(s);
+  add_some_input(s, type, shape);
+  s.add_values({type, s.shrunk(shape)}, [&] {
+    const double size = std::abs(some_value(s, type, !grows));
+    return grows ? -1 - size : size;
+  });
+  s.add_inferred_output();
+  tolerate_maths(s, type);
+}
+
 inline void bias_sample(Sample& s) {
   int axis = 0;
   const weft::Shape shape = some_shape_with_axis(s, axis);
@@ -71,6 +86,12 @@ inline void cast_sample(Sample& s) {
   });
   s.attributes =
       weft::CastAttributes{static_cast<weft::DType>(1 + s.seed / type_count % type_count)};
+  s.add_inferred_output();
+}
+
+inline void late_cast_sample(Sample& s) {
+  add_some_input(s, some_type(s, Domain::any), some_shape(s));
+  add_some_input(s, some_type(s, Domain::any), {2});
   s.add_inferred_output();
 }
 
@@ -122,7 +143,11 @@ inline std::vector<SampleMaker> function_makers() {
     const auto function = static_cast<weft::Function>(i);
     const bool is_add = function == weft::Function::add;
     makers.push_back({.op = weft::detail::info_of(function).name,
-                      .make = [function](Sample& s) { function_sample(s, function); },
+                      .make =
+                          [function](Sample& s) {
+                            function == weft::Function::celu ? celu_sample(s)
+                                                             : function_sample(s, function);
+                          },
                       .small = is_add ? 400U : 60U,
                       .large = is_add ? 6U : 0U});
   }
@@ -136,6 +161,7 @@ inline const bool elementwise_samples = register_samples({
     {.op = "bias_relu", .make = bias_sample, .small = 150, .large = 3},
     {.op = "bias_gelu", .make = bias_sample, .small = 150, .large = 3},
     {.op = "cast", .make = cast_sample, .small = 3 * type_count * type_count, .large = 3},
+    {.op = "late_cast", .make = late_cast_sample, .small = 20, .large = 0},
     {.op = "bit_cast", .make = bit_cast_sample, .small = 20, .large = 0},
     {.op = "evaluate", .make = evaluate_sample, .small = 400, .large = 3},
 });

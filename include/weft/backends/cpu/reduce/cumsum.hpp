@@ -18,6 +18,7 @@
 #include <weft/core/loop.hpp>
 #include <weft/ops/reduce/cumsum.hpp>
 #include <weft/simd/typed.hpp>
+#include <weft/simd/widening.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
@@ -49,7 +50,7 @@ struct CumSumPlan {
     line = {x.size(along), {direction * x.stride(along), direction * y.stride(along)}};
     first = {start * x.stride(along), start * y.stride(along)};
     is_exclusive = attributes.exclusive;
-    is_across = columns.strides[0] == 1 && columns.strides[1] == 1 && columns.size >= lanes;
+    is_across = columns.strides[0] == 1 && columns.strides[1] == 1 && columns.size > 1;
 
     constexpr Index elements_per_tile = 8192;  // Enough to hide the cost of finding it.
     tile_columns = is_across ? most_columns : divide_up(elements_per_tile, line.size);
@@ -69,13 +70,10 @@ struct RunningSums {
   using Narrow = typename NativeVector<T, width * sizeof(T)>::Type;
   using Lanes = std::make_integer_sequence<int, width>;
 
-  WEFT_INLINE static Sums read_sums(const T* from) {
-    return __builtin_convertvector(read<Narrow>(from), Sums);
-  }
-
   WEFT_INLINE static void write_sums(T* to, Sums sums) {
     write(to, __builtin_convertvector(sums, Narrow));
   }
+  WEFT_INLINE static void write_sums(T* to, Sum sum) { *to = static_cast<T>(sum); }
 
   /// The running sums of a vector's lanes, upwards for a `step` of 1 and downwards for -1.
   template <int step, int... Lane>
@@ -96,7 +94,7 @@ struct RunningSums {
     Sums before{};
     for (Index i = 0; i < vectors; ++i) {
       const Index place = step > 0 ? i * width : 1 - (i + 1) * width;
-      const Sums sums = within_vector<step>(read_sums(x + place), Lanes{});
+      const Sums sums = within_vector<step>(read_widened<Sums, Sum>(x + place), Lanes{});
       write_sums(y + place, before + sums);
       before += sums[last_lane];
     }
@@ -113,23 +111,41 @@ struct RunningSums {
     }
   }
 
+  /// Takes `Rows` steps along a V of lines, whose sums stay in a register meanwhile.
+  template <class V, int Rows>
+  WEFT_INLINE static void step_down(const T* x, T* y, const Offsets<2>& strides, Sum* sums) {
+    V sum = read<V>(sums);
+    WEFT_UNROLL
+    for (int row = 0; row < Rows; ++row) {
+      sum += read_widened<V, Sum>(x + row * strides[0]);
+      write_sums(y + row * strides[1], sum);
+    }
+    write(sums, sum);
+  }
+
+  template <int Rows>
+  WEFT_INLINE static void sweep(const T* x, T* y, const Offsets<2>& strides, Sum* sums,
+                                Index columns) {
+    Index i = 0;
+    for (; i + width <= columns; i += width) {
+      step_down<Sums, Rows>(x + i, y + i, strides, sums + i);
+    }
+    for (; i < columns; ++i) {
+      step_down<Sum, Rows>(x + i, y + i, strides, sums + i);
+    }
+  }
+
   WEFT_INLINE static void across(const T* x, T* y, Index length, const Offsets<2> strides,
                                  Index columns) {
+    constexpr int rows_per_sweep = 4;  // The hardware prefetcher follows only a few streams.
     alignas(Vec) Sum sums[CumSumPlan::most_columns];
     __builtin_memset(sums, 0, static_cast<std::size_t>(columns) * sizeof(Sum));
-    for (Index row = 0; row < length; ++row) {
-      const T* in = x + row * strides[0];
-      T* out = y + row * strides[1];
-      Index i = 0;
-      for (; i + width <= columns; i += width) {
-        const Sums sum = read<Sums>(sums + i) + read_sums(in + i);
-        write(sums + i, sum);
-        write_sums(out + i, sum);
-      }
-      for (; i < columns; ++i) {
-        sums[i] += in[i];
-        out[i] = static_cast<T>(sums[i]);
-      }
+    Index row = 0;
+    for (; row + rows_per_sweep <= length; row += rows_per_sweep) {
+      sweep<rows_per_sweep>(x + row * strides[0], y + row * strides[1], strides, sums, columns);
+    }
+    for (; row < length; ++row) {
+      sweep<1>(x + row * strides[0], y + row * strides[1], strides, sums, columns);
     }
   }
 

@@ -31,16 +31,19 @@ namespace weft::detail::WEFT_TARGET {
 /// A Reducer, with the conversions that fit it to one element type.
 struct TypedReducer {
   Reducer reducer;
-  Index size;     ///< Of the type that it is reduced in.
-  Routine load;   ///< To that type, or null.
-  Routine store;  ///< From the totals to y's type, or null.
-  bool is_real;   ///< Whether the totals are doubles.
+  Index size;         ///< Of the type that it is reduced in.
+  Index loaded_size;  ///< Of the type that the loops read, which may be narrower.
+  Routine load;       ///< To that type, or null.
+  Routine store;      ///< From the totals to y's type, or null.
+  bool is_real;       ///< Whether the totals are doubles.
 };
 
 template <Reduction r, class T>
 constexpr Reducer reducer_for() {
   if constexpr (r == Reduction::log_sum_exp) {
     return LogSumExpLoops<T>::reducer;
+  } else if constexpr (r == Reduction::product) {
+    return ReduceLoops<r, T, float>::reducer;
   } else if constexpr (r == Reduction::mean || r == Reduction::log_sum) {
     return ReduceLoops<Reduction::sum, T>::reducer;
   } else {
@@ -56,9 +59,10 @@ constexpr TypedReducer typed_reducer() {
   constexpr bool is_wide = r == Reduction::l2 || r == Reduction::product || sizeof(Given) == 8;
   using T = std::conditional_t<is_real, std::conditional_t<is_wide, double, float>, Index>;
   using Wide = std::conditional_t<is_real, double, Index>;
-  TypedReducer typed{reducer_for<r, T>(), sizeof(T), nullptr, nullptr, is_real};
-  if constexpr (!std::is_same_v<Given, T>) {
-    typed.load = convert_routine<Given, T>;
+  using Loaded = std::conditional_t<r == Reduction::product, float, T>;
+  TypedReducer typed{reducer_for<r, T>(), sizeof(T), sizeof(Loaded), nullptr, nullptr, is_real};
+  if constexpr (!std::is_same_v<Given, Loaded>) {
+    typed.load = convert_routine<Given, Loaded>;
   }
   if constexpr (!std::is_same_v<Given, Wide> && !gives_index(r)) {
     typed.store = convert_routine<Wide, Given>;
@@ -213,7 +217,8 @@ class ReducePlan {
       }
       if (typed_.load != nullptr) {
         convert_rows(typed_.load, block.data, size,
-                     {matrix.rows, matrix.columns, block.row_stride, 1}, converted, typed_.size);
+                     {matrix.rows, matrix.columns, block.row_stride, 1}, converted,
+                     typed_.loaded_size);
         block.data = converted;
         block.row_stride = matrix.columns;
       }

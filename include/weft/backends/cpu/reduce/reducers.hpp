@@ -13,6 +13,7 @@
 #include <weft/core/matrix.hpp>
 #include <weft/ops/reduce/reduce.hpp>
 #include <weft/simd/typed.hpp>
+#include <weft/simd/widening.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
@@ -54,11 +55,13 @@ struct Reducer {
 };
 
 /// The loops behind a Reducer. `r` is one that needs no last step: not a mean, for example.
-template <Reduction r, class T>
+/// Blocks are of `Narrow`, which is widened to T as it is read.
+template <Reduction r, class T, class Narrow = T>
 struct ReduceLoops {
   static constexpr bool is_arithmetic = !seeks_largest(r) && !seeks_smallest(r);
   static constexpr bool is_real = std::is_floating_point_v<T>;
   using Element = std::conditional_t<is_arithmetic, Wrapping<T>, T>;
+  using Input = std::conditional_t<std::is_same_v<Narrow, T>, Element, Narrow>;
   using Wide = std::conditional_t<is_real, double, Element>;
   using Vector = typename NativeVector<Element>::Type;
   static constexpr int width = lanes_of<T>;
@@ -68,8 +71,9 @@ struct ReduceLoops {
   }
 
   /// What an element contributes. Here and below, V is an element or a vector.
-  template <class V>
-  WEFT_INLINE static V term(V x) {
+  template <class V = Element>
+  WEFT_INLINE static V term(const Input* from) {
+    const V x = read_widened<V, Element>(from);
     if constexpr (r == Reduction::l1) {
       const V negated = V{} - x;
       return x > negated ? x : negated;
@@ -113,15 +117,15 @@ struct ReduceLoops {
     return gives_index(r) && is_total(value) && (is_first || last_index || !is_total(before));
   }
 
-  WEFT_INLINE static Element reduce_row(const Element* x, Index length, bool is_far) {
+  WEFT_INLINE static Element reduce_row(const Input* x, Index length, bool is_far) {
     if (length < width) {
-      Element result = term(x[0]);
+      Element result = term(x);
       for (Index i = 1; i < length; ++i) {
-        result = combine(result, term(x[i]));
+        result = combine(result, term(x + i));
       }
       return result;
     }
-    const auto vector = [&](Index i) { return term(read<Vector>(x + i)); };
+    const auto vector = [&](Index i) { return term<Vector>(x + i); };
     // Instead of a tail, it starts with a vector that ends at the row's end. That may overlap the
     // vectors before `end`. An extreme does not mind, but a sum must leave those lanes out.
     const Index end = (length - 1) & -Index{width};
@@ -160,11 +164,11 @@ struct ReduceLoops {
 
   /// The first or last index at which a row has its extreme, which is NaN if any element is. It
   /// skips whole vectors, and then looks at single elements.
-  WEFT_INLINE static Index find_in_row(const Element* x, Index length, Element extreme, bool last) {
+  WEFT_INLINE static Index find_in_row(const Input* x, Index length, Element extreme, bool last) {
     const Index step = last ? -1 : 1;
     Index i = last ? length - 1 : 0;
     for (Index left = length; left > width; left -= width, i += step * width) {
-      const auto v = read<Vector>(x + (last ? i + 1 - width : i));
+      const auto v = read_widened<Vector, Element>(x + (last ? i + 1 - width : i));
       const auto matches = (v == extreme) | (v != v);  // NOLINT(misc-redundant-expression)
       if (any_bit(same_bits<Words>(matches))) {
         break;
@@ -181,7 +185,7 @@ struct ReduceLoops {
     // segments, so that only the segment that has the extreme is searched.
     const Index segment_size = gives_index(r) ? 32 * width : block.columns;
     for (Index row = 0; row < block.rows; ++row) {
-      const Element* x = static_cast<const Element*>(block.data) + row * block.row_stride;
+      const Input* x = static_cast<const Input*>(block.data) + row * block.row_stride;
       Range best;
       for (Index first = 0; first < block.columns; first += segment_size) {
         const Range segment{first, smaller(segment_size, block.columns - first)};
@@ -205,21 +209,21 @@ struct ReduceLoops {
     // Among equals, the row visited last wins. So to find the first, the rows are taken backwards.
     const bool backwards = gives_index(r) && !block.last_index;
     const Index stride = backwards ? -block.row_stride : block.row_stride;
-    const Element* x = static_cast<const Element*>(block.data) +
-                       (backwards ? block.rows - 1 : 0) * block.row_stride;
+    const Input* x =
+        static_cast<const Input*>(block.data) + (backwards ? block.rows - 1 : 0) * block.row_stride;
     // The hardware prefetcher follows only a few streams, so each sweep takes only a few rows.
     constexpr Index rows_per_sweep = 4;
     for (Index first = 0; first < block.rows; first += rows_per_sweep) {
       const Index rows = smaller(rows_per_sweep, block.rows - first);
       for_each_column([&](Index column, Index result_index) {
-        const Element* in = x + first * stride + column;
-        V result = first == 0 ? term(read<V>(in)) : read<V>(results + result_index);
+        const Input* in = x + first * stride + column;
+        V result = first == 0 ? term<V>(in) : read<V>(results + result_index);
         V found = gives_index(r) && first > 0 ? read<V>(rows_found + result_index) : V{};
         WEFT_UNROLL
         for (Index row = 0; row < rows_per_sweep; ++row) {
           prefetch<2>(in, (row + 2 * rows_per_sweep) * stride);
           if (row < rows && first + row > 0) {
-            const V v = term(read<V>(in + row * stride));
+            const V v = term<V>(in + row * stride);
             result = combine(result, v);
             if constexpr (gives_index(r)) {
               const V row_number = V{} + static_cast<Element>(first + row);
