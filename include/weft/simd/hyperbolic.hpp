@@ -85,7 +85,7 @@ WEFT_INLINE Vecs<N> asinh(const Vecs<N>& x) {
 
 /// log1p(d + sqrt(d (x + 1))), where d = x - 1 is exact near 1. The absolute value makes the root
 /// NaN for every x below 1 but -1, for which the logarithm is.
-/// Error: 2.5 ULP.
+/// Error: 3 ULP.
 template <int N>
 WEFT_INLINE Vecs<N> acosh(const Vecs<N>& x) {
   const Vecs<N> d = x - 1;

@@ -10,7 +10,7 @@ namespace weft::detail::WEFT_TARGET {
 
 /// x tanh(softplus(x)), which is x m / (m + 2) for m = e (e + 2) and e = exp(x). From x = 20 on,
 /// the gate rounds to 1. `limit` is the result at -inf.
-/// Error: 5 ULP from 1e-35.
+/// Error: 5.5 ULP from 1e-35.
 template <int N>
 WEFT_INLINE Vecs<N> mish(const Vecs<N>& x, const VecsOrNumber<N>& limit) {
   const Vecs<N> e = exp_up_to_89(at_most(x, 20));

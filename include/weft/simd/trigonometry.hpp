@@ -61,7 +61,7 @@ WEFT_INLINE Vecs<N> acos(const Vecs<N>& x) {
 }
 
 /// An odd polynomial up to |x| = 1, and pi/2 - atan(1 / |x|) above it.
-/// Error: 2 ULP.
+/// Error: 2.5 ULP.
 template <int N>
 WEFT_INLINE Vecs<N> atan(const Vecs<N>& x) {
   const Vecs<N> abs_x = abs(x);
