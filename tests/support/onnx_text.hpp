@@ -77,6 +77,7 @@ class OnnxText {
         attribute.type 20 -   attribute.ref_attr_name 21 -   attribute.sparse_tensor 22 sparse
         tensor.dims 1 -   tensor.data_type 2 -   tensor.float_data 4 -   tensor.int32_data 5 -
         tensor.int64_data 7 -   tensor.name 8 -   tensor.raw_data 9 -   tensor.double_data 10 -
+        tensor.uint64_data 11 -
         tensor.external_data 13 entry   tensor.data_location 14 -   entry.key 1 -   entry.value 2 -
         sparse.values 1 tensor   sparse.indices 2 tensor   sparse.dims 3 -
         value.name 1 -   value.type 2 type
