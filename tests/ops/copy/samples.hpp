@@ -121,9 +121,12 @@ inline int add_x_and_index_rows(Sample& s, weft::DType type, bool has_batch_axes
     indices.push_back(s.edge(4));
   }
   indices.push_back(indexed_axes);
+  // With small integers a row may be broadcast, and one index must then suit each axis.
+  const Index shortest =
+      *std::min_element(shape.begin() + batch_axes, shape.begin() + batch_axes + indexed_axes);
   int place = 0;
   s.add_values({s.random.one_in(2) ? weft::DType::i32 : weft::DType::i64, indices}, [&] {
-    const Index size = shape[batch_axes + place++ % indexed_axes];
+    const Index size = s.integers ? shortest : shape[batch_axes + place++ % indexed_axes];
     return static_cast<double>(s.random.between(-size, size - 1));
   });
   return batch_axes;

@@ -10,6 +10,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
 #include <weft/backends/cpu/copy/strided_copy.hpp>
 #include <weft/registry/kernel.hpp>
@@ -149,16 +150,28 @@ class Entries {
   };
 
   /// Entries along the innermost of the outer axes, as for_each() visits them.
-  template <class Integer, class Follow, class Visit>
+  template <bool unrolls, class Integer, class Follow, class Visit>
   WEFT_INLINE static bool walk_run(std::byte* in_table, std::byte* in_list, const Integer* indices,
                                    Offsets<3> steps, Index length, const Follow& follow,
                                    const Visit& visit) {
-    for (Index i = 0; i < length; ++i) {
+    const auto visit_entry = [&](Index i) WEFT_INLINE_LAMBDA {
       Index offset = i * steps[0];
       if (!follow(advanced(indices, i * steps[2]), offset)) [[unlikely]] {
         return false;
       }
       visit(in_table + offset, in_list + i * steps[1]);
+      return true;
+    };
+    Index i = 0;
+    for (; unrolls && i + 4 <= length; i += 4) {
+      if (!visit_entry(i) || !visit_entry(i + 1) || !visit_entry(i + 2) || !visit_entry(i + 3)) {
+        return false;
+      }
+    }
+    for (; i < length; ++i) {
+      if (!visit_entry(i)) {
+        return false;
+      }
     }
     return true;
   }
@@ -181,7 +194,8 @@ class Entries {
       }
       return true;
     };
-    // Along the last axis of contiguous tensors, all strides are constants.
+    // Along the last axis of contiguous tensors, all strides are constants. So little is then
+    // left to do for an entry that unrolling pays.
     const bool is_dense = for_words && axes == 1 && first.stride == 4 && steps[0] == 0 &&
                           steps[1] == 4 && steps[2] == 1;
     const auto follow_dense = [&](const Integer* row, Index& offset) WEFT_INLINE_LAMBDA {
@@ -189,20 +203,21 @@ class Entries {
     };
 
     bool in_range = true;
-    const auto walk_all = [&](const auto& follow, Offsets<3> along) WEFT_INLINE_LAMBDA {
+    const auto walk_all = [&](auto unrolls, const auto& follow,
+                              Offsets<3> along) WEFT_INLINE_LAMBDA {
       outer_.for_each_run(
           range.begin, range.end, [&](Offsets<3> at, Index length) WEFT_INLINE_LAMBDA {
-            in_range &=
-                walk_run(advanced_bytes(range.table, at[0]), advanced_bytes(range.list, at[1]),
-                         advanced(indices, at[2]), along, length, follow, visit);
+            in_range &= walk_run<decltype(unrolls)::value>(
+                advanced_bytes(range.table, at[0]), advanced_bytes(range.list, at[1]),
+                advanced(indices, at[2]), along, length, follow, visit);
           });
     };
     if (is_dense) {
-      walk_all(follow_dense, {0, 4, 1});
+      walk_all(std::true_type{}, follow_dense, {0, 4, 1});
     } else if (axes == 1) {
-      walk_all(follow_one, steps);
+      walk_all(std::false_type{}, follow_one, steps);
     } else {
-      walk_all(follow_all, steps);
+      walk_all(std::false_type{}, follow_all, steps);
     }
     return in_range;
   }
