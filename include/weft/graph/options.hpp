@@ -1,6 +1,7 @@
 // The switches of the passes. docs/internals/passes.md says what each does.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,12 @@ struct LoadOptions {
   /// Large weights stay in their files, which must then not be changed in place while the model
   /// lasts. Off, they are copied.
   bool map_weights = true;
+
+  /// Off, each session does this for itself, and converts the weights again.
+  bool widen_halves = true;
+
+  /// Mixed into the seed of every random node. The draws are the same in every run of one Model.
+  std::uint64_t seed = 0;
 };
 
 struct SessionOptions {
@@ -40,6 +47,7 @@ struct SessionOptions {
   bool keep_channels_last = true;
   bool drop_copies = true;
   bool run_in_place = true;
+  bool compress_diagonals = true;
 };
 
 }  // namespace weft
