@@ -69,7 +69,9 @@ def best_queries(candidates: int, queries: int, features: int) -> Case:
     g = Graph()
     x = g.input(g.normal(1, candidates, features))
     rows = g.input(g.rng.integers(candidates, size=(1, queries, 1)))
-    return g.case(g.op("GatherElements", x, g.op("Expand", rows, integers(1, queries, features)), axis=1))
+    return g.case(
+        g.op("GatherElements", x, g.op("Expand", rows, integers(1, queries, features)), axis=1)
+    )
 
 
 def top_k(shape: Shape, k: int, axis: int = -1) -> Case:
@@ -120,8 +122,12 @@ CASES: dict[str, Callable[[], Case]] = {
     "gather-last-axis": partial(gather, "Gather", (256, 1024), (512,), 1),
     "gather-one-column": partial(gather, "Gather", (25200, 6), (), 1),
     "gather-few-columns": partial(gather, "Gather", (25200, 6), (4,), 1),
-    "gather_elements-last-axis": partial(gather, "GatherElements", (12, 128, 512), (12, 128, 128), 2),
-    "gather_elements-scattered": partial(gather, "GatherElements", (1, 8400, 256), (1, 300, 256), 1),
+    "gather_elements-last-axis": partial(
+        gather, "GatherElements", (12, 128, 512), (12, 128, 128), 2
+    ),
+    "gather_elements-scattered": partial(
+        gather, "GatherElements", (1, 8400, 256), (1, 300, 256), 1
+    ),
     "gather_elements-queries": partial(best_queries, 8400, 300, 256),
     "gather_elements-experts": partial(gather, "GatherElements", (4096, 64), (4096, 4), 1),
     "gather_nd-elements": partial(gather_nd, (8, 128, 128), (20000,), 3),

@@ -117,7 +117,10 @@ def nonzero(g: Graph) -> list[str]:
     axis = some_axis(g, shape)
     condition = g.rng.random(g.rng.integers(0, shape[axis] + 1)) < 0.5
     along = pick(g, {"axis": axis}, {}) if min(shape) > 0 else {"axis": axis}
-    return [g.op("NonZero", x), g.op("Compress", x, pick(g, condition, g.input(condition)), **along)]
+    return [
+        g.op("NonZero", x),
+        g.op("Compress", x, pick(g, condition, g.input(condition)), **along),
+    ]
 
 
 def unique(g: Graph) -> list[str]:

@@ -14,6 +14,7 @@
 #include <weft/graph/passes/keep_channels_last.hpp>
 #include <weft/graph/signature.hpp>
 #include <weft/ops/attention/attention.hpp>
+#include <weft/ops/copy/scatter.hpp>
 #include <weft/ops/gemm/matmul.hpp>
 #include <weft/ops/shape/part_views.hpp>
 #include <weft/ops/shape/views.hpp>
@@ -158,6 +159,11 @@ class CopyDropper {
     if (reader.is(attention_contract) || reader.is(copy_contract) || reader.is(permute_contract) ||
         reader.is(slice_contract) || reader.is(split_contract)) {
       return true;
+    }
+    if (reader.is(gather_elements_contract) || reader.is(scatter_elements_contract)) {
+      // Indices that are broadcast are faster than their copy.
+      return reader.inputs[1].value == value &&
+             std::ranges::count(reader.inputs, value, &NodeInput::value) == 1;
     }
     if (!are_strides_known_) {
       return false;
