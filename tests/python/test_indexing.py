@@ -157,3 +157,13 @@ def test_agrees_with_onnx_runtime(run_onnx: Any, add: Callable[[Graph], list[str
     wanted = session.run(None, case.inputs)
     for name, got, want in zip(outputs, run_onnx(case.model, case.inputs), wanted, strict=True):
         np.testing.assert_array_equal(got, want, err_msg=name, strict=True)
+
+
+@pytest.mark.parametrize("run_onnx", ["best"], indirect=True)
+def test_the_first_tile_repeats_one_axis(run_onnx: Any) -> None:
+    """ONNX Runtime has no kernel for it."""
+    g = Graph()
+    x = g.normal(2, 3)
+    case = g.case(g.op("Tile", g.input(x), np.array(2, np.float32), np.array(1, np.float32)))
+    case.model.opset_import[0].version = 1
+    np.testing.assert_array_equal(run_onnx(case.model, case.inputs)[0], np.tile(x, (1, 2)))

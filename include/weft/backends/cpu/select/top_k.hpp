@@ -53,8 +53,8 @@ inline void plan_top_k(const Problem& problem, KernelPlan& plan) {
         {x.stride(axis), problem.output(0).stride(axis), problem.output(1).stride(axis)});
   }
   state.length = x.size(along);
-  state.staged_lines =
-      x.stride(along) == 1 ? 0 : smaller(lines_staged_together, state.lines.inner().size);
+  const bool is_contiguous = x.stride(along) == 1 || state.length == 1;
+  state.staged_lines = is_contiguous ? 0 : smaller(lines_staged_together, state.lines.inner().size);
   const double cycles =
       static_cast<double>(x.count()) + 20 * static_cast<double>(problem.output(0).count());
   state.parts = parts_for(plan.threads, state.lines.count(), cycles);
