@@ -3,27 +3,28 @@
 #   ./setup.sh        classifies a sample digit
 #   ./setup.sh test   runs the quick tests; further arguments go to pytest
 #   ./setup.sh gpu    tests and times the GPU back end at length; further arguments go to bench/compare.py
+#   ./setup.sh zoo    compares real models with ONNX Runtime; further arguments go to bench/zoo/main.py
 # `./setup.sh tools` only installs, in build/conda, what the workbench and the other presets need.
 set -euo pipefail
 cd "$(dirname "$0")"
 
 mode=${1:-run}
 packages=(g++ make cmake libxsimd-dev nlohmann-json3-dev libssl-dev libprotozero-dev libzip-dev catch2 libbenchmark-dev opencl-c-headers)
+if [[ $mode == tools || $mode == zoo ]] && ! command -v micromamba >/dev/null; then
+  echo "This needs micromamba, to install Emscripten, PyTorch and newer libraries from conda-forge." >&2
+  exit 1
+fi
 case $mode in
-  run) ;;
+  run | zoo) ;;
   test) packages+=(qemu-user libx11-dev python3-venv ocl-icd-libopencl1 pocl-opencl-icd) ;;
   gpu) packages+=(python3-venv ocl-icd-opencl-dev libclblast-dev) ;;
   tools)
-    if ! command -v micromamba >/dev/null; then
-      echo "This needs micromamba, to install Emscripten and newer libraries from conda-forge." >&2
-      exit 1
-    fi
     # The workbench names this Emscripten's prebuilt libraries.
     [[ -x build/conda/bin/em++ ]] || micromamba create -y -q -p "$PWD/build/conda" -c conda-forge \
       emscripten=4.0.9 typescript=5.9 xsimd=14 catch2=3 mdspan=0.6
     exit
     ;;
-  *) echo "usage: $0 [test|gpu|tools]" >&2 && exit 2 ;;
+  *) echo "usage: $0 [test|gpu|zoo|tools]" >&2 && exit 2 ;;
 esac
 read -ra packages <<<"${packages[*]} ${WEFT_EXTRA_PACKAGES:-}"
 
@@ -50,6 +51,15 @@ if [[ $mode == run ]]; then
   echo && echo "A handwritten 2:"
   build/release/bin/weft run models/mlp -i x=models/mlp/samples/2.npy
   exit
+fi
+
+if [[ $mode == zoo ]]; then
+  cmake --build --preset release -j "$(nproc)" --target weft-cli
+  # PyPI's PyTorch for Linux cannot be imported without gigabytes of CUDA.
+  [[ -x build/zoo-env/bin/pip ]] || micromamba create -y -q -p "$PWD/build/zoo-env" -c conda-forge \
+    python=3.11 'pytorch=2.13.0=cpu_generic*' torchvision=0.28.0 numpy=2.4.6 pip
+  build/zoo-env/bin/pip install -q --disable-pip-version-check --no-compile -r bench/zoo/requirements.txt
+  exec build/zoo-env/bin/python bench/zoo/main.py "${@:2}"
 fi
 
 cmake --build --preset release -j "$(nproc)" --target quick-tests

@@ -78,7 +78,7 @@ def tables(times: Times) -> list[str]:
     return lines
 
 
-def write_chart(times: Times, title: str, path: Path) -> None:
+def write_chart(times: Times, title: str, path: Path, peer: str = "the best peer") -> None:
     """A bar for each case, from 1 to weft's speed over the best peer's."""
     ratios = [against_best_peer(row, "weft") for row in times.values()]
     figure = Figure(figsize=(8, 1.1 + 0.24 * len(times)), layout="constrained")
@@ -91,7 +91,7 @@ def write_chart(times: Times, title: str, path: Path) -> None:
     axes.xaxis.set_major_formatter("{x:g}")
     axes.set_xlim(min(*ratios, 1) / 1.3, max(*ratios, 2) * 1.3)
     axes.set_ylim(len(times) - 0.4, -0.6)
-    axes.set_xlabel("weft's speed over the best peer's")
+    axes.set_xlabel(f"weft's speed over {peer}'s")
     axes.tick_params(axis="y", length=0, labelsize=9)
     axes.spines[["top", "right", "left"]].set_visible(False)
     figure.suptitle(title, fontsize=11)
