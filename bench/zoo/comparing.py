@@ -115,7 +115,8 @@ class Contest:
             command += ["-i", f"{name}={file}"]
         ended = subprocess.run(command, capture_output=True, text=True, check=False)
         if ended.returncode != 0:
-            raise Failure(ended.stderr.strip() or f"weft ended with status {ended.returncode}")
+            message = ended.stderr.replace(f"{self.folder}/", "").strip()
+            raise Failure(message or f"weft ended with status {ended.returncode}")
         return ended.stdout
 
     def error(self) -> float:

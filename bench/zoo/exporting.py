@@ -56,10 +56,12 @@ def integers(low: int, high: int, *shape: int | Axis) -> Input:
 
 def padding_mask(rows: int | Axis, length: Axis) -> Input:
     """Row r ends in r zeros."""
-    return Input(
-        (rows, length),
-        lambda _, sizes: np.tri(sizes[1], sizes[1], dtype=np.int64)[::-1][: sizes[0]].copy(),
-    )
+
+    def mask(_rng: np.random.Generator, sizes: list[int]) -> np.ndarray:
+        row, column = np.indices(sizes)
+        return np.asarray(column < sizes[1] - row, np.int64)
+
+    return Input((rows, length), mask)
 
 
 def draw(inputs: dict[str, Input], exported: bool = False) -> Arrays:
@@ -158,13 +160,15 @@ def write_exported(build: Callable[[], Network], exporter: str, file: Path) -> A
 
 @dataclass
 class Recipe:
-    """`build` takes the name of the weights, and whether to make the small version."""
+    """`build` takes the name of the weights, and whether to make the small version.
+
+    `exporters` are those of the full size, which is slow to export. The small version has both.
+    """
 
     name: str
     weights: str
     build: Callable[[str, bool], Network]
     exporters: Sequence[str]
-    small_exporters: Sequence[str] = tuple(BOTH)
 
     def network(self, small: bool) -> Network:
         torch.manual_seed(0)
@@ -176,7 +180,7 @@ def exported_models(recipes: list[Recipe], small: bool) -> Iterator[Model]:
     for recipe in recipes:
         build = partial(recipe.network, small)
         weights = RANDOM if small else recipe.weights
-        for exporter in recipe.small_exporters if small else recipe.exporters:
+        for exporter in BOTH if small else recipe.exporters:
             write = partial(write_exported, build, exporter)
             yield Model(f"{recipe.name}-{exporter}", weights, write)
 

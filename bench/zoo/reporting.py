@@ -5,6 +5,7 @@ from __future__ import annotations
 import platform
 import re
 import statistics
+import textwrap
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
@@ -12,6 +13,7 @@ from pathlib import Path
 import report
 
 CLASSICAL = "scikit-learn"
+FAILURE_LENGTH = 300  # An exporter's message can run to pages.
 
 
 @dataclass
@@ -66,7 +68,7 @@ def text(results: Results, rounds: int) -> list[str]:
     networks = neural(results)
     pipelines = {name: result for name, result in results.items() if name not in networks}
     failures = [
-        f"- {name} fails: {result.failure.splitlines()[0]}"
+        f"- {name} fails: {textwrap.shorten(result.failure, FAILURE_LENGTH)}"
         for name, result in results.items()
         if result.failure
     ]

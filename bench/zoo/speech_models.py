@@ -29,6 +29,7 @@ from exporting import (
     normal,
     write_exported,
 )
+from onnx import TensorProto, helper
 from torch import Tensor
 
 WHISPER = "openai/whisper-tiny"
@@ -148,17 +149,15 @@ def cut(model: onnx.ModelProto, values: dict[str, str], inputs: Arrays) -> Array
     """
     graph = model.graph
     for name, value in values.items():
-        graph.node.append(onnx.helper.make_node("Identity", [value], [name]))
-        graph.output.append(onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None))
+        graph.node.append(helper.make_node("Identity", [value], [name]))
+        graph.output.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, None))
     results = open_session(model.SerializeToString()).run(list(values), inputs)
     renamed = {value: f"given_{name}" for name, value in values.items()}
     for node in graph.node[: -len(values)]:
         node.input[:] = [renamed.get(value, value) for value in node.input]
     given = dict(zip(renamed.values(), results, strict=True))
     for name, result in given.items():
-        graph.input.append(
-            onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, result.shape)
-        )
+        graph.input.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, result.shape))
     return inputs | given
 
 

@@ -64,12 +64,13 @@ def bert(weights: str, small: bool) -> Network:
     return Network(model, inputs, ["last_hidden_state"], encode)
 
 
-def optimised(plain: Model) -> Model:
+def optimised(plain: Model, small: bool) -> Model:
     """By ONNX Runtime's tool for transformers, which fuses nodes into com.microsoft's."""
+    heads, width = (SMALL["num_attention_heads"], SMALL["hidden_size"]) if small else (12, 384)
 
     def write(file: Path) -> Arrays:
         inputs = plain.write(file)
-        model = optimize_model(str(file), "bert")
+        model = optimize_model(str(file), "bert", heads, width)
         if not model.get_nodes_by_op_type("Attention"):
             raise Failure("the optimiser did not recognise the attention")
         model.save_model_to_file(str(file))
@@ -152,4 +153,4 @@ def models(small: bool) -> list[Model]:
     else:
         inputs = draw(bert_inputs(30_522, small))
         minilm = [downloaded("minilm", "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx", inputs)]
-    return [*minilm, optimised(minilm[-1]), *exported_models(RECIPES, small)]
+    return [*minilm, optimised(minilm[-1], small), *exported_models(RECIPES, small)]

@@ -259,6 +259,7 @@ def part_of(whole, output):
     del model.graph.output[:]
     model.graph.output.extend(port for port in whole.graph.output if port.name == output)
     remove_unused_nodes(model)
+    remove_unused_nodes(model)  # The first time leaves what dead subgraphs read.
     return model
 
 
