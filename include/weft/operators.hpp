@@ -17,17 +17,23 @@
 #include <weft/group_norm.hpp>
 #include <weft/im2col.hpp>
 #include <weft/layer_norm.hpp>
+#include <weft/maths.hpp>
 #include <weft/matmul.hpp>
 #include <weft/matmul_integer.hpp>
+#include <weft/ops/copy/family.hpp>
+#include <weft/ops/select/family.hpp>
 #include <weft/ops/shape/range.hpp>
 #include <weft/ops/shape/shape.hpp>
 #include <weft/ops/shape/views.hpp>
 #include <weft/pool.hpp>
 #include <weft/quantize.hpp>
+#include <weft/rearrange.hpp>
 #include <weft/reduce.hpp>
 #include <weft/registry/eager.hpp>
 #include <weft/reorder.hpp>
 #include <weft/rotary_embedding.hpp>
+#include <weft/scatter.hpp>
+#include <weft/select.hpp>
 #include <weft/softmax.hpp>
 #include <weft/tree_ensemble.hpp>
 
@@ -76,7 +82,7 @@ inline std::vector<Operator> operators(const Context& context) {
 inline Operator find_operator(const Context& context, std::string_view name) {
   const std::vector<Operator> own = context.registry().operators();
   const Operator* found = detail::find_named(own, name);
-  found = found != nullptr ? found : detail::find_named(all_families().operators(), name);
+  found = found != nullptr ? found : all_families().find(name);
   if (found == nullptr) {
     detail::refuse_name(name, operators(context));
   }

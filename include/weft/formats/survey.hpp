@@ -115,7 +115,7 @@ class Survey final : public Expander {
 
   WEFT_COLD void visit_node(const Manifest::Node& node, std::size_t index) {
     std::vector<Value> results;
-    const Operator* op = operator_for(node, own(), families().operators());
+    const Operator* op = operator_for(node, own(), families());
     const Index newest = newest_opset(node.domain);
     if (newest != 0 && node.opset > newest) {
       obstacles.add(
@@ -185,7 +185,9 @@ class Survey final : public Expander {
     check_types(contract, inputs.types);
     // A program that writes its own manifests may also bring a kernel, when it prepares the model.
     if (is_from_onnx_ && !inputs.types.empty()) {
-      check_type(contract, 0, inputs.types[0], contract.types.with_kernels);
+      const TypeSet widened =
+          contract.types.widens_halves ? only(DType::f16) | only(DType::bf16) : 0;
+      check_type(contract, 0, inputs.types[0], contract.types.with_kernels | widened);
     }
     if (&contract == &same_view) {
       return use.inputs;  // A weight stays one, as it does in the builder.

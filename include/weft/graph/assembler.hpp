@@ -18,6 +18,7 @@
 #include <weft/graph/scope.hpp>
 #include <weft/graph/segments.hpp>
 #include <weft/graph/unfused_shapes.hpp>
+#include <weft/ops/random/attributes.hpp>
 #include <weft/registry/expander.hpp>
 
 namespace weft::detail {
@@ -91,7 +92,7 @@ class GraphAssembler final : public Expander {
   WEFT_COLD void add_node(Manifest::Node given) {
     const Manifest::Node& node = begin_node(std::move(given));
     try {
-      const Operator& op = find_node_operator(node, own(), families().operators());
+      const Operator& op = find_node_operator(node, own(), families());
       std::vector<Value> inputs;
       inputs.reserve(node.inputs.size());
       for (const std::string& name : node.inputs) {
@@ -175,7 +176,13 @@ class GraphAssembler final : public Expander {
   }
 
   WEFT_COLD SegmentedGraph cut() {
+    std::vector<DType> types = scope_.value_types();
     scope_.clear();
+    // A program that writes its own manifests may bring a kernel for halves when it prepares them.
+    const auto is_from_onnx = [](const Manifest::Node& node) { return node.opset != 0; };
+    if (options_.widen_halves && std::ranges::any_of(manifest().nodes, is_from_onnx)) {
+      widen_halves(graph_, std::move(types), options_.context, budgets_->rewriting);
+    }
     run_passes(graph_, options_, *budgets_);
     return Segmenter{std::move(graph_), outputs_}.split();
   }
@@ -259,6 +266,10 @@ class GraphAssembler final : public Expander {
         return {scope_.add(source, type_of(use.inputs[0]))};
       }
     }
+    if (op.contract == &cast_contract && type_of(use.inputs[0]) != DType::none &&
+        type_of(use.inputs[0]) == use.attributes<CastAttributes>().type) {
+      return {scope_.add(scope_.source_of(use.inputs[0]), type_of(use.inputs[0]))};
+    }
     const bool is_interpreted = op.contract->interpret != nullptr;
     std::vector<NodeInput> inputs;
     inputs.reserve(use.inputs.size());
@@ -278,6 +289,11 @@ class GraphAssembler final : public Expander {
       }
     }
     Node node{op, use.given_attributes, std::move(inputs), std::move(outputs)};
+    if (auto* draws = node.attributes.get_if<RandomAttributes>()) {
+      // A node from GraphBuilder::add() has no names, and goes by its number.
+      const std::vector<std::string>& names = manifest().nodes.back().outputs;
+      settle_seed(*draws, names.empty() ? join({node.outputs[0]}) : names[0], options_.seed);
+    }
     for (std::size_t i = 0; i < use.shape_operands.size(); ++i) {
       const ShapeOperand& operand = op.contract->shape_operands[i];
       if (const NodeInput& given = scope_.source_of(use.shape_operands[i]);
