@@ -1,4 +1,4 @@
-"""The zoo's scikit-learn, XGBoost and LightGBM pipelines, as their converters write them by default.
+"""The zoo's scikit-learn, XGBoost and LightGBM pipelines, exported with the default options.
 
 A case's `expected` outputs are the estimator's own. A class that is a text is its place among the
 classes there, and probabilities are a matrix, as weft gives them.
@@ -20,6 +20,7 @@ import skl2onnx
 import xgboost
 from graphs import Case
 from onnxmltools.convert.common import data_types as boosting_types
+from skl2onnx.common import data_types
 from sklearn.base import is_classifier
 from sklearn.cluster import KMeans
 from sklearn.compose import ColumnTransformer
@@ -33,7 +34,6 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
-from skl2onnx.common import data_types
 
 CLASSES = np.array(["elm", "fir", "oak", "yew"])
 # Of a table that has categories: how many its first columns have.
@@ -125,7 +125,11 @@ def table(recipe: Recipe, size: Size, rows: int, dtype: Any, seed: int) -> tuple
         y += x[:, 0] % 2
     if recipe.has_gaps:
         x[rng.random(x.shape) < 0.1] = np.nan
-    targets = {"number": y, "two": (y > 0).astype(int), "texts": CLASSES[np.digitize(y, [-1, 0, 1])]}
+    targets = {
+        "number": y,
+        "two": (y > 0).astype(int),
+        "texts": CLASSES[np.digitize(y, [-1, 0, 1])],
+    }
     return x.astype(dtype), targets[recipe.target]
 
 

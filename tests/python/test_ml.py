@@ -1,4 +1,4 @@
-"""Classical models: single nodes against ONNX Runtime, and whole pipelines against their trainers."""
+"""Classical models: nodes against ONNX Runtime, and whole pipelines against their trainers."""
 
 import itertools
 from statistics import NormalDist
@@ -29,13 +29,15 @@ def test_a_pipeline_gives_its_own_predictions_and_onnx_runtimes(run_onnx, name):
     case = pipeline(name, small=True)
     session = onnxruntime.InferenceSession(case.model.SerializeToString())
     others = map(as_weft_gives_it, session.run(None, case.inputs))
-    for got, own, other in zip(run_onnx(case.model, case.inputs), case.expected, others, strict=True):
+    for got, own, other in zip(
+        run_onnx(case.model, case.inputs), case.expected, others, strict=True
+    ):
         np.testing.assert_allclose(got, own, case.rtol, case.atol)
         np.testing.assert_allclose(got, other, case.rtol, case.atol, strict=True)
 
 
-# These operators hold their parameters as FP32, whatever the model's type. The converters of XGBoost
-# and LightGBM take no f64.
+# These have operators whose parameters are FP32, whatever the model's type. The converters of
+# XGBoost and LightGBM take no f64.
 ROUNDED = {"scaler-svm", "scaler-forest", "imputer-logistic", "one-hot-boosting", "voting"}
 
 

@@ -43,7 +43,9 @@ def test_attention(run_onnx):
                 graph.normal(3 * HIDDEN),
                 graph.optional(mask),
                 graph.optional(graph.normal(2, BATCH, HEADS, past, SIZE) if past else None),
-                graph.optional(graph.normal(1, HEADS, TOKENS, keys) if biased and not past else None),
+                graph.optional(
+                    graph.normal(1, HEADS, TOKENS, keys) if biased and not past else None
+                ),
                 outputs=2 if past or causal else 1,
                 num_heads=HEADS,
                 unidirectional=causal,

@@ -144,7 +144,7 @@ class ModelText {
       }
     }
     manifest = weft::detail::join(
-        {R"({"format":"weft-model","version":)", graphs_.empty() ? 1 : 2,
+        {R"({"format":"weft-model","version":)", graphs_.empty() && !has_domains_ ? 1 : 2,
          R"(,"payload":{"file":"weights.bin",)", R"("byte_order":"little","bytes":)",
          payload.size(), R"(,"sha256":")", weft::detail::sha256(payload.data(), payload.size()),
          R"("},"tensors":[)", tensors_, R"(],"inputs":[)", inputs_, R"(],"outputs":[)", outputs_,
@@ -247,6 +247,7 @@ class ModelText {
       add(attributes, {quoted(word.substr(0, end)), ":", value});
     });
     const std::size_t slash = equals[1].find('/');
+    has_domains_ = has_domains_ || slash != std::string::npos;
     const std::string domain =
         slash == std::string::npos ? "" : R"(,"domain":)" + quoted(equals[1].substr(0, slash));
     add(nodes_, {R"({"op":)", quoted(equals[1].substr(slash + 1)), domain, R"(,"inputs":[)",
@@ -266,6 +267,7 @@ class ModelText {
   std::string tensors_;  // The manifest's four lists, without their brackets.
   std::string inputs_;
   std::string outputs_;
+  bool has_domains_ = false;
   std::string nodes_;
   std::vector<OpenGraph> open_;
   std::map<std::string, std::string> graphs_;  // The fields of each.

@@ -137,9 +137,9 @@ WEFT_COLD inline void widen_scores(Manifest& manifest) {
       "FeatureVectorizer LinearClassifier LinearRegressor Normalizer OneHotEncoder SVMClassifier "
       "SVMRegressor Scaler TreeEnsembleClassifier TreeEnsembleRegressor";
   constexpr const char* keep_type =
-      "Abs Add ArrayFeatureExtractor Clip Concat Div Exp Flatten Gather Gemm Identity Log MatMul "
-      "Mean Mul Neg ReduceMean ReduceSum Reshape Sigmoid Slice Softmax Squeeze Sub Sum Transpose "
-      "Unsqueeze ZipMap";
+      "Abs Add ArrayFeatureExtractor Clip Concat Div Exp Flatten Gather GatherElements Gemm "
+      "Identity Log MatMul Mean Mul Neg ReduceMean ReduceSum Reshape Sigmoid Slice Softmax Squeeze "
+      "Sub Sum Transpose Unsqueeze ZipMap";
   std::unordered_set<std::string_view> doubles;
   for (const Port& output : manifest.outputs) {
     if (output.dtype == DType::f64) {

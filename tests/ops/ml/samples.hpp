@@ -23,7 +23,7 @@ inline void find_keys_sample(Sample& s) {
 
 inline void one_hot_encoder_sample(Sample& s) {
   s.attributes = weft::detail::OneHotEncoderAttributes{
-      add_keyed_input(s), true, s.random.among({weft::DType::f32, weft::DType::f64})};
+      add_keyed_input(s), true, s.random.one_in(2) ? weft::DType::f32 : weft::DType::f64};
   s.add_inferred_output();
 }
 
@@ -33,7 +33,7 @@ inline void tf_idf_sample(Sample& s) {
   pool.insert(std::vector<Index>{1}, {2, 0.5});
   pool.insert(std::vector<Index>{1, 0}, {0, 2});
   s.attributes = pool;
-  const weft::DType type = s.random.among({weft::DType::i32, weft::DType::i64});
+  const weft::DType type = s.random.one_in(2) ? weft::DType::i32 : weft::DType::i64;
   s.add_values({type, s.shrunk({s.random.between(0, 4), s.edge(20)})},
                [&] { return static_cast<double>(s.random.between(0, 2)); });
   s.add_inferred_output();

@@ -15,8 +15,9 @@ inline void padding_mask_sample(Sample& s) {
   const weft::Shape forms[] = {{batch},         {2 * batch},   {3 * batch + 2},
                                {1, 1},          {batch, keys}, {batch, queries, keys},
                                {batch, 1, 8, 8}};
-  s.add_values({random.among({weft::DType::i32, weft::DType::i64}), forms[random.between(0, 6)]},
-               [&] { return static_cast<double>(random.between(-2, keys + 1)); });
+  s.add_values(
+      {random.one_in(2) ? weft::DType::i32 : weft::DType::i64, forms[random.between(0, 6)]},
+      [&] { return static_cast<double>(random.between(-2, keys + 1)); });
   const weft::DType type = some_type(s, Domain::reals);
   s.add_input(type, {batch, queries, 2});
   s.add_input(type, {batch, keys - past, 2});

@@ -1,6 +1,6 @@
 // Support vector machines, in LIBSVM's layout. A decision is rho plus a weighted sum of the kernel
 // function of x and each support vector. So it is a cdist or a matmul, an element-wise function,
-// and a matmul.
+// and a matmul. The last is in f64, because its terms have both signs and mostly cancel.
 //
 // A classifier decides between each pair of classes. Each support vector belongs to one class, and
 // has a coefficient for each of the others. So the decision between i < j is the sum of two parts:
@@ -92,13 +92,16 @@ WEFT_COLD inline Attributes read_svm_classifier(const NodeReader& node) {
   return svm;
 }
 
-/// The kernel function of each row and each of the vectors, times a matrix of weights.
+/// The kernel function of each row and each of the vectors, times a matrix of weights in f64.
 WEFT_COLD inline Value weigh_vectors(const FeatureComposer& in, const SvmAttributes& svm,
                                      Value rows, Value vectors, Value weights) {
   Composer& graph = in.graph;
-  if (svm.kernel == SvmKernel::linear) {  // The second product is folded when the model is loaded.
+  if (svm.kernel ==
+      SvmKernel::linear) {  // The sum over the vectors is done when the model is loaded.
     const MatmulAttributes transposed{.transpose_a = true};
-    return graph.add("matmul", {rows, graph.add("matmul", {vectors, weights}, transposed)});
+    const Value folded =
+        graph.add("matmul", {in_type(graph, vectors, DType::f64), weights}, transposed);
+    return in_type(graph, graph.add("matmul", {rows, in.input(folded)}), DType::f64);
   }
   Value kernel;
   if (svm.kernel == SvmKernel::radial) {
@@ -111,7 +114,7 @@ WEFT_COLD inline Value weigh_vectors(const FeatureComposer& in, const SvmAttribu
     kernel = svm.kernel == SvmKernel::sigmoid ? graph.add("tanh", {affine})
                                               : in.apply("pow", affine, svm.degree);
   }
-  return graph.add("matmul", {kernel, weights});
+  return graph.add("matmul", {in_type(graph, kernel, DType::f64), weights});
 }
 
 /// The part of the decisions that some of the support vectors give: [row, other class].
@@ -128,19 +131,21 @@ WEFT_COLD inline Value partial_decisions(const FeatureComposer& in, const SvmAtt
   }
   const std::span<const double> vectors{svm.vectors.begin() + some.begin * features,
                                         svm.vectors.begin() + some.end() * features};
-  return weigh_vectors(in, svm, rows, in.constant(vectors, {some.size, features}),
-                       in.constant(weights, {some.size, others}));
+  return weigh_vectors(
+      in, svm, rows, in.constant(vectors, {some.size, features}),
+      in.graph.constant(TensorView<const double>{weights.data(), Shape{some.size, others}}));
 }
 
 /// [row, pair]. A regressor, like two classes, has one decision, to which every vector adds.
 WEFT_COLD inline Value decisions_of(const FeatureComposer& in, const SvmAttributes& svm, Value x) {
   Composer& graph = in.graph;
   const Value rows = in.rows(x, svm.model.features);
-  const Value rho = in.constant(svm.model.intercepts);
+  const std::vector<double>& offsets = svm.model.intercepts;
+  const Value rho = graph.constant(TensorView<const double>{offsets.data(), Shape{offsets.size()}});
   const Index classes = std::ssize(svm.vectors_per_class);
   if (classes <= 2) {
     const Range all{0, std::ssize(svm.model.coefficients)};
-    return graph.add("add", {partial_decisions(in, svm, rows, all), rho});
+    return in.input(graph.add("add", {partial_decisions(in, svm, rows, all), rho}));
   }
   std::vector<Value> parts;
   std::vector<Index> of_first;
@@ -158,7 +163,8 @@ WEFT_COLD inline Value decisions_of(const FeatureComposer& in, const SvmAttribut
   const auto columns = [&](const std::vector<Index>& which) {
     return graph.add("gather", {all, graph.integers(which)}, AxisAttributes{1});
   };
-  return graph.add("add", {graph.add("add", {columns(of_first), columns(of_second)}), rho});
+  const Value sums = graph.add("add", {columns(of_first), columns(of_second)});
+  return in.input(graph.add("add", {sums, rho}));
 }
 
 WEFT_COLD inline std::vector<Value> compose_svm_regressor(Composer& graph, const Composite& node) {
