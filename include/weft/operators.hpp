@@ -27,6 +27,7 @@
 #include <weft/reduce.hpp>
 #include <weft/registry/eager.hpp>
 #include <weft/reorder.hpp>
+#include <weft/resample.hpp>
 #include <weft/rotary_embedding.hpp>
 #include <weft/softmax.hpp>
 #include <weft/tree_ensemble.hpp>

@@ -83,10 +83,10 @@ TEST_CASE("What only ONNX allows needs an opset", "[model]") {
   CHECK_REFUSED("unknown attribute \"ends\"", weft::Model::from_memory(files.manifest, ""));
 
   // A program may bring the kernel later, unless the model is from ONNX.
-  const ModelText halves{"y = Conv x:1x1x4:f16 w:1x1x2:f16"};
-  CHECK_NOTHROW(weft::Model::from_memory(halves.manifest, halves.payload));
+  const ModelText doubles{"y = Conv x:1x1x4:f64 w:1x1x2:f64"};
+  CHECK_NOTHROW(weft::Model::from_memory(doubles.manifest, doubles.payload));
   CHECK_REFUSED("weft has kernels only for f32",
-                model_of_opset("y = Conv x:1x1x4:f16 w:1x1x2:f16", 22));
+                model_of_opset("y = Conv x:1x1x4:f64 w:1x1x2:f64", 22));
 }
 
 TEST_CASE("The type of what a user's operator gives is not guessed", "[model]") {

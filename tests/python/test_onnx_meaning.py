@@ -149,7 +149,7 @@ def test_string_classes_become_labels(stored):
 
 def test_what_cannot_be_loaded_is_listed_at_once(stored):
     """The symbols keep any shape from being tried."""
-    graph = """(float[a, b, c] x, float16[a, b, c] h, int64[a, b] n, bool t) => (float[] y) {
+    graph = """(float[a, b, c] x, double[a, b, c] h, int64[a, b] n, bool t) => (float[] y) {
         [first] p = Conv(h, h)
         q = Conv(p, h)
         r = Cast <to = 6> (x)
@@ -166,7 +166,7 @@ def test_what_cannot_be_loaded_is_listed_at_once(stored):
     reals = "but weft has kernels only for f32, f64, f16, bf16"
     assert refusal(stored(model)) == [
         "the model cannot be loaded:",
-        '  Conv (1 node, "first"): conv: x is f16, but weft has kernels only for f32',
+        '  Conv (1 node, "first"): conv: x is f64, but weft has kernels only for f32, f16, bf16',
         f"  MatMul (1 node, number 3): matmul: a is i64, {reals}",
         f"  Sqrt (2 nodes, the first is number 4): sqrt: x is i32, {reals}",
         "  BatchNormalization (1 node, number 5): its further outputs are for training, and weft"

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <weft/ops/conv/family.hpp>
+
 #include "../random_images.hpp"
 #include "../sample_registry.hpp"
 
@@ -97,8 +99,33 @@ inline void im2col_sample(Sample& s) {
   s.add_inferred_output();
 }
 
+inline void col2im_sample(Sample& s) {
+  const Index rows = s.random.between(2, 6);
+  const Index columns = s.random.between(3, 7);
+  s.attributes = weft::Col2imAttributes{
+      .image = {rows, columns}, .kernel = {2, 3}, .strides = {2, 1}, .pads = {0, 1, 0, 0}};
+  s.add_input({s.edge(2), 6 * s.edge(3), rows / 2 * (columns - 1)});
+  s.add_inferred_output();
+}
+
+inline void deform_im2col_sample(Sample& s) {
+  const Index groups = s.random.between(1, 2);
+  const Index batch = s.edge(2);
+  s.attributes =
+      weft::DeformConvAttributes{.conv = {.pads = {1, 0, 0, 1}}, .offset_groups = groups};
+  s.add_input({batch, 4, 3, 5});
+  s.add_input({3, 4, 2, 2});
+  s.add_input({batch, 8 * groups, 3, 5}, weft::Layout::plain, 3);
+  if (s.random.one_in(2)) {
+    s.add_input({batch, 4 * groups, 3, 5});
+  }
+  s.add_inferred_output();
+}
+
 inline const bool conv_samples = register_samples({
     {.op = "conv", .make = conv_sample<false>},
     {.op = "conv_transpose", .make = conv_sample<true>},
     {.op = "im2col", .make = im2col_sample},
+    {.op = "col2im", .make = col2im_sample, .small = 40, .large = 0},
+    {.op = "deform_im2col", .make = deform_im2col_sample, .small = 40, .large = 0},
 });

@@ -1,6 +1,8 @@
 // Random problems for pooling.
 #pragma once
 
+#include <weft/ops/pool/family.hpp>
+
 #include "../random_images.hpp"
 #include "../sample_registry.hpp"
 
@@ -23,7 +25,31 @@ void pool_sample(Sample& s) {
   s.tolerance = {.atol = is_max || s.integers ? 0 : 8 * 0x1p-23, .rtol = is_max ? 0 : 0x1p-23};
 }
 
+inline void lp_pool_sample(Sample& s) {
+  weft::LpPoolAttributes attributes{.window = {.ceil_mode = s.random.one_in(2)},
+                                    .p = static_cast<double>(s.random.between(1, 3))};
+  const auto [kernel, image] =
+      random_window(s, attributes.window, random_rank(s), {.most_pad = 2, .spare = 3});
+  attributes.window.kernel = kernel;
+  s.attributes = attributes;
+  const weft::Layout layout = random_layout(s);
+  s.add_input(image_shape(layout, 2, s.edge(3), image), layout);
+  s.add_inferred_output();
+}
+
+inline void max_unpool_sample(Sample& s) {
+  const weft::Shape shape{s.edge(2), s.edge(3), s.random.between(1, 4), s.random.between(1, 4)};
+  s.attributes = weft::MaxUnpoolAttributes{.kernel = {2, 2}, .strides = {2, 2}};
+  s.add_input(shape);
+  const Index places = 4 * s.inputs[0].count();
+  s.add_values({weft::DType::i64, shape},
+               [&] { return static_cast<double>(s.random.between(0, places - 1)); });
+  s.add_inferred_output();
+}
+
 inline const bool pool_samples = register_samples({
     {.op = "max_pool", .make = pool_sample<true>},
     {.op = "average_pool", .make = pool_sample<false>},
+    {.op = "lp_pool", .make = lp_pool_sample, .small = 40, .large = 0},
+    {.op = "max_unpool", .make = max_unpool_sample, .small = 40, .large = 0},
 });

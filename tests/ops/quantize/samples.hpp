@@ -1,7 +1,10 @@
 // Random problems for products of bytes, and for converting to and from bytes.
 #pragma once
 
+#include <weft/ops/quantize/family.hpp>
+
 #include "../gemm/samples.hpp"
+#include "../random_images.hpp"
 #include "../random_operands.hpp"
 #include "../sample_registry.hpp"
 
@@ -71,9 +74,36 @@ inline void dynamic_quantize_sample(Sample& s) {
   s.add_output({}, weft::Layout::plain, weft::DType::u8);
 }
 
+inline void conv_integer_sample(Sample& s) {
+  weft::ConvAttributes attributes{.groups = s.random.between(1, 2)};
+  const auto [kernel, image] = random_window(s, attributes, random_rank(s), {.spare = 3});
+  const Index inputs = s.edge(3);
+  const Index outputs = attributes.groups * s.edge(2);
+  s.attributes = attributes;
+  s.add_input(some_byte(s), image_shape(weft::Layout::plain, 2, attributes.groups * inputs, image));
+  s.add_input(some_byte(s), image_shape(weft::Layout::plain, outputs, inputs, kernel));
+  s.add_input(s.inputs[0].desc().dtype(), {});
+  s.add_input(s.inputs[1].desc().dtype(),
+              s.random.one_in(2) ? weft::Shape{} : weft::Shape{outputs});
+  s.add_input(weft::DType::i32, {outputs});
+  s.add_inferred_output();
+}
+
+inline void dequantize_packed_sample(Sample& s) {
+  const auto& formats = weft::detail::known_block_formats;
+  const weft::detail::BlockFormat& format = formats[s.seed % std::size(formats)];
+  const Index rows = s.edge(2);
+  s.attributes =
+      weft::DequantizePackedAttributes{std::string{format.name}, {rows, format.elements}};
+  s.add_input(weft::DType::u8, {rows * format.bytes});
+  s.add_inferred_output();
+}
+
 inline const bool quantize_samples = register_samples({
     {.op = "matmul_integer", .make = matmul_integer_sample},
     {.op = "quantize", .make = quantize_sample},
     {.op = "dequantize", .make = dequantize_sample},
     {.op = "dynamic_quantize", .make = dynamic_quantize_sample},
+    {.op = "conv_integer", .make = conv_integer_sample, .small = 40, .large = 0},
+    {.op = "dequantize_packed", .make = dequantize_packed_sample, .small = 40, .large = 0},
 });
