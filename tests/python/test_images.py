@@ -31,11 +31,16 @@ def by_evaluator(model, inputs):
     return ReferenceEvaluator(model).run(None, inputs)
 
 
-def check(run_onnx, g, outputs=None, *, opset=21, peer=by_runtime, atol=2e-5):
-    """Unless they are given, every node's result is an output."""
-    outputs = outputs or [node.output[0] for node in g.nodes]
-    model = g.case(*outputs).model
-    model.opset_import[0].version = opset
+def check(run_onnx, g, *, opset=21, peer=by_runtime, atol=2e-5):
+    """Compares every node's result."""
+    outputs = [node.output[0] for node in g.nodes]
+    ports = [helper.make_empty_tensor_value_info(name) for name in outputs]
+    inputs = [
+        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+        for name, x in g.inputs.items()
+    ]
+    graph = helper.make_graph(g.nodes, "nodes", inputs, ports, g.constants)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
     nodes = {node.output[0]: node for node in g.nodes}
     for name, got, want in zip(outputs, run_onnx(model, g.inputs), peer(model, g.inputs), strict=True):
         which = helper.printable_node(nodes[name])
@@ -58,34 +63,59 @@ def integers(g, dtype, *shape):
     return g.rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)
 
 
-def test_resize_by_scales(run_onnx):
+def test_resize_to_the_nearest(run_onnx):
+    """Where a rounded scale puts a position within an ulp of a tie, the three programs differ."""
     g = Graph()
     x = g.input(g.normal(1, 2, 10, 21))
-    modes = [{"mode": "linear"}, {"mode": "cubic"}]
-    modes += [{"mode": "cubic", "exclude_outside": 1, "cubic_coeff_a": -0.5}]
-    modes += [{"nearest_mode": n} for n in ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")]
-    for transform, mode, _ in itertools.product(TRANSFORMS, modes, range(3)):
-        scales = floats(1, 1, *g.rng.choice([0.3, 0.5, 0.6, 0.7, 1.5, 2, 3], 2))
-        g.op("Resize", x, floats(), scales, coordinate_transformation_mode=transform, **mode)
+    roundings = ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")
+    for transform, rounding in itertools.product(TRANSFORMS, roundings):
+        attributes = {"coordinate_transformation_mode": transform, "nearest_mode": rounding}
+        for _ in range(3):
+            scales = floats(1, 1, *g.rng.choice([0.25, 0.5, 1, 2, 4], 2))
+            g.op("Resize", x, floats(), scales, **attributes)
+    as_pytorch = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+    for scale in (0.3, 0.6, 0.7, 1.2, 1.5, 3):
+        g.op("Resize", x, "", floats(1, 1, scale, scale), **as_pytorch)
     check(run_onnx, g)
 
 
-def test_resize_by_sizes_on_any_axes(run_onnx):
+def random_filter(g):
+    return {
+        "mode": pick(g, "linear", "cubic"),
+        "antialias": pick(g, 0, 1),
+        "coordinate_transformation_mode": pick(g, *TRANSFORMS, "tf_crop_and_resize"),
+        "cubic_coeff_a": pick(g, -0.5, -0.75),
+        "exclude_outside": pick(g, 0, 1),
+        "extrapolation_value": 7.0,
+    }
+
+
+def test_resize_of_images(run_onnx):
     g = Graph()
-    x = g.input(g.normal(3, 7, 5, 12))
-    for _ in range(80):
+    x = g.input(g.normal(1, 2, 10, 21))
+    for _ in range(100):
+        attributes = random_filter(g)
+        # ONNX Runtime refuses exclude_outside for a linear filter that is not stretched.
+        attributes["exclude_outside"] *= attributes["mode"] == "cubic" or attributes["antialias"]
+        roi = floats(*g.rng.uniform(-0.1, 0.4, 2), *g.rng.uniform(0.6, 1.1, 2))
+        if pick(g, True, False):
+            target = [floats(*g.rng.choice([0.3, 0.5, 0.6, 0.7, 1.5, 2, 3], 2))]
+        else:
+            target = ["", g.rng.integers(3, 30, 2)]
+            attributes["keep_aspect_ratio_policy"] = pick(g, "stretch", "not_larger", "not_smaller")
+        g.op("Resize", x, roi, *target, axes=[2, 3], **attributes)
+    check(run_onnx, g)
+
+
+def test_resize_along_any_axes(run_onnx):
+    """Its scales are exact: an ulp beyond a pixel's centre, the evaluator is off by a pixel."""
+    g = Graph()
+    x = g.input(g.normal(4, 8, 4, 12))
+    for _ in range(50):
         axes = g.rng.permutation(4)[: g.rng.integers(1, 5)]
-        attributes = {
-            "axes": axes,
-            "mode": pick(g, "linear", "cubic"),
-            "antialias": pick(g, 0, 1),
-            "exclude_outside": pick(g, 0, 1),
-            "coordinate_transformation_mode": pick(g, *TRANSFORMS, "tf_crop_and_resize"),
-            "keep_aspect_ratio_policy": pick(g, "stretch", "stretch", "not_larger", "not_smaller"),
-            "extrapolation_value": 7.0,
-        }
         roi = g.rng.uniform(-0.1, 0.4, (2, len(axes))) + np.array([[0], [0.7]])
-        g.op("Resize", x, roi.ravel(), "", g.rng.integers(3, 10, len(axes)), **attributes)
+        scales = floats(*g.rng.choice([0.25, 0.5, 1, 2], len(axes)))
+        g.op("Resize", x, roi.ravel(), scales, axes=axes, **random_filter(g))
     check(run_onnx, g, peer=by_evaluator)
 
 
@@ -170,9 +200,10 @@ def test_rare_pools_and_norms(run_onnx):
     check(run_onnx, g)
 
 
-def test_col2im_and_deform_conv(run_onnx):
+@pytest.mark.parametrize(("sides", "peer"), [(1, by_evaluator), (2, by_runtime), (3, by_evaluator)])
+def test_col2im_and_deform_conv(run_onnx, sides, peer):
     g = Graph()
-    for sides in (1, 2, 2, 2, 2, 3):
+    for _ in range(5 if sides < 3 else 1):
         sizes, kernel = g.rng.integers(5, 8, sides), g.rng.integers(1, 4, sides)
         attributes = window(g, sides)
         counts = window_counts(sizes, kernel, attributes)
@@ -185,7 +216,7 @@ def test_col2im_and_deform_conv(run_onnx):
             operands += [g.input(g.normal(2, 2 * taps, *counts, scale=2)), g.normal(6)]
             operands += pick(g, [], [g.input(g.normal(2, taps, *counts))])
             g.op("DeformConv", *operands, group=groups, offset_group=offset_groups, **attributes)
-    check(run_onnx, g)
+    check(run_onnx, g, peer=peer)
 
 
 def test_quantised_operators(run_onnx):
@@ -205,7 +236,7 @@ def test_quantised_operators(run_onnx):
     for dtype in (np.uint16, np.int16):
         parameters = (floats(1e-5, 1e-4, 0.1), integers(g, dtype, 3))
         g.op("DequantizeLinear", g.op("QuantizeLinear", image(g, 2, 3), *parameters), *parameters)
-    check(run_onnx, g, peer=by_evaluator, atol=0)
+    check(run_onnx, g, atol=0)
 
 
 def test_dequantize_packed(run_onnx):

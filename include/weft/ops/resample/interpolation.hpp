@@ -36,7 +36,9 @@ WEFT_INLINE double filter_weight(Interpolation mode, double distance, double a) 
 /// Where a choice of elements hangs on a number, it is made from the number in FP32, as in the
 /// programs that train models.
 WEFT_INLINE double in_fp32(double value) {
-  return static_cast<float>(value);
+  // When GCC 12 vectorises two such roundings together, it leaves them out.
+  const volatile auto rounded = static_cast<float>(value);
+  return rounded;
 }
 
 }  // namespace detail

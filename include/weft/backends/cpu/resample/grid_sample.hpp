@@ -35,13 +35,23 @@ WEFT_INLINE NativeFloats clamped(NativeFloats value, Index low, Index high) {
       same_bits<Vec>(value), splat(static_cast<float>(low)), splat(static_cast<float>(high))));
 }
 
-/// Brings coordinates near x, without changing their results. Each is rounded once, from double.
+/// centre + coordinate * radius, rounded once.
+WEFT_INLINE NativeFloats exact_positions(const float* coordinates, const GridAxis& axis) {
+  if constexpr (has_fma) {
+    return same_bits<NativeFloats>(multiply_add(load(coordinates), splat(static_cast<float>(axis.radius)), splat(static_cast<float>(axis.centre))));
+  } else {
+    NativeFloats positions{};
+    for (int lane = 0; lane < lanes; ++lane) {
+      positions[lane] = static_cast<float>(axis.centre + coordinates[lane] * axis.radius);
+    }
+    return positions;
+  }
+}
+
+/// The same, brought near x in a way that does not change the results.
 WEFT_INLINE NativeFloats positions_of(const float* coordinates, const GridAxis& axis,
                                       GridPadding padding) {
-  using Wide = NativeVector<double, 2 * sizeof(Vec)>::Type;
-  const Wide exact =
-      __builtin_convertvector(read<NativeFloats>(coordinates), Wide) * axis.radius + axis.centre;
-  NativeFloats positions = __builtin_convertvector(exact, NativeFloats);
+  NativeFloats positions = exact_positions(coordinates, axis);
   if (padding != GridPadding::reflection) {
     return clamped(positions, -grid_margin, axis.size + grid_margin);
   }

@@ -147,8 +147,9 @@ class LaneTable {
   template <int Reach, class RowAt>
   WEFT_INLINE void apply_with(Index rows, const RowAt& row_at, float* to, Index to_stride) const {
     const LaneTable table = *this;  // The compiler knows that no store changes a local copy.
-    for (Index row = 0; row < rows; ++row, to += to_stride) {
+    for (Index row = 0; row < rows; ++row) {
       const float* from = row_at(row);
+      float* out = to + row * to_stride;
       Index entry = 0;
       const auto next_elements = [&]() WEFT_INLINE_LAMBDA {
         const std::int32_t* indices = table.indices_ + entry * lanes;
@@ -160,8 +161,13 @@ class LaneTable {
         }
       };
       if (table.taps_ == 1) {
+        // Choosing lanes costs more than storing them, so a repeated row is written with its twin.
+        row += row + 1 < rows && row_at(row + 1) == from ? 1 : 0;
+        float* twin = to + row * to_stride;
         for_each_vector(table.length_, [&](Index i, int count) WEFT_INLINE_LAMBDA {
-          scatter(to + i, 1, next_elements(), count);
+          const Vec elements = next_elements();
+          scatter(out + i, 1, elements, count);
+          scatter(twin + i, 1, elements, count);
         });
         continue;
       }
@@ -172,7 +178,7 @@ class LaneTable {
           sum = multiply_add(next_elements(), load(weights), sum);
           sum = multiply_add(next_elements(), load(weights + lanes), sum);
         }
-        scatter(to + i, 1, sum, count);
+        scatter(out + i, 1, sum, count);
       });
     }
   }
