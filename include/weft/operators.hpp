@@ -31,6 +31,7 @@
 #include <weft/reduce.hpp>
 #include <weft/registry/eager.hpp>
 #include <weft/reorder.hpp>
+#include <weft/resample.hpp>
 #include <weft/rotary_embedding.hpp>
 #include <weft/scatter.hpp>
 #include <weft/select.hpp>
