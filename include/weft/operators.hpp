@@ -11,6 +11,8 @@
 #include <weft/cdist.hpp>
 #include <weft/conv.hpp>
 #include <weft/copy.hpp>
+#include <weft/dft.hpp>
+#include <weft/einsum.hpp>
 #include <weft/elementwise.hpp>
 #include <weft/evaluate.hpp>
 #include <weft/families.hpp>
@@ -24,6 +26,7 @@
 #include <weft/ops/shape/views.hpp>
 #include <weft/pool.hpp>
 #include <weft/quantize.hpp>
+#include <weft/recurrent.hpp>
 #include <weft/reduce.hpp>
 #include <weft/registry/eager.hpp>
 #include <weft/reorder.hpp>

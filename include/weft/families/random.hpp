@@ -5,12 +5,16 @@
 #include <weft/ops/random/family.hpp>
 #include <weft/registry/families.hpp>
 
+#if WEFT_INCLUDE_CPU_KERNELS
+#include <weft/backends/cpu/random/kernels.hpp>
+#endif
+
 namespace weft {
 inline namespace WEFT_FRONT {
 namespace families {
 
 constexpr Family random() {
-  return {"random", detail::random_family, {}, detail::WEFT_FRONT::kernels_of};
+  return WEFT_FAMILY(random);
 }
 
 }  // namespace families

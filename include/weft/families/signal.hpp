@@ -5,12 +5,16 @@
 #include <weft/ops/signal/family.hpp>
 #include <weft/registry/families.hpp>
 
+#if WEFT_INCLUDE_CPU_KERNELS
+#include <weft/backends/cpu/signal/kernels.hpp>
+#endif
+
 namespace weft {
 inline namespace WEFT_FRONT {
 namespace families {
 
 constexpr Family signal() {
-  return {"signal", detail::signal_family, {}, detail::WEFT_FRONT::kernels_of};
+  return WEFT_FAMILY(signal);
 }
 
 }  // namespace families
