@@ -44,13 +44,13 @@ def stft(samples: int, length: int, step: int) -> Case:
 
 CASES: dict[str, Callable[[], Case]] = {
     "lstm-tagger": partial(recurrent, "LSTM", 40, 1, 128, 128, direction="bidirectional"),
-    "lstm-speech": partial(recurrent, "LSTM", 100, 1, 640, 256, direction="bidirectional"),
+    "lstm-speech": partial(recurrent, "LSTM", 50, 1, 640, 256, direction="bidirectional"),
     "lstm-one-step": partial(recurrent, "LSTM", 1, 1, 640, 640),
     "lstm-small": partial(recurrent, "LSTM", 200, 4, 16, 50),
-    "lstm-batch-32": partial(recurrent, "LSTM", 50, 32, 128, 256),
+    "lstm-batch-32": partial(recurrent, "LSTM", 20, 32, 128, 256),
     "gru-tagger": partial(recurrent, "GRU", 40, 1, 128, 128, direction="bidirectional"),
     "gru-denoiser": partial(recurrent, "GRU", 100, 1, 256, 256, linear_before_reset=1),
-    "gru-batch-32": partial(recurrent, "GRU", 50, 32, 128, 256, linear_before_reset=1),
+    "gru-batch-32": partial(recurrent, "GRU", 20, 32, 128, 256, linear_before_reset=1),
     "rnn-batch-8": partial(recurrent, "RNN", 100, 8, 64, 128),
     "einsum-scores": partial(einsum, "bqhd,bkhd->bhqk", (1, 128, 12, 64), (1, 128, 12, 64)),
     "einsum-context": partial(einsum, "bhqk,bkhd->bqhd", (1, 12, 128, 128), (1, 128, 12, 64)),

@@ -24,8 +24,8 @@ TEST_CASE("Draws are the same in every run, folded or not, and change with the s
     const Floats x({50});
     Floats first({50});
     Floats second({50});
-    session.run(x, first);
-    session.run(x, second);
+    session.run({x}, {first});
+    session.run({x}, {second});
     CHECK(values(first) == values(second));
     return values(first);
   };

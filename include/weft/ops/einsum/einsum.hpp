@@ -133,7 +133,11 @@ WEFT_COLD inline Labelled multiplied_as_matrices(Composer& graph, Labelled a, La
     columns.erase(0, 1);
   }
   const std::string row = only_a.empty() ? "" : std::string{only_a.back()};
-  const std::string batch = labels_outside(kept, row + columns);
+  std::string batch = labels_outside(kept, row + columns);
+  if (batch + row + columns != kept) {
+    // The result is transposed anyway. With a's own labels last, matmul may join them to the rows.
+    batch = labels_outside(batch, only_a) + labels_among(batch, only_a);
+  }
   // By a lone matrix, matmul multiplies anything that ends in the inner axis.
   const bool is_b_batched = !labels_among(batch, b.term).empty();
   const std::string rows = is_b_batched ? as_one_axis(row) : row;

@@ -1,190 +1,172 @@
-// What an LSTM, a GRU and an RNN do with their gates' sums, for one group of hidden units of one
-// sequence, in registers. ops/recurrent/recurrence.hpp has the equations.
+// What an LSTM, a GRU and an RNN do with their gates' sums. ops/recurrent/recurrence.hpp has the
+// equations.
+//
+// One unit's activations wait for each other, for longer than a processor looks ahead. So each gate
+// is finished for a whole chunk, some units of some sequences, before the next begins.
 #pragma once
 
-#include <weft/backends/cpu/recurrent/packed_r.hpp>
-#include <weft/simd/activations.hpp>
+#include <weft/backends/cpu/recurrent/gate_activations.hpp>
+#include <weft/core/matrix.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
-using UnitGroup = Vecs<group_vectors>;
+/// Each pointer is to the chunk's first unit and, where it has them, first sequence and gate.
+struct CellChunk {
+  static constexpr int gate_arrays = 3;
 
-WEFT_INLINE UnitGroup load_group(const float* from) {
-  return UnitGroup::from([&](int i) { return load(from + i * lanes); });
-}
+  const RecurrentShape& shape;
+  Index direction;
+  Index time;
+  bool is_within_all;  ///< Whether no sequence has ended by that time.
+  Range rows;          ///< Its sequences.
+  Index units;         ///< How many it has. Only the caller's tensors lack room for whole vectors.
+  Index padded_units;
 
-WEFT_INLINE void store_group(float* to, const UnitGroup& values) {
-  WEFT_UNROLL
-  for (int i = 0; i < group_vectors; ++i) {
-    store(to + i * lanes, values[i]);
-  }
-}
-
-/// The slow path between a caller's tensor and a group.
-WEFT_NOINLINE inline void copy_units(const float* from, Index from_stride, float* to,
-                                     Index to_stride, Index count) {
-  if (from_stride == 1 && to_stride == 1) {
-    __builtin_memcpy(to, from, count * sizeof(float));
-    return;
-  }
-  for (Index i = 0; i < count; ++i) {
-    to[i * to_stride] = from[i * from_stride];
-  }
-}
-
-WEFT_INLINE UnitGroup gather_group(const float* from, Index stride, Index count) {
-  if (stride == 1 && count == group_units) [[likely]] {
-    return load_group(from);
-  }
-  float values[group_units] = {};
-  copy_units(from, stride, values, 1, count);
-  return load_group(values);
-}
-
-WEFT_INLINE void scatter_group(float* to, Index stride, const UnitGroup& group, Index count) {
-  if (stride == 1 && count == group_units) [[likely]] {
-    return store_group(to, group);
-  }
-  float values[group_units];
-  store_group(values, group);
-  copy_units(values, 1, to, stride, count);
-}
-
-WEFT_NOINLINE inline UnitGroup rare_activation(const GateActivation& activation, UnitGroup x) {
-  const float alpha = activation.alpha;
-  switch (activation.function) {
-    case GateFunction::sigmoid:
-      return sigmoid(x);
-    case GateFunction::relu:
-      return relu(x);
-    case GateFunction::softsign:
-      return x / (abs(x) + 1);
-    case GateFunction::softplus:
-      return softplus(x);
-    case GateFunction::leaky_relu:
-      return leaky_relu(x, alpha);
-    case GateFunction::thresholded_relu:
-      return where(x < alpha, 0, x);
-    case GateFunction::elu:
-      return elu(x, alpha);
-    case GateFunction::affine:
-      return multiply_add(x, alpha, activation.beta);
-    case GateFunction::hard_sigmoid:
-      return hard_sigmoid(x, alpha, activation.beta);
-    case GateFunction::scaled_tanh:
-      return tanh(x * activation.beta) * alpha;
-    default:
-      return tanh(x);
-  }
-}
-
-/// Only the function that is usual in this place is inlined.
-template <GateFunction usual>
-WEFT_INLINE UnitGroup activate_group(const GateActivation& activation, const UnitGroup& x) {
-  if (activation.function != usual) [[unlikely]] {
-    return rare_activation(activation, x);
-  }
-  if constexpr (usual == GateFunction::sigmoid) {
-    return sigmoid(x);
-  } else {
-    return tanh(x);
-  }
-}
-
-/// What is the same for all steps of one direction.
-struct CellSettings {
-  GateActivation activations[3];
-  float clip;
-  bool input_forget;
-  Index hidden;
-  Index units;  ///< From one row of `bias` or `peepholes` to the next.
-  const float* bias;
-  const float* peepholes;  ///< Null if there are none.
-  Index projected_stride;
-};
-
-/// Each pointer is to the group's first unit.
-struct CellGroup {
-  const CellSettings& settings;
-  Index unit;
-  Index count;  ///< Of the units that exist.
   const float* projected;
-  const float* sums;  ///< Those of this stage's gates, a group after a group.
+  Matrix projected_layout;  ///< Of one gate. The next follows its columns.
+  float* y;
+  Matrix y_layout;
+
+  const float* sums;  ///< h R^T for the stage's gates, as packed_r.hpp orders its columns.
+  int stage_gates;
+  const float* w_bias;
+  const float* r_bias;
+  const float* peepholes;  ///< Null if there are none.
+  Index parameter_stride;  ///< From one gate's to the next.
+
   const float* h;
+  float* next_h;
   float* c;        ///< For a GRU of two stages, F(z).
   float* reset_h;  ///< Its F(r) h.
+  Index state_stride;
 
-  [[nodiscard]] WEFT_INLINE UnitGroup lstm() const {
-    constexpr int gates = 4;
-    const UnitGroup old_c = load_group(c);
-    const UnitGroup input = gating(with_peephole(sum(0, gates), 0, old_c));
-    const UnitGroup forget =
-        settings.input_forget ? 1 - input : gating(with_peephole(sum(2, gates), 2, old_c));
-    const UnitGroup new_c = multiply_add(forget, old_c, input * squashed(1, sum(3, gates)));
-    store_group(c, new_c);
-    const UnitGroup output = gating(with_peephole(sum(1, gates), 1, new_c));
-    return output * activate_group<GateFunction::tanh>(settings.activations[2], new_c);
-  }
+  float* gates[gate_arrays];
 
-  /// It gives the new h only with linear_before_reset.
-  [[nodiscard]] WEFT_INLINE UnitGroup gru(bool has_two_stages) const {
-    constexpr int gates = 3;
-    const UnitGroup update = gating(sum(0, gates));
-    const UnitGroup reset = gating(sum(1, gates));
-    if (has_two_stages) {
-      store_group(c, update);
-      store_group(reset_h, reset * load_group(h));
-      return 0;
+  /// One vector of the chunk.
+  struct Place {
+    Index row;
+    Index unit;
+    int count;  ///< Of its lanes.
+    Index in_gates;
+    Index in_state;
+  };
+
+  WEFT_INLINE void lstm() const {
+    float* const input = gates[0];
+    float* const forget = gates[1];
+    float* const cell = gates[2];
+    const bool is_coupled = shape.attributes.input_forget;
+    open_gate(0, 0, input);
+    if (!is_coupled) {
+      open_gate(2, 0, forget);
     }
-    return updated(update, multiply_add(reset, from_state(2, gates, 2), from_input(2)));
+    open_gate(3, 1, cell);
+    for_each_place([&](Place at) {
+      const Vec taken = load(input + at.in_gates);
+      const Vec kept = is_coupled ? splat(1) - taken : load(forget + at.in_gates);
+      const Vec new_c = multiply_add(kept, load(c + at.in_state), taken * load(cell + at.in_gates));
+      store(cell + at.in_gates, new_c);
+      if (is_within(at.row)) {
+        store(c + at.in_state, new_c);
+      }
+    });
+    activate(2, INFINITY, cell);
+    float* const output = input;
+    open_gate(1, 0, output);
+    give_h([&](Place at) { return load(output + at.in_gates) * load(cell + at.in_gates); });
   }
 
-  [[nodiscard]] WEFT_INLINE UnitGroup gru_second_stage() const {
-    constexpr int gates = 3;
-    return updated(load_group(c), from_input(2) + from_state(2, gates, 0));
+  WEFT_INLINE void gru(int stage) const {
+    float* const update = gates[0];
+    float* const reset = gates[1];
+    float* const candidate = gates[2];
+    const bool has_two_stages = !shape.attributes.linear_before_reset;
+    if (stage == 0) {
+      open_gate(0, 0, update);
+      open_gate(1, 0, reset);
+    }
+    if (has_two_stages && stage == 0) {
+      return for_each_place([&](Place at) {
+        store(c + at.in_state, load(update + at.in_gates));
+        store(reset_h + at.in_state, load(reset + at.in_gates) * load(h + at.in_state));
+      });
+    }
+    for_each_place([&](Place at) {
+      const Vec scale = has_two_stages ? splat(1) : load(reset + at.in_gates);
+      store(candidate + at.in_gates, multiply_add(scale, from_state(2, at), from_input(2, at)));
+    });
+    activate(1, shape.attributes.clip, candidate);
+    give_h([&](Place at) {
+      const Vec kept = has_two_stages ? load(c + at.in_state) : load(update + at.in_gates);
+      return multiply_add(splat(1) - kept, load(candidate + at.in_gates),
+                          kept * load(h + at.in_state));
+    });
   }
 
-  [[nodiscard]] WEFT_INLINE UnitGroup rnn() const { return squashed(0, sum(0, 1)); }
-
-  [[nodiscard]] WEFT_INLINE UnitGroup updated(const UnitGroup& update, const UnitGroup& n) const {
-    return multiply_add(1 - update, squashed(1, n), update * load_group(h));
+  WEFT_INLINE void rnn() const {
+    open_gate(0, 0, gates[0]);
+    give_h([&](Place at) { return load(gates[0] + at.in_gates); });
   }
 
-  [[nodiscard]] WEFT_INLINE UnitGroup gating(const UnitGroup& x) const {
-    return activate_group<GateFunction::sigmoid>(settings.activations[0], clipped(x));
+  /// Writes a gate, after the activation of this role.
+  WEFT_NOINLINE WEFT_FLATTEN void open_gate(int gate, int role, float* to) const {
+    // The compiler knows that no store changes a copy, and keeps it in registers.
+    const CellChunk chunk = *this;
+    const bool peeps = peepholes != nullptr && role == 0;
+    chunk.for_each_place([&](Place at) {
+      Vec sum = chunk.from_input(gate, at) + chunk.from_state(gate, at);
+      if (peeps) {
+        sum = multiply_add(chunk.parameter(chunk.peepholes, gate, at), load(chunk.c + at.in_state),
+                           sum);
+      }
+      store(to + at.in_gates, sum);
+    });
+    activate(role, shape.attributes.clip, to);
   }
 
-  [[nodiscard]] WEFT_INLINE UnitGroup squashed(int role, const UnitGroup& x) const {
-    return activate_group<GateFunction::tanh>(settings.activations[role], clipped(x));
+  WEFT_INLINE void activate(int role, float clip, float* values) const {
+    activate_gates(gate_activation(shape.attributes, direction, role), clip, values,
+                   rows.size * padded_units);
   }
 
-  [[nodiscard]] WEFT_INLINE UnitGroup clipped(const UnitGroup& x) const {
-    return settings.clip == INFINITY ? x : at_most(at_least(x, -settings.clip), settings.clip);
+  template <class NewH>
+  WEFT_INLINE void give_h(const NewH& new_h) const {
+    for_each_place([&](Place at) {
+      const bool moves_on = is_within(at.row);
+      const Vec value = moves_on ? new_h(at) : load(h + at.in_state);
+      store(next_h + at.in_state, value);
+      scatter(y + y_layout.offset(at.row, at.unit), y_layout.column_stride,
+              moves_on ? value : splat(0), at.count);
+    });
   }
 
-  [[nodiscard]] WEFT_INLINE UnitGroup with_peephole(const UnitGroup& x, int gate,
-                                                    const UnitGroup& state) const {
-    return settings.peepholes == nullptr
-               ? x
-               : multiply_add(parameter(settings.peepholes, gate), state, x);
+  template <class Visit>
+  WEFT_INLINE void for_each_place(const Visit& visit) const {
+    for (Index row = 0; row < rows.size; ++row) {
+      for_each_vector(units, [&](Index unit, int count) WEFT_INLINE_LAMBDA {
+        visit(Place{row, unit, count, row * padded_units + unit, row * state_stride + unit});
+      });
+    }
   }
 
-  [[nodiscard]] WEFT_INLINE UnitGroup sum(int gate, int gates) const {
-    return from_input(gate) + from_state(gate, gates, gate);
+  [[nodiscard]] WEFT_INLINE bool is_within(Index row) const {
+    return is_within_all || time < shape.length_of(rows.begin + row);
   }
 
-  [[nodiscard]] WEFT_INLINE UnitGroup from_input(int gate) const {
-    const Index stride = settings.projected_stride;
-    return gather_group(projected + gate * settings.hidden * stride, stride, count) +
-           parameter(settings.bias, gate);
+  [[nodiscard]] WEFT_INLINE Vec from_input(int gate, Place at) const {
+    const float* from =
+        projected + projected_layout.offset(at.row, gate * projected_layout.columns + at.unit);
+    return gather(from, projected_layout.column_stride, at.count) + parameter(w_bias, gate, at);
   }
 
-  [[nodiscard]] WEFT_INLINE UnitGroup from_state(int gate, int gates, int place_in_stage) const {
-    return load_group(sums + place_in_stage * group_units) + parameter(settings.bias, gates + gate);
+  [[nodiscard]] WEFT_INLINE Vec from_state(int gate, Place at) const {
+    const Index place_in_stage = stage_gates == 1 ? 0 : gate;
+    return load(sums + at.in_gates * stage_gates + place_in_stage * lanes) +
+           parameter(r_bias, gate, at);
   }
 
-  [[nodiscard]] WEFT_INLINE UnitGroup parameter(const float* rows, int row) const {
-    return load_group(rows + row * settings.units + unit);
+  [[nodiscard]] WEFT_INLINE Vec parameter(const float* of_gates, int gate, Place at) const {
+    return load(of_gates + gate * parameter_stride + at.unit);
   }
 };
 

@@ -1,9 +1,9 @@
 // Packs a recurrence's R into the panels that matmul's micro-kernels read.
 //
 // The columns are reordered, so that a few neighbouring panels give every gate of a few hidden
-// units, and those can be finished while their sums are in L1. For an LSTM and groups of 16 units:
+// units, and those can be finished while their sums are in L1. For an LSTM and vectors of 8:
 //
-//     | i 0-15 | o 0-15 | f 0-15 | n 0-15 | i 16-31 | o 16-31 | ...
+//     | i 0-7 | o 0-7 | f 0-7 | n 0-7 | i 8-15 | o 8-15 | ...
 //
 // A GRU that resets h before its product needs all of r before it can begin n. Its step therefore
 // has two stages, each with panels of its own.
@@ -16,11 +16,6 @@
 
 namespace weft::detail::WEFT_TARGET {
 
-/// The hidden units whose gates are computed together. Two vectors hide each other's latency.
-inline constexpr int group_vectors = 2;
-inline constexpr int group_units = group_vectors * lanes;
-static_assert(nr<float> % group_units == 0);
-
 /// One product of a step.
 struct RecurrentStage {
   int first_gate;
@@ -30,14 +25,14 @@ struct RecurrentStage {
 
 struct PackedR {
   Index hidden;
-  Index units;  ///< The hidden units, rounded up to whole groups.
+  Index units;  ///< The hidden units, rounded up to whole vectors.
   int stage_count;
   RecurrentStage stages[2];
   Index direction_floats = 0;
 
   WEFT_INLINE explicit PackedR(const RecurrentShape& shape)
       : hidden{shape.hidden},
-        units{round_up(hidden, group_units)},
+        units{round_up(hidden, lanes)},
         stage_count{shape.attributes.cell == RecurrentCell::gru &&
                             !shape.attributes.linear_before_reset
                         ? 2
@@ -49,10 +44,10 @@ struct PackedR {
     }
   }
 
-  /// Where the top of a gate's column is, for the first unit of a group.
+  /// Where the top of a gate's column is, for the first unit of a vector.
   [[nodiscard]] WEFT_INLINE Index offset(Index direction, const RecurrentStage& stage, Index unit,
                                          int gate = 0) const {
-    const Index column = unit * stage.gates + gate * group_units;
+    const Index column = unit * stage.gates + gate * lanes;
     const Index in_panel = column % nr<float>;
     return direction * direction_floats + stage.offset + (column - in_panel) * hidden + in_panel;
   }
@@ -72,11 +67,11 @@ inline void pack_r(const Problem& problem, void* to) {
     const Index direction = i / shape.gates;
     const auto gate = static_cast<int>(i % shape.gates);
     const RecurrentStage& stage = packed.stages[gate < packed.stages[0].gates ? 0 : 1];
-    for (Index unit = 0; unit < shape.hidden; unit += group_units) {
+    for (Index unit = 0; unit < shape.hidden; unit += lanes) {
       const Index first = direction * r.stride(0) + (gate * shape.hidden + unit) * r.stride(1);
       copy_rows(
           problem.input_data<float>(RecurrentInput::r) + first,
-          {shape.hidden, smaller(group_units, shape.hidden - unit), r.stride(2), r.stride(1)},
+          {shape.hidden, smaller(lanes, shape.hidden - unit), r.stride(2), r.stride(1)},
           static_cast<float*>(to) + packed.offset(direction, stage, unit, gate - stage.first_gate),
           nr<float>);
     }

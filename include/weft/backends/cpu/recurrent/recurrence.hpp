@@ -12,7 +12,9 @@
 
 #include <weft/backends/cpu/entry.hpp>
 #include <weft/backends/cpu/recurrent/cells.hpp>
+#include <weft/backends/cpu/recurrent/packed_r.hpp>
 #include <weft/backends/cpu/workspace.hpp>
+#include <weft/simd/microkernels/gemv_small.hpp>
 #include <weft/simd/microkernels/gemv_streaming.hpp>
 
 namespace weft::detail::WEFT_TARGET {
@@ -20,11 +22,21 @@ namespace weft::detail::WEFT_TARGET {
 /// A block has up to this many sequences, so that its state and its sums stay in L2.
 inline constexpr Index most_block_rows = 16 * mr;
 
+/// A direction's R up to this size is taken to stay in L2. It is no property of the machine,
+/// because the bits depend on it.
+inline constexpr Index cached_r_bytes = 512 << 10;
+
 struct RecurrencePlan {
   Index blocks;  ///< Of sequences, for each direction.
   int block_parts;
   int step_parts;  ///< This or `block_parts` is 1.
 };
+
+/// Up to MR sequences read R only once, so a chunk of theirs need not fit a cache. A single one
+/// needs several panels at once to keep the multipliers busy.
+WEFT_INLINE Index chunk_units_for(Index rows) {
+  return rows <= mr ? gemv_streams * nr<float> : nr<float>;
+}
 
 /// A state has a row for each direction and sequence.
 struct RecurrenceScratch {
@@ -32,31 +44,35 @@ struct RecurrenceScratch {
   static constexpr Index parameter_rows = bias_rows + 3;  ///< The peepholes follow.
 
   Index state_stride;
-  Index sums_per_part;
+  Index chunk_floats;  ///< For one gate.
+  Index part_floats;   ///< The sums of a chunk, and then its arrays of gates.
   float* parameters;
   float* h[2];  ///< A step reads one and writes the other.
   float* c;
   float* reset_h;
+  float* parts;
   Index zeroed_bytes;  ///< All those.
-  float* sums;
-  float* packed_r;  ///< Unless it was packed beforehand.
+  float* packed_r;     ///< Unless it was packed beforehand.
   Index bytes;
 
   WEFT_INLINE RecurrenceScratch(const RecurrentShape& shape, const PackedR& packed,
                                 const KernelPlan& plan, std::byte* workspace)
-      // The extra group keeps rows from lying a power of two apart, in the same sets of L1.
-      : state_stride{packed.units + group_units},
-        sums_per_part{larger(smaller(shape.batch, most_block_rows), gemv_streams) * shape.gates *
-                      nr<float>} {
+      // The extra vector keeps rows from lying a power of two apart, in the same sets of L1.
+      : state_stride{packed.units + lanes} {
+    const Index few_rows = smaller(shape.batch, mr);
+    const Index rows = smaller(shape.batch, most_block_rows);
+    chunk_floats = round_up(larger(few_rows * chunk_units_for(few_rows), rows * nr<float>),
+                            gate_vectors * lanes);
+    part_floats = (shape.gates + CellChunk::gate_arrays) * chunk_floats;
     Carver carver{workspace};
     const Index state = shape.directions * shape.batch * state_stride;
     parameters = carver.take(shape.directions * parameter_rows * packed.units);
     h[0] = carver.take(state);
     h[1] = carver.take(state);
     c = carver.take(state);
-    reset_h = carver.take(packed.stage_count == 2 ? state : 0);
+    reset_h = carver.take(state);
+    parts = carver.take(plan.threads * part_floats);
     zeroed_bytes = carver.bytes();
-    sums = carver.take(plan.threads * sums_per_part);
     packed_r = carver.take(plan.packed ? 0 : shape.directions * packed.direction_floats);
     bytes = carver.bytes();
   }
@@ -73,21 +89,11 @@ class RecurrentBlock {
         scratch_{scratch},
         direction_{direction},
         rows_{rows},
-        // A single row needs several panels at once to keep the multipliers busy.
-        chunk_units_{rows.size == 1 ? gemv_streams * nr<float> : nr<float>} {
-    const RecurrentAttributes& attributes = shape_.attributes;
-    const float* bias = scratch.parameters + direction * scratch.parameter_rows * packed_.units;
-    const bool has_peepholes = call.input(RecurrentInput::peepholes).present();
-    settings_ = {.activations = {gate_activation(attributes, direction, 0),
-                                 gate_activation(attributes, direction, 1),
-                                 gate_activation(attributes, direction, 2)},
-                 .clip = attributes.clip,
-                 .input_forget = attributes.input_forget,
-                 .hidden = shape_.hidden,
-                 .units = packed_.units,
-                 .bias = bias,
-                 .peepholes = has_peepholes ? bias + scratch.bias_rows * packed_.units : nullptr,
-                 .projected_stride = call.input(RecurrentInput::projected).stride(2)};
+        chunk_units_{chunk_units_for(rows.size)},
+        shortest_{shape_.steps} {
+    for (Index row = rows.begin; row < rows.end(); ++row) {
+      shortest_ = smaller(shortest_, shape_.length_of(row));
+    }
   }
 
   void run(int block_part) const {
@@ -99,12 +105,11 @@ class RecurrentBlock {
     for (Index step = 0; step < shape_.steps; ++step) {
       for (int stage = 0; stage < packed_.stage_count; ++stage) {
         parallel_for(call_.executor, parts, chunks, [&](Index begin, Index end, int step_part) {
-          float* sums = scratch_.sums + (block_part + step_part) * scratch_.sums_per_part;
+          float* own = scratch_.parts + (block_part + step_part) * scratch_.part_floats;
           for (Index i = begin; i < end; ++i) {
             const Index unit = (step % 2 == 0 ? i : begin + end - 1 - i) * chunk_units_;
             const Range units{unit, smaller(chunk_units_, packed_.units - unit)};
-            multiply(step, stage, units, sums);
-            finish(step, stage, units, sums);
+            advance(step, stage, units, own);
           }
         });
       }
@@ -119,27 +124,62 @@ class RecurrentBlock {
   }
 
   void read_state(std::size_t input, float* state) const {
-    const TensorDesc& desc = call_.input(input);
-    for (Index row = rows_.begin; desc.present() && row < rows_.end(); ++row) {
-      copy_units(call_.input_data<float>(input) + shape_.row_of(desc, direction_, row),
-                 desc.stride(2), state + state_row(row), 1, shape_.hidden);
+    if (const TensorDesc& desc = call_.input(input); desc.present()) {
+      copy_rows(call_.input_data<float>(input) + shape_.row_of(desc, direction_, rows_.begin),
+                {rows_.size, shape_.hidden, shape_.row_of(desc, 0, 1), desc.stride(2)},
+                state + state_row(rows_.begin), scratch_.state_stride);
     }
   }
 
   void write_state(const float* state, std::size_t output) const {
     const TensorDesc& desc = call_.output(output);
     for (Index row = rows_.begin; desc.present() && row < rows_.end(); ++row) {
-      copy_units(state + state_row(row), 1,
-                 call_.output_data<float>(output) + shape_.row_of(desc, direction_, row),
-                 desc.stride(2), shape_.hidden);
+      float* to = call_.output_data<float>(output) + shape_.row_of(desc, direction_, row);
+      for (Index unit = 0; unit < shape_.hidden; ++unit) {
+        to[unit * desc.stride(2)] = state[state_row(row) + unit];
+      }
     }
   }
 
-  [[nodiscard]] WEFT_INLINE const float* projected_at(Index time, Index row, Index unit) const {
+  [[nodiscard]] WEFT_INLINE CellChunk chunk_at(Index step, int stage, Range units,
+                                               float* own) const {
     const TensorDesc& projected = call_.input(RecurrentInput::projected);
-    const Index column = direction_ * shape_.gates * shape_.hidden + unit;
-    return call_.input_data<float>(RecurrentInput::projected) +
-           shape_.row_of(projected, time, row) + column * settings_.projected_stride;
+    const Index time = shape_.time_of(direction_, step);
+    const Index hidden = shape_.hidden;
+    const Index column = direction_ * shape_.gates * hidden + units.begin;
+    const Index y_stride = call_.output(0).stride(3);
+    const Index state = state_row(rows_.begin) + units.begin;
+    const float* bias = scratch_.parameters + units.begin +
+                        direction_ * RecurrenceScratch::parameter_rows * packed_.units;
+    const bool has_peepholes = call_.input(RecurrentInput::peepholes).present();
+    float* gates = own + shape_.gates * scratch_.chunk_floats;
+    return {
+        .shape = shape_,
+        .direction = direction_,
+        .time = time,
+        .is_within_all = time < shortest_,
+        .rows = rows_,
+        .units = smaller(units.size, hidden - units.begin),
+        .padded_units = units.size,
+        .projected = call_.input_data<float>(RecurrentInput::projected) +
+                     shape_.row_of(projected, time, rows_.begin) + column * projected.stride(2),
+        .projected_layout = {rows_.size, hidden, shape_.row_of(projected, 0, 1),
+                             projected.stride(2)},
+        .y = call_.output_data<float>(0) + shape_.row_of_y(time, direction_, rows_.begin) +
+             units.begin * y_stride,
+        .y_layout = {rows_.size, hidden, shape_.row_of_y(0, 0, 1), y_stride},
+        .sums = own,
+        .stage_gates = packed_.stages[stage].gates,
+        .w_bias = bias,
+        .r_bias = bias + shape_.gates * packed_.units,
+        .peepholes = has_peepholes ? bias + RecurrenceScratch::bias_rows * packed_.units : nullptr,
+        .parameter_stride = packed_.units,
+        .h = scratch_.h[step % 2] + state,
+        .next_h = scratch_.h[1 - step % 2] + state,
+        .c = scratch_.c + state,
+        .reset_h = scratch_.reset_h + state,
+        .state_stride = scratch_.state_stride,
+        .gates = {gates, gates + scratch_.chunk_floats, gates + 2 * scratch_.chunk_floats}};
   }
 
   WEFT_NOINLINE void multiply(Index step, int stage_number, Range units, float* sums) const {
@@ -151,59 +191,49 @@ class RecurrentBlock {
         call_.packed != nullptr ? static_cast<const float*>(call_.packed) : scratch_.packed_r;
     const auto* panels =
         reinterpret_cast<const std::byte*>(r + packed_.offset(direction_, stage, units.begin));
-    const Block block{
-        .rows = rows_.size,
-        .columns = columns,
-        .depth = shape_.hidden,
-        .a_row_stride = scratch_.state_stride,
-        .b_depth_stride = nr<float>,
-        .b_panel_bytes = panel_bytes,
-        .ahead_bytes = chunk_bytes,
-        .is_far = packed_.direction_floats * Index{sizeof(float)} > call_.plan.cache_bytes,
-        .epilogue = {.row_stride = columns, .column_stride = 1, .contiguous = true}};
+    const Block block{.rows = rows_.size,
+                      .columns = columns,
+                      .depth = shape_.hidden,
+                      .a_row_stride = scratch_.state_stride,
+                      .b_depth_stride = nr<float>,
+                      .b_panel_bytes = panel_bytes,
+                      .ahead_bytes = chunk_bytes,
+                      .is_far = packed_.direction_floats * Index{sizeof(float)} > cached_r_bytes,
+                      .epilogue = {.row_stride = columns, .column_stride = 1, .contiguous = true}};
     const float* state = stage_number == 0 ? scratch_.h[step % 2] : scratch_.reset_h;
     const Addresses at{.a = state + state_row(rows_.begin),
                        .b = panels,
                        .c = sums,
                        .ahead = advanced(panels, step % 2 == 0 ? chunk_bytes : -chunk_bytes)};
-    if (rows_.size == 1) {
+    // The first sums in another order, so it must not depend on how threads cut a batch.
+    if (shape_.batch == 1 && !block.is_far) {
+      small_gemv(block, at);
+    } else if (rows_.size == 1) {
       streaming_gemv<Reals<float>>(block, at);
     } else {
       multiply_rows<Reals<float>>(block, at);
     }
   }
 
-  WEFT_NOINLINE WEFT_FLATTEN void finish(Index step, int stage, Range units,
-                                         const float* sums) const {
-    const RecurrentCell cell = shape_.attributes.cell;
-    const Index time = shape_.time_of(direction_, step);
-    const Index y_stride = call_.output(0).stride(3);
-    const int gates = packed_.stages[stage].gates;
-    for (Index row = rows_.begin; row < rows_.end(); ++row) {
-      const bool is_within = time < shape_.length_of(row);
-      float* y = call_.output_data<float>(0) + shape_.row_of_y(time, direction_, row);
-      for (Index unit = units.begin; unit < units.end();
-           unit += group_units, sums += gates * group_units) {
-        const Index place = state_row(row) + unit;
-        const CellGroup group{
-            .settings = settings_,
-            .unit = unit,
-            .count = smaller(group_units, shape_.hidden - unit),
-            .projected = projected_at(time, row, unit),
-            .sums = sums,
-            .h = scratch_.h[step % 2] + place,
-            .c = scratch_.c + place,
-            .reset_h = packed_.stage_count == 2 ? scratch_.reset_h + place : nullptr};
-        const UnitGroup h = !is_within                    ? load_group(group.h)
-                            : cell == RecurrentCell::lstm ? group.lstm()
-                            : cell == RecurrentCell::rnn  ? group.rnn()
-                            : stage == 0                  ? group.gru(packed_.stage_count == 2)
-                                                          : group.gru_second_stage();
-        if (stage == packed_.stage_count - 1) {
-          store_group(scratch_.h[1 - step % 2] + place, h);
-          scatter_group(y + unit * y_stride, y_stride, is_within ? h : 0, group.count);
+  WEFT_NOINLINE WEFT_FLATTEN void advance(Index step, int stage, Range units, float* own) const {
+    const CellChunk chunk = chunk_at(step, stage, units, own);
+    // The projections and y may be far from the cache. They arrive during the product.
+    for (Index row = 0; row < rows_.size; ++row) {
+      for (Index unit = 0; unit < units.size; unit += 64 / sizeof(float)) {
+        for (Index gate = 0; gate < shape_.gates; ++gate) {
+          prefetch<2>(chunk.projected,
+                      chunk.projected_layout.offset(row, gate * shape_.hidden + unit));
         }
+        prefetch<2>(chunk.y, chunk.y_layout.offset(row, unit));
       }
+    }
+    multiply(step, stage, units, own);
+    if (shape_.attributes.cell == RecurrentCell::lstm) {
+      chunk.lstm();
+    } else if (shape_.attributes.cell == RecurrentCell::gru) {
+      chunk.gru(stage);
+    } else {
+      chunk.rnn();
     }
   }
 
@@ -214,10 +244,10 @@ class RecurrentBlock {
   Index direction_;
   Range rows_;
   Index chunk_units_;
-  CellSettings settings_;
+  Index shortest_;  // Of its sequences.
 };
 
-/// Copies the bias or the peepholes, if given, to rows of whole groups.
+/// Copies the bias or the peepholes, if given, to rows of whole vectors.
 WEFT_INLINE void stage_parameters(const Call& call, std::size_t input, const PackedR& packed,
                                   float* to) {
   const TensorDesc& desc = call.input(input);
@@ -280,8 +310,9 @@ inline void plan_recurrence(const Problem& problem, KernelPlan& plan) {
   const Index blocks =
       blocks_for(smaller(divide_up(plan.threads, shape.directions), blocks_of_whole_tiles));
   const int block_parts = parts_for(plan.threads, shape.directions * blocks, cycles);
-  const int step_parts = parts_for(plan.threads, divide_up(packed.units, nr<float>),
-                                   step_cycles(smaller(shape.batch, most_block_rows)));
+  const int step_parts =
+      parts_for(plan.threads, divide_up(packed.units, chunk_units_for(shape.batch)),
+                step_cycles(smaller(shape.batch, most_block_rows)));
   if (step_parts > block_parts) {
     plan.emplace<RecurrencePlan>(blocks_for(1), 1, step_parts);
   } else {
@@ -290,7 +321,7 @@ inline void plan_recurrence(const Problem& problem, KernelPlan& plan) {
   plan.workspace_bytes = RecurrenceScratch{shape, packed, plan, nullptr}.bytes;
 }
 
-/// Padding each row to whole groups could make the workspace's size overflow.
+/// Padding each row to whole vectors could make the workspace's size overflow.
 inline const char* declines_recurrence(const Problem& problem) {
   constexpr Index largest_side = Index{1} << 26;
   const RecurrentShape shape{problem};

@@ -200,7 +200,7 @@ class Transform {
 };
 
 template <class Fft>
-RunStatus run_dft(const Call& call) noexcept {
+WEFT_FLATTEN RunStatus run_dft(const Call& call) noexcept {
   if (call.output(0).count() == 0) {
     return {};
   }
@@ -216,7 +216,7 @@ RunStatus run_dft(const Call& call) noexcept {
 }
 
 template <class Fft>
-WEFT_COLD void plan_dft(const Problem& problem, KernelPlan& plan) {
+WEFT_FLATTEN void plan_dft(const Problem& problem, KernelPlan& plan) {
   if (problem.output(0).count() == 0) {
     return;
   }
@@ -227,7 +227,7 @@ WEFT_COLD void plan_dft(const Problem& problem, KernelPlan& plan) {
   plan.workspace_bytes = Transform<Fft>{problem, Carver{nullptr}, parts}.bytes();
 }
 
-WEFT_COLD inline const char* unless_lanes_pay(const Problem& problem) {
+WEFT_FLATTEN inline const char* unless_lanes_pay(const Problem& problem) {
   // The shortest signal that fills the lanes by itself, and the longest whose tile stays in L2.
   constexpr Index short_length = lanes * lanes;
   constexpr Index long_length = 32768 / lanes;
