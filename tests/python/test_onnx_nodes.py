@@ -13,6 +13,7 @@ from onnx_table import OPERATORS
 
 # The names of those that must fail, with the error that they must raise, and why.
 REASONS = {
+    r"test_bernoulli.*": (AssertionError, "it expects the draws of NumPy's generator"),
     r"test_training_dropout.*|test_batchnorm_.*_training_mode": (
         AssertionError,
         "weft does not train",
@@ -79,6 +80,7 @@ def test_every_operator_has_node_tests_and_97_in_100_pass():
     # ONNX ships none for these. test_onnx.py, test_trees.py and test_control.py have them.
     others = {"BiasGelu", "CDist", "TreeEnsembleClassifier", "TreeEnsembleRegressor", "ZipMap"}
     others |= {"ConcatFromSequence", "SequenceErase"}
+    others |= {"Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform"}
     assert tested == OPERATORS - others
     assert set(FAILURES.values()) == set(REASONS.values())
     assert len(FAILURES) <= 0.03 * len(CASES)
@@ -94,6 +96,12 @@ def test_node(request, run_onnx, name):
     if name in FAILURES:
         error, reason = FAILURES[name]
         request.applymarker(pytest.mark.xfail(reason=reason, raises=error, strict=True))
+    if (
+        name.startswith("test_dft_inverse")
+        and request.node.callspec.params["run_onnx"] == "reference"
+    ):
+        reason = "it expects an FP32 FFT's rounding error of 2e-7, where the exact result is 0"
+        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
     case = CASES[name]
     model = with_floats_for_bf16(case.model)
     for inputs, outputs in case.data_sets:

@@ -127,7 +127,7 @@ WEFT_UNIQUE inline constexpr Contract dft_contract{
              .most_inputs = 3},
     .shape_operands = {{"dft_length", 1, set_one_integer<DftAttributes, &DftAttributes::length>},
                        {"axis", 2, set_dft_axis}},
-    .cost = [](const Problem& problem) { return static_cast<double>(DftShape{problem}.x.count); },
+    .cost = [](const Problem& problem) { return static_cast<double>(DftShape{problem}.length); },
     .types = {.inputs = {real_types}, .alike = 0b11, .widens_halves = true},
 };
 

@@ -20,7 +20,7 @@
 namespace weft::detail::WEFT_TARGET {
 
 /// A block has up to this many sequences, so that its state and its sums stay in L2.
-inline constexpr Index most_block_rows = 16 * mr;
+inline constexpr Index most_block_sequences = 16 * mr;
 
 /// A direction's R up to this size is taken to stay in L2. It is no property of the machine,
 /// because the bits depend on it.
@@ -60,7 +60,7 @@ struct RecurrenceScratch {
       // The extra vector keeps rows from lying a power of two apart, in the same sets of L1.
       : state_stride{packed.units + lanes} {
     const Index few_rows = smaller(shape.batch, mr);
-    const Index rows = smaller(shape.batch, most_block_rows);
+    const Index rows = smaller(shape.batch, most_block_sequences);
     chunk_floats = round_up(larger(few_rows * chunk_units_for(few_rows), rows * nr<float>),
                             gate_vectors * lanes);
     part_floats = (shape.gates + CellChunk::gate_arrays) * chunk_floats;
@@ -304,7 +304,7 @@ inline void plan_recurrence(const Problem& problem, KernelPlan& plan) {
       static_cast<double>(shape.directions * shape.steps) * step_cycles(shape.batch);
   // Counted by their rows, so that none is empty.
   const auto blocks_for = [&](Index wanted) {
-    return divide_up(shape.batch, smaller(divide_up(shape.batch, wanted), most_block_rows));
+    return divide_up(shape.batch, smaller(divide_up(shape.batch, wanted), most_block_sequences));
   };
   const Index blocks_of_whole_tiles = larger(shape.batch / mr, 1);
   const Index blocks =
@@ -312,7 +312,7 @@ inline void plan_recurrence(const Problem& problem, KernelPlan& plan) {
   const int block_parts = parts_for(plan.threads, shape.directions * blocks, cycles);
   const int step_parts =
       parts_for(plan.threads, divide_up(packed.units, chunk_units_for(shape.batch)),
-                step_cycles(smaller(shape.batch, most_block_rows)));
+                step_cycles(smaller(shape.batch, most_block_sequences)));
   if (step_parts > block_parts) {
     plan.emplace<RecurrencePlan>(blocks_for(1), 1, step_parts);
   } else {

@@ -41,7 +41,7 @@ WEFT_NOINLINE inline void store_rows(const float* from, int width, int step,
 }
 
 /// Whether a signal's real and imaginary parts alternate evenly, as they do in a buffer.
-WEFT_INLINE bool is_interleaved(const SignalLayout& layout) {
+WEFT_INLINE bool parts_alternate(const SignalLayout& layout) {
   return layout.is_complex && layout.stride == 2 * layout.imaginary;
 }
 
@@ -117,7 +117,7 @@ class Transform {
     if (signals < width || layout.count < shape_.length || !(is_halved_ || layout.is_complex)) {
       __builtin_memset(rows, 0, (is_halved_ ? 1 : 2) * shape_.length * sizeof(V));
     }
-    if (is_interleaved(layout)) {
+    if (parts_alternate(layout)) {
       return load_rows(x, {2 * layout.count, signals, layout.imaginary, apart}, rows, width, 1);
     }
     const Matrix parts{layout.count, signals, layout.stride, apart};
@@ -131,7 +131,7 @@ class Transform {
     const SignalLayout& layout = shape_.y;
     const Index apart = across_.strides[1];
     const auto* rows = reinterpret_cast<const float*>(data);
-    if (is_interleaved(layout)) {
+    if (parts_alternate(layout)) {
       return store_rows(rows, width, 1, {2 * layout.count, signals, layout.imaginary, apart}, y);
     }
     const Matrix parts{layout.count, signals, layout.stride, apart};
