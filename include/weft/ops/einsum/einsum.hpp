@@ -142,10 +142,6 @@ WEFT_COLD inline Labelled multiplied_as_matrices(Composer& graph, Labelled a, La
   const bool is_b_batched = !labels_among(batch, b.term).empty();
   const std::string rows = is_b_batched ? as_one_axis(row) : row;
 
-  // matmul would transpose b anew for each item that it is broadcast to. Like a weight, it gets one
-  // copy.
-  b.is_weight = b.is_weight || (is_b_batched && only_a.size() > 1);
-
   const Value left =
       relabelled(graph, a, broadcast_labels(batch, a.term) + rows + as_one_axis(inner),
                  inner.size() > 1 ? sizes_of_labels(graph, b, inner) : Value{});
