@@ -11,6 +11,8 @@
 #include <weft/cdist.hpp>
 #include <weft/conv.hpp>
 #include <weft/copy.hpp>
+#include <weft/dft.hpp>
+#include <weft/einsum.hpp>
 #include <weft/elementwise.hpp>
 #include <weft/evaluate.hpp>
 #include <weft/families.hpp>
@@ -28,6 +30,7 @@
 #include <weft/pool.hpp>
 #include <weft/quantize.hpp>
 #include <weft/rearrange.hpp>
+#include <weft/recurrent.hpp>
 #include <weft/reduce.hpp>
 #include <weft/registry/eager.hpp>
 #include <weft/reorder.hpp>
