@@ -108,6 +108,17 @@ TEST_CASE("Matmul names the rule and the shapes, and writes nothing", "[ops]") {
   CHECK(same_bits(c, filled({4, 8}, 7)));
 }
 
+TEST_CASE("A product of wide integers is exact, and wraps", "[ops]") {
+  constexpr std::int64_t large = (std::int64_t{1} << 60) + 1;
+  const Tensor<std::int64_t> a({2, 2}, {large, 1, -3, 2});
+  const Tensor<std::int64_t> b({2}, {17, 5});
+  Tensor<std::int64_t> c({2});
+  weft::matmul(a, b, c, {.bias = b});
+  CHECK(c.data()[0] == large + 16 + 5 + 17);
+  CHECK(c.data()[1] == -51 + 10 + 5);
+  CHECK_REFUSED("cannot be scaled or activated", weft::matmul(a, b, c, {.alpha = 2}));
+}
+
 TEST_CASE("Matmul refuses types and options that do not go together", "[ops]") {
   const Floats a({2, 2});
   const Tensor<std::int8_t> bytes({2, 2});

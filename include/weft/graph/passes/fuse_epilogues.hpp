@@ -183,6 +183,9 @@ WEFT_COLD inline void absorb_bias_gelu(Rewriter& rewriter, Node& node) {
 }
 
 WEFT_COLD inline void fuse_epilogues(Rewriter& rewriter, Node& node) {
+  if (!is_floating(rewriter.desc({node.outputs[0]}).dtype())) {
+    return;
+  }
   if (node.is(biased_contract<Function::gelu>)) {
     return absorb_bias_gelu(rewriter, node);
   }

@@ -3,6 +3,8 @@
 //
 // a, the bias, the residual and c have one floating-point type. b has it too or, with an f32 a, may
 // be f16, bf16 or i8. An i8 b stands for its values times b_scale: one, or one for each column.
+//
+// They may also all be integers of 32 or 64 bits, which wrap. Then nothing is scaled or activated.
 #pragma once
 
 #include <weft/ops/gemm/matmul_shape.hpp>
@@ -13,8 +15,14 @@ WEFT_COLD inline void check_matmul_types(const Problem& problem) {
   const DType a = problem.input(0).dtype();
   const DType b = problem.input(1).dtype();
   const TensorDesc& scale = problem.input(4);
-  if (!is_floating(a)) {
-    refuse_product("matmul", problem, "a must be floating-point; matmul_integer takes u8 and i8");
+  if (!is_floating(a) && size_of(a) < 4) {
+    refuse_product("matmul", problem,
+                   "a must be floating-point or a wide integer; matmul_integer takes u8 and i8");
+  }
+  if (const auto& how = problem.attributes<MatmulAttributes>();
+      !is_floating(a) &&
+      (how.alpha != 1 || how.beta != 0 || how.bias_scale != 1 || !how.activation.is_identity())) {
+    refuse_product("matmul", problem, "a product of integers cannot be scaled or activated");
   }
   if (a != b && (a != DType::f32 || (b != DType::f16 && b != DType::bf16 && b != DType::i8))) {
     refuse_product("matmul", problem,
@@ -64,7 +72,8 @@ WEFT_UNIQUE inline constexpr Contract matmul_contract{
     .infer = infer_matmul,
     .node = {.op = "MatMul", .most_inputs = 2},
     .cost = matmul_cost,
-    .types = {.inputs = {real_types}, .alike = 0b1101},
+    .types = {.inputs = {real_types | index_types | only(DType::u32) | only(DType::u64)},
+              .alike = 0b1101},
 };
 
 }  // namespace weft::detail

@@ -83,6 +83,9 @@ inline ProductSize add_matmul_operands(ProgramBuilder& program) {
 
 inline const char* declines_tiles(const Problem& problem, const DeviceProfile& device,
                                   const Tiles& tiles) {
+  if (!is_floating(problem.input(0).dtype())) {
+    return for_other_types;
+  }
   if (local_bytes(tiles, has_f64(problem)) > device.local_memory_bytes) {
     return "its tiles are too large for local memory";
   }
