@@ -51,7 +51,7 @@ WEFT_COLD inline std::optional<Affine> affine_of_factors(const NodeInput& factor
     return {};
   }
   const float numbers[] = {0, 1};
-  const InputView zeros{&numbers[0], {DType::f32, {channels}, Strides{0}}};
+  const InputView zeros{&numbers[0], TensorDesc{DType::f32, {channels}, Strides{0}}};
   const InputView ones{&numbers[1], zeros.desc()};
   const InputView scale{factors.constant->source().data(),
                         reshaped(desc, {channels}, Layout::plain)};
