@@ -81,7 +81,7 @@ struct Equation {
     }
   }
 
-  Index& uses_of(char label) { return uses[static_cast<std::size_t>(label)]; }
+  Index& uses_of(char label) { return uses[static_cast<unsigned char>(label)]; }
 
  private:
   WEFT_COLD static std::string read_term(std::string_view text) {

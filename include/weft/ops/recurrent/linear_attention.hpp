@@ -58,10 +58,8 @@ WEFT_COLD inline void check_linear_heads(const LinearAttentionAttributes& attrib
   const auto [queries, keys, values, scale] = attributes;
   if (queries <= 0 || keys <= 0 || values < 0 || queries % keys != 0 || values % keys != 0 ||
       (values > 0 && queries != keys)) {
-    fail(
-        {"linear_attention: either the query heads or the value heads may be a multiple of the "
-         "key heads, but there are ",
-         queries, ", ", values, " and ", keys});
+    fail({"linear_attention: either the query heads or the value heads may be a multiple of the ",
+          keys, " key heads, but there are ", queries, " and ", values});
   }
 }
 

@@ -64,7 +64,9 @@ inline RunStatus run_mel_weight_matrix(const Call& call) noexcept {
   // The scale's factor cancels, so these are mels in units of its own.
   const double lowest = std::log1p(Input{call, 1}[0] / knee_hertz);
   const double highest = std::log1p(Input{call, 2}[0] / knee_hertz);
-  if (!(sample_rate > 0 && lowest >= 0 && highest >= lowest && std::isfinite(highest))) {
+  const bool is_valid =
+      sample_rate > 0 && lowest >= 0 && highest >= lowest && std::isfinite(highest);
+  if (!is_valid) {
     return {"the sample rate must be positive, and the edges must rise from 0 or more"};
   }
   const auto corner = [&](Index i) {

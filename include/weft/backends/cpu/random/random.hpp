@@ -67,11 +67,11 @@ inline RunStatus run_random(const Call& call) noexcept {
   const int parts = parts_for(call.plan.threads, y.count(),
                               cycles_per_vector * static_cast<double>(y.count()) / lanes);
   parallel_for(call.executor, parts, y.count(), [&](Index begin, Index end, int /*part*/) {
-    Index counter = begin;
+    Index first = begin;
     loop.for_each_run(begin, end, [&](Offsets<1> at, Index length) {
-      write_draws(attributes, attributes.seed.value_or(0), counter, length,
+      write_draws(attributes, attributes.seed.value_or(0), first, length,
                   call.output_data<float>(0) + at[0], loop.inner().strides[0]);
-      counter += length;
+      first += length;
     });
   });
   return {};

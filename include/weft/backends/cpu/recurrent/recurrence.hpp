@@ -182,7 +182,7 @@ class RecurrentBlock {
         .gates = {gates, gates + scratch_.chunk_floats, gates + 2 * scratch_.chunk_floats}};
   }
 
-  WEFT_NOINLINE void multiply(Index step, int stage_number, Range units, float* sums) const {
+  WEFT_NOINLINE void multiply(Index step, int stage_number, Range units, void* sums) const {
     const RecurrentStage& stage = packed_.stages[stage_number];
     const Index columns = stage.gates * units.size;
     const Index panel_bytes = shape_.hidden * nr<float> * Index{sizeof(float)};

@@ -8,6 +8,8 @@
 // another, so a quiet one never takes on the rounding errors or the NaN of a loud one.
 #pragma once
 
+#include <type_traits>
+
 #include <weft/backends/cpu/entry.hpp>
 #include <weft/backends/cpu/signal/bluestein.hpp>
 #include <weft/backends/cpu/signal/four_step.hpp>
@@ -50,7 +52,7 @@ template <class Fft>
 class Transform {
  public:
   using V = typename Fft::Number;
-  static constexpr int width = sizeof(V) / sizeof(float);
+  static constexpr int width = std::is_same_v<V, Vec> ? lanes : 1;
 
   WEFT_INLINE Transform(const Problem& problem, Carver&& carver, int threads)
       : shape_{problem},
