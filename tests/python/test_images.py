@@ -42,7 +42,9 @@ def check(run_onnx, g, *, opset=21, peer=by_runtime, atol=2e-5):
     graph = helper.make_graph(g.nodes, "nodes", inputs, ports, g.constants)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
     nodes = {node.output[0]: node for node in g.nodes}
-    for name, got, want in zip(outputs, run_onnx(model, g.inputs), peer(model, g.inputs), strict=True):
+    for name, got, want in zip(
+        outputs, run_onnx(model, g.inputs), peer(model, g.inputs), strict=True
+    ):
         which = helper.printable_node(nodes[name])
         np.testing.assert_allclose(got, want, rtol=0, atol=atol, strict=True, err_msg=which)
 
@@ -145,11 +147,15 @@ def test_resize_in_older_opsets(run_onnx, opset):
 
 def test_grid_sample_and_affine_grid(run_onnx):
     g = Graph()
-    choices = itertools.product(("nearest", "linear", "cubic"), ("zeros", "border", "reflection"), (0, 1))
+    choices = itertools.product(
+        ("nearest", "linear", "cubic"), ("zeros", "border", "reflection"), (0, 1)
+    )
     for mode, padding, align in choices:
         for sides in (2,) if mode == "cubic" else (2, 3):
             size = np.array([2, 3, *g.rng.integers(2, 7, sides)])
-            grid = g.op("AffineGrid", g.input(g.normal(2, sides, sides + 1)), size, align_corners=align)
+            grid = g.op(
+                "AffineGrid", g.input(g.normal(2, sides, sides + 1)), size, align_corners=align
+            )
             x = image(g, 2, 3, sides=sides, most=8)
             g.op("GridSample", x, grid, mode=mode, padding_mode=padding, align_corners=align)
     check(run_onnx, g)

@@ -36,8 +36,8 @@ WEFT_COLD inline std::vector<Value> compose_local_response_norm(Composer& graph,
   check_list("local_response_norm", "size", {size}, 1, 1);
   const Value given = node.inputs[0];
   // The squares would overflow f16.
-  const bool is_half = is_floating(graph.type_of(given)) && size_of(graph.type_of(given)) == 2;
-  const Value x = is_half ? graph.add("cast", {given}, CastAttributes{DType::f32}) : given;
+  const bool widens = graph.type_of(given) == DType::f16 || graph.type_of(given) == DType::bf16;
+  const Value x = widens ? graph.add("cast", {given}, CastAttributes{DType::f32}) : given;
 
   const auto size_along = [&](Value tensor, Index axis) {
     return graph.add("shape", {tensor}, ShapeAttributes{axis, axis + 1});
@@ -56,7 +56,7 @@ WEFT_COLD inline std::vector<Value> compose_local_response_norm(Composer& graph,
   const Value base =
       graph.add("add", {graph.add("mul", {mean, graph.like(x, alpha)}), graph.like(x, bias)});
   const Value y = graph.add("div", {x, graph.add("pow", {base, graph.like(x, beta)})});
-  return {is_half ? graph.add("cast_like", {y, given}) : y};
+  return {widens ? graph.add("cast_like", {y, given}) : y};
 }
 
 WEFT_UNIQUE inline constexpr Contract local_response_norm_contract{

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include <weft/core/config.hpp>
 #include <weft/core/half.hpp>
 
 namespace weft::detail {
@@ -20,7 +21,7 @@ struct PackedBlock {
   [[nodiscard]] int byte(int at) const { return bytes[at * stride]; }
   [[nodiscard]] int signed_byte(int at) const { return (byte(at) ^ 128) - 128; }
 
-  /// weft runs only on little-endian processors.
+  /// It is little-endian, as weft's hosts are.
   template <class Real>
   [[nodiscard]] double real(int at) const {
     std::uint8_t gathered[sizeof(Real)];

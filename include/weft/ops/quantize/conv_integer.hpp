@@ -2,7 +2,8 @@
 // shapes as in ops/conv/conv.hpp. x and w are each u8 or i8, and y and the bias are i32. Padding
 // stands for zero. Nothing saturates: the result is exact, modulo 2^32.
 //
-// A zero point has its operand's type. It is one value, or for w one for each output channel.
+// A zero point has its operand's type. It is one value, or for w one for each output channel. Of
+// the attributes, only the window and the groups count.
 #pragma once
 
 #include <cstdint>

@@ -131,7 +131,7 @@ class ResizeAxis {
       return 1;
     }
     const double radius = taps_of(attributes_->mode) * 0.5 / squeeze();
-    return 2 * static_cast<Index>(__builtin_ceil(radius));
+    return 2 * whole_size(__builtin_ceil(radius));
   }
 
   /// Whether the result there is the extrapolation value.
@@ -205,7 +205,7 @@ class ResizeAxis {
     outputs = attributes.sizes[entry];
     numerator_ = static_cast<double>(outputs);
     denominator_ = static_cast<double>(inputs);
-    if (attributes.aspect_ratio != AspectRatio::stretch && inputs > 0) {
+    if (attributes.aspect_ratio != AspectRatio::stretch) {
       for (int i = 0; i < attributes.sizes.rank(); ++i) {
         const auto wanted = static_cast<double>(attributes.sizes[i]);
         const auto given = static_cast<double>(x.size(axis_at(attributes, x, i)));
@@ -215,7 +215,9 @@ class ResizeAxis {
           denominator_ = given;
         }
       }
-      outputs = whole_size(static_cast<double>(inputs) * numerator_ / denominator_ + 0.5);
+      const double scaled =
+          inputs > 0 ? static_cast<double>(inputs) * numerator_ / denominator_ : 0;
+      outputs = whole_size(scaled + 0.5);
     }
   }
 

@@ -38,7 +38,9 @@ WEFT_INLINE NativeFloats clamped(NativeFloats value, Index low, Index high) {
 /// centre + coordinate * radius, rounded once.
 WEFT_INLINE NativeFloats exact_positions(const float* coordinates, const GridAxis& axis) {
   if constexpr (has_fma) {
-    return same_bits<NativeFloats>(multiply_add(load(coordinates), splat(static_cast<float>(axis.radius)), splat(static_cast<float>(axis.centre))));
+    return same_bits<NativeFloats>(multiply_add(load(coordinates),
+                                                splat(static_cast<float>(axis.radius)),
+                                                splat(static_cast<float>(axis.centre))));
   } else {
     NativeFloats positions{};
     for (int lane = 0; lane < lanes; ++lane) {
