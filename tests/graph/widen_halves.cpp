@@ -34,8 +34,8 @@ TEST_CASE("A network in f16 is widened once, and then folds and fuses", "[model]
   const std::string text = R"(
     a = Conv x:1x8x4x4:f16 w:8x8x1x1:f16:0.5
     b = BatchNormalization a s:8:f16:4 t:8:f16:1 m:8:f16:2 v:8:f16:4 epsilon=0.0
-    c = Add b x; d = Relu c; e = Resize d _ _ [1,8,8,8]; f = Conv e w:8x8x1x1:f16:0.5; p = GlobalAveragePool f
-    y = Flatten p)";
+    c = Add b x; d = Relu c; e = Resize d _ _ [1,8,8,8]; f = Conv e w:8x8x1x1:f16:0.5
+    p = GlobalAveragePool f; y = Flatten p)";
   const weft::Context context;
   const auto x = halves_of_three({1, 8, 4, 4});
   auto fused = model_in_halves(text, true).prepare(context);

@@ -1,6 +1,6 @@
 """The operators on images and the quantised ones, on random attributes, against ONNX Runtime.
 
-ONNX's own evaluator stands in where ONNX Runtime lacks something, or departs from the specification.
+ONNX's own evaluator stands in where ONNX Runtime lacks something, or disagrees with it.
 """
 
 import itertools

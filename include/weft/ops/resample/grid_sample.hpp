@@ -5,7 +5,7 @@
 //   y      [batch, channels, points...]      in x's layout
 //
 // A coordinate runs from -1 to 1 across x. One that is NaN gives NaN, as does an infinite one that
-// is reflected.
+// is reflected, or that is for a side of one pixel with aligned corners.
 #pragma once
 
 #include <cstdint>
@@ -28,6 +28,9 @@ struct GridSampleAttributes {
 
 namespace detail {
 
+/// Coordinates that differ by this much are reflected to one place.
+inline constexpr float reflection_period = 4;
+
 /// One side of x. A coordinate c is at the position centre + c * radius.
 struct GridAxis {
   Index size;
@@ -41,7 +44,7 @@ struct GridAxis {
 
   /// After how many elements reflections repeat.
   [[nodiscard]] WEFT_INLINE Index period() const {
-    return larger(static_cast<Index>(4 * radius), 1);
+    return larger(static_cast<Index>(reflection_period * radius), 1);
   }
 
   /// Elements whose indices add up to this, modulo the period, mirror each other.

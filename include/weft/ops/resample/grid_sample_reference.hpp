@@ -16,17 +16,15 @@ struct GridTaps {
 
   /// False if the position is not a number.
   bool find(const GridSampleAttributes& attributes, const GridAxis& axis, double position) {
+    if (std::isnan(position)) {
+      return false;
+    }
     if (attributes.mode == Interpolation::nearest) {
       position = std::nearbyint(position);
     }
-    if (attributes.padding == GridPadding::reflection) {
-      position = std::fmod(position, static_cast<double>(axis.period()));
-    } else if (!std::isnan(position)) {
+    if (attributes.padding != GridPadding::reflection) {
       position = std::fmin(std::fmax(position, -grid_margin),
                            static_cast<double>(axis.size + grid_margin));
-    }
-    if (std::isnan(position)) {
-      return false;
     }
     const int count = taps_of(attributes.mode);
     const Index first = static_cast<Index>(std::floor(position)) - (count - 1) / 2;
@@ -84,7 +82,11 @@ class GridPoint {
     for (int side = 0; side < sides_; ++side) {
       place[sides_ + 1] = sides_ - 1 - side;
       const GridAxis axis{x_.desc.size(first_side_ + side), attributes_.align_corners};
-      const double position = axis.centre + element_of(grid_, place) * axis.radius;
+      double coordinate = element_of(grid_, place);
+      if (attributes_.padding == GridPadding::reflection) {
+        coordinate = std::fmod(coordinate, double{reflection_period});
+      }
+      const double position = axis.centre + coordinate * axis.radius;
       if (!taps_[side].find(attributes_, axis,
                             grid_.desc.dtype() == DType::f64 ? position : in_fp32(position))) {
         return false;

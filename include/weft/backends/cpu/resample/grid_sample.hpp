@@ -36,9 +36,9 @@ WEFT_INLINE NativeFloats clamped(NativeFloats value, Index low, Index high) {
 }
 
 /// centre + coordinate * radius, rounded once.
-WEFT_INLINE NativeFloats exact_positions(const float* coordinates, const GridAxis& axis) {
+WEFT_INLINE NativeFloats exact_positions(NativeFloats coordinates, const GridAxis& axis) {
   if constexpr (has_fma) {
-    return same_bits<NativeFloats>(multiply_add(load(coordinates),
+    return same_bits<NativeFloats>(multiply_add(same_bits<Vec>(coordinates),
                                                 splat(static_cast<float>(axis.radius)),
                                                 splat(static_cast<float>(axis.centre))));
   } else {
@@ -51,21 +51,19 @@ WEFT_INLINE NativeFloats exact_positions(const float* coordinates, const GridAxi
 }
 
 /// The same, brought near x in a way that does not change the results.
-WEFT_INLINE NativeFloats positions_of(const float* coordinates, const GridAxis& axis,
+WEFT_INLINE NativeFloats positions_of(const float* from, const GridAxis& axis,
                                       GridPadding padding) {
-  NativeFloats positions = exact_positions(coordinates, axis);
+  auto coordinates = read<NativeFloats>(from);
   if (padding != GridPadding::reflection) {
-    return clamped(positions, -grid_margin, axis.size + grid_margin);
+    return clamped(exact_positions(coordinates, axis), -grid_margin, axis.size + grid_margin);
   }
-  constexpr Index far = 2 * longest_grid_side;
-  if (any_bit(same_bits<Words>(clamped(positions, -far, far) != positions))) {
-    // An even number of elements, so that ties round as they would have.
-    const auto cycle = static_cast<float>(axis.period() + axis.period() % 2);
+  if (any_bit(
+          same_bits<Words>(coordinates * coordinates >= reflection_period * reflection_period))) {
     for (int lane = 0; lane < lanes; ++lane) {
-      positions[lane] = __builtin_fmodf(positions[lane], cycle);
+      coordinates[lane] = __builtin_fmodf(coordinates[lane], reflection_period);
     }
   }
-  return positions;
+  return exact_positions(coordinates, axis);
 }
 
 /// The taps of a vector of points along one side.
