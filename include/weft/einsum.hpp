@@ -1,4 +1,4 @@
-// Sums of products in Einstein's notation. ops/einsum/einsum.hpp says how they become matmuls.
+// Sums of products in Einstein's notation. ops/linalg/einsum.hpp says how they become matmuls.
 #pragma once
 
 #include <string>
@@ -6,9 +6,9 @@
 #include <vector>
 
 #include <weft/families/copy.hpp>
-#include <weft/families/einsum.hpp>
 #include <weft/families/elementwise.hpp>
 #include <weft/families/gemm.hpp>
+#include <weft/families/linalg.hpp>
 #include <weft/families/reduce.hpp>
 #include <weft/families/shape.hpp>
 #include <weft/registry/eager.hpp>
@@ -23,7 +23,7 @@ void einsum(const Context& context, std::string_view equation,
             const std::vector<InputView>& operands, const OutputView& y) {
   // Never destroyed, so that a call from a static destructor still finds it.
   static const auto& parts =
-      *new Families{families::einsum(), families::gemm(),   families::copy(),
+      *new Families{families::linalg(), families::gemm(),   families::copy(),
                     families::shape(),  families::reduce(), families::elementwise<product>()};
   detail::EagerComposer{context, parts}.call(detail::einsum_contract, operands, {&y, 1},
                                              EinsumAttributes{std::string{equation}});

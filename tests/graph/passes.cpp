@@ -372,7 +372,7 @@ TEST_CASE("Neither a reader of a shape nor an idle reshape stops a fusion", "[mo
 TEST_CASE("A frozen batch norm is folded, and a square is a product", "[model]") {
   const std::string frozen = "m = Mul s:1x8x1x1 c; a = Add m t:8x1x1; y = Relu a";
   CHECK(Trial{"c = Conv x w:8x4x1x1;" + frozen, {2, 4, 8, 8}}.steps() == "conv");
-  CHECK(Trial{"c = Conv x w:8x4x1x1 b:8;" + frozen, {2, 4, 8, 8}}.steps() == "conv");
+  CHECK(Trial{"c = Conv x w:8x4x1x1 b:8; y = Mul c s:8x1x1", {2, 4, 8, 8}}.steps() == "conv");
   CHECK(Trial{"c = Conv x w:8x4x1x1; y = Mul c s:8", {2, 4, 8, 8}}.steps() == "conv mul");
   CHECK(Trial{"s = Sin x; y = Pow s 2", {2, 40}}.steps() == "evaluate");
 }

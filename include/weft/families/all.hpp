@@ -7,10 +7,10 @@
 #include <weft/families/conv.hpp>
 #include <weft/families/copy.hpp>
 #include <weft/families/distance.hpp>
-#include <weft/families/einsum.hpp>
 #include <weft/families/elementwise.hpp>
 #include <weft/families/forest.hpp>
 #include <weft/families/gemm.hpp>
+#include <weft/families/linalg.hpp>
 #include <weft/families/ml.hpp>
 #include <weft/families/norm.hpp>
 #include <weft/families/pool.hpp>
@@ -32,7 +32,7 @@ inline constexpr Family every_family[] = {
     families::norm(),        families::softmax(),  families::attention(), families::distance(),
     families::elementwise(), families::reduce(),   families::copy(),      families::shape(),
     families::forest(),      families::control(),  families::resample(),  families::transformer(),
-    families::ml(),          families::select(),   families::recurrent(), families::einsum(),
+    families::ml(),          families::select(),   families::recurrent(), families::linalg(),
     families::signal(),      families::random(),
 };
 

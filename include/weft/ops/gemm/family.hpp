@@ -1,8 +1,6 @@
-// The gemm family: floating-point matrix products, and determinants.
+// The gemm family: matrix products.
 #pragma once
 
-#include <weft/ops/gemm/determinant.hpp>
-#include <weft/ops/gemm/grouped_matmul.hpp>
 #include <weft/ops/gemm/matmul_reference.hpp>
 #include <weft/registry/composer.hpp>
 
@@ -24,8 +22,6 @@ WEFT_UNIQUE inline constexpr Contract gemm_contract =
 
 inline constexpr Operator gemm_family[] = {
     with_reference(matmul_contract, reference::matmul),
-    with_reference(grouped_matmul_contract, reference::grouped_matmul),
-    with_reference(determinant_contract, reference::determinant),
     {&gemm_contract},
 };
 

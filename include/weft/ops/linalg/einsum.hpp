@@ -18,7 +18,7 @@
 #include <utility>
 #include <vector>
 
-#include <weft/ops/einsum/views.hpp>
+#include <weft/ops/linalg/einsum_view.hpp>
 #include <weft/ops/reduce/reduce.hpp>
 #include <weft/ops/shape/shape.hpp>
 #include <weft/ops/shape/views.hpp>
@@ -48,14 +48,14 @@ WEFT_COLD inline Value relabelled(Composer& graph, Labelled x, const std::string
   std::string given = x.term;
   std::erase(given, unit_label);
   if (order != given) {
-    x.value = graph.add("einsum_permute_view", {x.value}, RelabelAttributes{x.term, order});
+    x.value = graph.add("einsum_view", {x.value}, RelabelAttributes{x.term, order});
     x.term = order;
   }
   // A weight's copy is made at load. A diagonal gets one too, since only dense weights are packed.
   if (has_label(to, '(') || order.size() != given.size() || (x.is_weight && order != given)) {
     x.value = graph.add("copy", {x.value});
   }
-  return graph.add("einsum_reshape_view", {x.value, merged_sizes}, RelabelAttributes{x.term, to});
+  return graph.add("einsum_view", {x.value, merged_sizes}, RelabelAttributes{x.term, to});
 }
 
 /// For `to`: these labels as one axis.
@@ -100,7 +100,7 @@ WEFT_COLD inline Labelled summed_alone(Composer& graph, const Labelled& x,
   return {sum_of_last_axes(graph, ready, merges ? 1 : unneeded.size()), kept, x.is_weight};
 }
 
-/// For products that sum nothing, and for integers, which matmul does not take.
+/// For products that sum nothing, and for the narrow integers, which matmul does not take.
 WEFT_COLD inline Labelled multiplied_elementwise(Composer& graph, const Labelled& a,
                                                  const Labelled& b, const std::string& kept,
                                                  const std::string& inner) {
@@ -113,7 +113,7 @@ WEFT_COLD inline Labelled multiplied_elementwise(Composer& graph, const Labelled
 WEFT_COLD inline Value sizes_of_labels(Composer& graph, const Labelled& x,
                                        const std::string& letters) {
   const std::string order = labels_outside(x.term, letters + unit_label) + letters;
-  const Value moved = graph.add("einsum_permute_view", {x.value}, RelabelAttributes{x.term, order});
+  const Value moved = graph.add("einsum_view", {x.value}, RelabelAttributes{x.term, order});
   return graph.add("shape", {moved}, ShapeAttributes{.start = -std::ssize(letters)});
 }
 
@@ -158,21 +158,22 @@ WEFT_COLD inline Labelled multiplied_as_matrices(Composer& graph, Labelled a, La
 
 /// `needed` are the labels that outlast this product, in the order that they are best left in.
 WEFT_COLD inline Labelled multiplied(Composer& graph, Labelled a, Labelled b,
-                                     const std::string& needed, bool are_integers) {
+                                     const std::string& needed, bool are_narrow_integers) {
   a = summed_alone(graph, a, needed + labels_outside(b.term, {&unit_label, 1}));
   b = summed_alone(graph, b, needed + labels_outside(a.term, {&unit_label, 1}));
   // An ellipsis may broadcast, so it is never an inner axis. It is summed afterwards.
   const std::string kept = with_ellipsis_first(labels_among(needed + ellipsis, a.term + b.term));
   const std::string inner = labels_outside(a.term, kept + unit_label);
-  return inner.empty() || are_integers ? multiplied_elementwise(graph, a, b, kept, inner)
-                                       : multiplied_as_matrices(graph, a, b, kept, inner);
+  return inner.empty() || are_narrow_integers ? multiplied_elementwise(graph, a, b, kept, inner)
+                                              : multiplied_as_matrices(graph, a, b, kept, inner);
 }
 
 WEFT_COLD inline std::vector<Value> compose_einsum(Composer& graph, const Composite& node) {
   const auto& [text, are_weights] = node.attributes<EinsumAttributes>();
   Equation equation{text, node.inputs.size()};
-  const bool are_integers = std::ranges::any_of(node.inputs, [&](Value input) {
-    return graph.type_of(input) != DType::none && !is_floating(graph.type_of(input));
+  const bool are_narrow_integers = std::ranges::any_of(node.inputs, [&](Value input) {
+    const DType type = graph.type_of(input);
+    return type != DType::none && !is_floating(type) && size_of(type) < 4;
   });
   Labelled result;
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
@@ -187,7 +188,7 @@ WEFT_COLD inline std::vector<Value> compose_einsum(Composer& graph, const Compos
         needed += label;
       }
     }
-    result = i == 0 ? operand : multiplied(graph, result, operand, needed, are_integers);
+    result = i == 0 ? operand : multiplied(graph, result, operand, needed, are_narrow_integers);
   }
   result = summed_alone(graph, result, equation.output);
   if (node.inputs.size() > 1 && result.term == equation.output) {

@@ -1,5 +1,5 @@
-// The views that an einsum is made of. A composition knows no ranks, so these are told by label
-// what to do with the axes, and count them when they get a tensor.
+// The view that an einsum is made of. A composition knows no ranks, so this is told by label what
+// to do with the axes, and counts them when it gets a tensor.
 //
 //   from    to
 //   ij      ji       moves axes
@@ -14,7 +14,7 @@
 #include <string_view>
 
 #include <weft/core/transform.hpp>
-#include <weft/ops/einsum/equation.hpp>
+#include <weft/ops/linalg/equation.hpp>
 #include <weft/registry/contract.hpp>
 #include <weft/registry/integer_list.hpp>
 
@@ -88,21 +88,16 @@ inline TensorDesc infer_relabelled(const Problem& problem, int /*output*/) {
   return reshaped({x.dtype(), shape, strides}, result, Layout::plain);
 }
 
-constexpr Contract relabelling_view(const char* name) {
-  return {.name = name,
-          .inputs = {{"x"}},
-          .outputs = {{"y"}},
-          .attributes = &attribute_type<RelabelAttributes>,
-          .infer = infer_relabelled,
-          .shape_operands = {{"merged_sizes", 1,
-                              set_dims<RelabelAttributes, &RelabelAttributes::merged_sizes>}},
-          .is_view = true,
-          .types = keeps_type};
-}
-
-// The first leaves the axes in their order, so the passes know that it keeps a contiguous tensor
-// contiguous.
-WEFT_UNIQUE inline constexpr Contract einsum_reshape_view = relabelling_view("einsum_reshape_view");
-WEFT_UNIQUE inline constexpr Contract einsum_permute_view = relabelling_view("einsum_permute_view");
+WEFT_UNIQUE inline constexpr Contract einsum_view{
+    .name = "einsum_view",
+    .inputs = {{"x"}},
+    .outputs = {{"y"}},
+    .attributes = &attribute_type<RelabelAttributes>,
+    .infer = infer_relabelled,
+    .shape_operands = {{"merged_sizes", 1,
+                        set_dims<RelabelAttributes, &RelabelAttributes::merged_sizes>}},
+    .is_view = true,
+    .types = keeps_type,
+};
 
 }  // namespace weft::detail
