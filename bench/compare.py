@@ -142,7 +142,8 @@ def measure(programs: list[Program], cases: list[str], rounds: int, seconds: flo
                     for extra in ("load", "memory") if family in ("models", "pretrained") else ():
                         row = times.setdefault(f"{extra}/{member}", defaultdict(list))
                         row[program.library].append(record[extra])
-    return times
+    # A case that every peer gets wrong has nothing to be compared with.
+    return {case: row for case, row in times.items() if not all(map(report.is_weft, row))}
 
 
 def ceilings(seconds: float) -> str:

@@ -22,6 +22,7 @@ import import_onnx  # noqa: E402
 import train_mlp  # noqa: E402
 import workloads  # noqa: E402
 from graphs import Case, Graph  # noqa: E402
+from operator_cases import images, indexing, maths, sequences  # noqa: E402
 
 
 def shipped_mlp(batch: int) -> Case:
@@ -63,8 +64,21 @@ def pretrained(file: Path) -> Case:
     return Case(model, inputs_for(model))
 
 
+def operator_families() -> dict[str, dict[str, Callable[[], Case]]]:
+    """A family for each operator, but one for all the maths and one for the reductions."""
+    families: dict[str, dict[str, Callable[[], Case]]] = {}
+    for name, case in (images.CASES | indexing.CASES | sequences.CASES).items():
+        operator, variant = name.split("-", 1)
+        families.setdefault(f"op-{operator}", {})[variant] = case
+    for name, case in maths.CASES.items():
+        kind = "reductions" if name.startswith(("reduce", "cumsum")) else "maths"
+        families.setdefault(f"op-{kind}", {})[name] = case
+    return families
+
+
 FAMILIES: dict[str, dict[str, Callable[[], Case]]] = {
     **workloads.FAMILIES,
+    **operator_families(),
     "matmul-tiny": {
         f"{m}x{n}x{k}": partial(workloads.matmul, m, n, k)
         for m, n, k in [(1, 32, 16), (16, 16, 16), (64, 64, 64)]
@@ -109,14 +123,18 @@ FAMILIES: dict[str, dict[str, Callable[[], Case]]] = {
 # These run as whole models, from the folder "weft" beside model.onnx.
 IMPORTED = [
     f"{family}/{member}"
-    for family in ("trees", "trees-trained", "models", "pretrained")
+    for family in ("trees", "trees-trained", "models", "pretrained", *operator_families())
     for member in FAMILIES[family]
 ]
 
 
 def last_output(name: str, case: Case) -> np.ndarray:
-    """By ONNX's evaluator, but it lacks other domains, and takes minutes over whole models."""
-    if name in IMPORTED or any(node.domain for node in case.model.graph.node):
+    """By ONNX's evaluator, but it lacks other domains, and takes minutes over whole models.
+
+    ONNX Runtime's Fourier transforms are inaccurate at lengths that are no power of two.
+    """
+    is_transform = name.startswith(("op-dft/", "op-stft/"))
+    if not is_transform and (name in IMPORTED or any(n.domain for n in case.model.graph.node)):
         evaluator = onnxruntime.InferenceSession(case.model.SerializeToString())
     else:
         evaluator = ReferenceEvaluator(case.model)

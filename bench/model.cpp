@@ -1,6 +1,7 @@
 // Whole models: cold and warm latency, throughput, allocations and memory.
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <string>
 #include <vector>
 
@@ -129,10 +130,18 @@ void imported(benchmark::State& state, const std::filesystem::path& place) {
   std::vector<weft::AnyTensor> outputs = session.run(inputs);
   start.report(state);
   const weft::AnyTensor want = weft::read_npy(place / "expected.npy");
+  // An operator's results are not normalised, and in a long sum or a Fourier transform the rounding
+  // of each grows with the largest.
+  double scale = 1;
+  if (place.parent_path().filename().string().starts_with("op-")) {
+    for (const double value : weft::detail::values_of(want)) {
+      scale = std::isfinite(value) ? std::fmax(scale, std::abs(value) / 100) : scale;
+    }
+  }
   bench::measure(
       state, [&] { session.run(inputs, outputs); },
       [&] {
-        return weft::testing::compare(outputs.back(), want, {1e-4, 1e-4}).ok();
+        return weft::testing::compare(outputs.back(), want, {1e-4 * scale, 1e-4}).ok();
       });
 }
 

@@ -6,6 +6,7 @@ import warnings
 
 import numpy as np
 import pytest
+from conftest import ROOT
 from onnx import TensorProto, helper, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 from onnx_operators import DTYPES
@@ -46,7 +47,8 @@ def is_in_scope(model):
 
 
 with warnings.catch_warnings(action="ignore"):
-    CASES = {case.name: case for case in collect_testcases() if is_in_scope(case.model)}
+    ALL_CASES = {case.name: case for case in collect_testcases()}
+CASES = {name: case for name, case in ALL_CASES.items() if is_in_scope(case.model)}
 FAILURES = {
     name: why for name in CASES for like, why in REASONS.items() if re.fullmatch(like, name)
 }
@@ -92,8 +94,27 @@ def test_every_operator_has_node_tests_and_97_in_100_pass():
     assert len(FAILURES) <= 0.03 * len(CASES)
 
 
+def test_95_in_100_with_plain_numbers_pass_whatever_their_operator():
+    plain = set(DTYPES) - {TensorProto.BFLOAT16}
+    trains = r"test_(sce|nllloss|training|adam|adagrad|momentum|nesterov|.*training_mode).*"
+    counted = {
+        name
+        for name, case in ALL_CASES.items()
+        if not re.fullmatch(trains, name)
+        and all(
+            port.type.tensor_type.elem_type in plain
+            for port in [*case.model.graph.input, *case.model.graph.output]
+        )
+    }
+    passing = counted & set(CASES) - set(FAILURES)  # test_node holds each of these to it.
+    assert len(passing) >= 0.95 * len(counted)
+    docs = " ".join((ROOT / "docs" / "guide" / "models.md").read_text().split())
+    assert f"{len(passing):,} of the {len(counted):,} " in docs
+
+
 # On OpenCL each takes a build, so they run there only in the long GPU tests.
-BACKENDS = ["reference", "best", *(["gpu"] if "WEFT_TEST_GPU_PROGRAMS" in os.environ else [])]
+BACKENDS = ["best", pytest.param("reference", marks=pytest.mark.slow)]
+BACKENDS += ["gpu"] if "WEFT_TEST_GPU_PROGRAMS" in os.environ else []
 
 
 @pytest.mark.parametrize("run_onnx", BACKENDS, indirect=True)

@@ -41,7 +41,7 @@ struct Labelled {
   bool is_weight = false;
 };
 
-/// `to` is as views.hpp has it. Axes are merged in a copy, which a pass drops where it can.
+/// `to` is as einsum_view.hpp has it. Axes are merged in a copy, which a pass drops where it can.
 WEFT_COLD inline Value relabelled(Composer& graph, Labelled x, const std::string& to,
                                   Value merged_sizes = {}) {
   const std::string order = labels_outside(labels_among(to, x.term), {&unit_label, 1});
