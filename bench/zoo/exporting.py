@@ -134,6 +134,9 @@ def export(network: Network, exporter: str, file: Path) -> None:
     options: dict[str, Any] = {"dynamo": False, "dynamic_axes": axes}
     if exporter in DYNAMO:
         options = {"dynamo": True, "dynamic_shapes": (tuple(axes.values()),)}
+        # An export leaves their unrolled forms cached, which would freeze the length in the next.
+        for recurrent in (torch.ops.aten.lstm, torch.ops.aten.gru):
+            recurrent.input._dispatch_cache.clear()
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         torch.onnx.export(
             network,
