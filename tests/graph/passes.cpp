@@ -576,6 +576,14 @@ TEST_CASE("A weight that several nodes use alike is packed once", "[model]") {
   CHECK(trial.steps() == "matmul matmul matmul matmul matmul matmul");
 }
 
+TEST_CASE("A product that depends on shapes alone keeps the weight that a step packs", "[model]") {
+  const Trial trial{R"(
+    tied = Identity w:40x48; s = Shape x; ones = Expand 1 s; start = MatMul ones tied
+    m = MatMul x tied; y = Add m start
+  )", {20, 40}};
+  CHECK(trial.steps() == "matmul");
+}
+
 TEST_CASE("Wrong shapes and settings are refused by node, and constants have a limit", "[model]") {
   CHECK_REFUSED("node 0 (Reshape): reshape: [5, -1] does not hold the 12 elements",
                 text_model("y = Reshape x [5,-1]", {3, 4}));

@@ -14,6 +14,10 @@ from onnx_table import OPERATORS
 
 # The names of those that must fail, with the error that they must raise, and why.
 REASONS = {
+    r"test_attention_4d_causal_fp16_expanded": (
+        AssertionError,
+        "it expects f16 to be rounded at each step of an attention that weft fuses",
+    ),
     r"test_bernoulli.*": (AssertionError, "it expects the draws of NumPy's generator"),
     r"test_training_dropout.*|test_batchnorm_.*_training_mode": (
         AssertionError,

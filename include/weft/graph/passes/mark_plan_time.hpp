@@ -69,6 +69,12 @@ WEFT_COLD inline void mark_plan_time(Graph& graph) {
     for (const ValueId value : node.outputs) {
       is_plan_time[value] = node.is_plan_time;
     }
+    // It reads a weight as it is, so it cannot share one with a step, which may pack it.
+    for (NodeInput& input : node.inputs) {
+      if (node.is_plan_time && input.constant.use_count() > 1) {
+        input.constant = input.constant->viewed_as(input.constant->source().desc());
+      }
+    }
   }
   copy_to_outputs(graph);
 }

@@ -1,0 +1,1 @@
+"""Benchmark cases of one operator each. corpus.py makes the `op-` families of them."""
