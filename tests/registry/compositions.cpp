@@ -60,8 +60,8 @@ TEST_CASE("No two built-in operators share a name, or a node", "[registry]") {
     CAPTURE(contract.name);
     CHECK(names.insert(contract.name).second);
     const char* form = contract.node.before_opset == 0 ? "newest " : "older ";
-    CHECK(
-        (contract.node.op == nullptr || names.insert(std::string{form} + contract.node.op).second));
+    CHECK((contract.node.op == nullptr ||
+           names.insert(std::string{form} + contract.node.domain + " " + contract.node.op).second));
     CHECK(op.kernels.empty() ==
           (contract.is_view || contract.compose != nullptr || contract.interpret != nullptr));
   }

@@ -16,14 +16,14 @@ TEST_CASE("An RNN in both directions, with a sequence that ends early", "[ops]")
                                        .batch_first = true,
                                        .activations = {{identity}, {identity}}};
   const Floats x({2, 3, 1}, {1, 2, 3, 10, 20, NAN});
-  const weft::Tensor<std::int32_t> lengths({2}, {3, 2});
+  const weft::Tensor<std::int32_t> steps({2}, {3, 2});
   for_each_kernel(weft::recurrence_operator(), [&](const Context& context) {
     Floats y = filled({2, 3, 2, 1}, NAN);
     Floats last = filled({2, 2, 1}, NAN);
     const Floats w = filled({2, 1, 1}, 1);
     const Floats r = filled({2, 1, 1}, 2);
-    weft::rnn(context, x, w, r, y, {.lengths = lengths}, both);
-    weft::rnn(context, x, w, r, {}, {.lengths = lengths, .final_h = last}, both);
+    weft::rnn(context, x, w, r, y, {.lengths = steps}, both);
+    weft::rnn(context, x, w, r, {}, {.lengths = steps, .final_h = last}, both);
     CHECK(values(y) == Values{1, 17, 4, 8, 11, 3, 10, 50, 40, 20, 0, 0});
     CHECK(values(last) == Values{11, 17, 40, 50});
   });

@@ -33,11 +33,11 @@ TEST_CASE("Resizing by hand", "[ops]") {
 }
 
 TEST_CASE("Resizing rounds and saturates integers, and extrapolates", "[ops]") {
-  using Bytes = weft::Tensor<std::uint8_t>;
-  Bytes y({4});
-  weft::resize(Bytes({2}, {0, 255}), y, {.mode = weft::Interpolation::cubic});
+  using Pixels = weft::Tensor<std::uint8_t>;
+  Pixels y({4});
+  weft::resize(Pixels({2}, {0, 255}), y, {.mode = weft::Interpolation::cubic});
   CHECK(values(y) == Values{0, 58, 197, 255});
-  weft::resize(Bytes({3}, {0, 10, 20}), y,
+  weft::resize(Pixels({3}, {0, 10, 20}), y,
                {.mode = weft::Interpolation::linear,
                 .transform = weft::CoordinateTransform::tf_crop_and_resize,
                 .roi = {0.5, 1.25},
