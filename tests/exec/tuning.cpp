@@ -71,6 +71,15 @@ TEST_CASE("A tuned choice holds for its own problem and precision, on any thread
   CHECK(first_kernel(strict) == "sleepy");
 }
 
+TEST_CASE("A choice for a dense input also holds when the step reads a view", "[model]") {
+  Sleepy context;
+  weft::use_tuning(context, choices());
+  auto session = classifier().prepare(context, {{"batch", 8}});
+  const Floats wider = Random{1}.tensor({8, 20});
+  session.output_descs({wider.view().slice(1, 0, 16)});
+  CHECK(session.kernels()[0] == choices().at(0).kernel);
+}
+
 TEST_CASE("A tuning file keeps other sections, and a foreign or damaged one changes nothing",
           "[model]") {
   const TemporaryFolder folder;

@@ -59,7 +59,7 @@ TEST_CASE("A damaged safetensors file is refused with the cause", "[io]") {
   CHECK_REFUSED("it is too long", read(small_file + "x"));
   CHECK_REFUSED("Limits::manifest_bytes", read(small_file, {.manifest_bytes = 100}));
   CHECK_REFUSED("not valid UTF-8 JSON", read(safetensors_file("{", "")));
-  CHECK_REFUSED("w.dtype must be one of F32", read(one("U64", "[0,8]")));
+  CHECK_REFUSED("w.dtype must be one of F32", read(one("F8_E4M3", "[0,8]")));
   CHECK_REFUSED("data_offsets do not span 4 bytes", read(one("F32", "[0,8]")));
   CHECK_REFUSED("tensor \"w\" starts at byte", read(one("F32", "[4,8]")));
 }

@@ -149,7 +149,7 @@ def test_string_classes_become_labels(stored):
 
 def test_what_cannot_be_loaded_is_listed_at_once(stored):
     """The symbols keep any shape from being tried."""
-    graph = """(float[a, b, c] x, double[a, b, c] h, int64[a, b] n, bool t) => (float[] y) {
+    graph = """(float[a, b, c] x, double[a, b, c] h, int16[a, b] n, bool t) => (float[] y) {
         [first] p = Conv(h, h)
         q = Conv(p, h)
         r = Cast <to = 6> (x)
@@ -167,7 +167,7 @@ def test_what_cannot_be_loaded_is_listed_at_once(stored):
     assert refusal(stored(model)) == [
         "the model cannot be loaded:",
         '  Conv (1 node, "first"): conv: x is f64, but weft has kernels only for f32, f16, bf16',
-        f"  MatMul (1 node, number 3): matmul: a is i64, {reals}",
+        f"  MatMul (1 node, number 3): matmul: a is i16, {reals}, i32, i64, u32, u64",
         f"  Sqrt (2 nodes, the first is number 4): sqrt: x is i32, {reals}",
         "  BatchNormalization (1 node, number 5): its further outputs are for training, and weft"
         " does not train",
@@ -180,13 +180,13 @@ def test_what_cannot_be_loaded_is_listed_at_once(stored):
 
 def test_unknown_operators_and_opsets_are_listed_by_both_readers(tmp_path):
     graph = """(float[2] x, bool t, complex64[2] narrow) => (float[] y) {
-        [first] a = LSTM(x)
+        [first] a = ImageDecoder(x)
         b = com.example.Relu(a)
         c = local.F(b)
-        y = If(t) <then_branch = p () => (float[] i) { i = LSTM(c) },
+        y = If(t) <then_branch = p () => (float[] i) { i = ImageDecoder(c) },
                    else_branch = q () => (float[] j) { j = TreeEnsemble(c) }>
     }"""
-    model = parse(graph, "F (a) => (b) { b = LSTM(a) }")
+    model = parse(graph, "F (a) => (b) { b = ImageDecoder(a) }")
     model.opset_import[0].version = 99
     onnx.save(model, tmp_path / "model.onnx")
     with pytest.raises(ConversionError) as error:
@@ -195,7 +195,7 @@ def test_unknown_operators_and_opsets_are_listed_by_both_readers(tmp_path):
     for lines in (str(error.value).splitlines(), refusal(tmp_path / "model.onnx")):
         subjects = sorted(line.split(": ")[0].strip() for line in lines[1:] if "narrow" not in line)
         assert subjects == [
-            'LSTM (3 nodes, the first is "first")',
+            'ImageDecoder (3 nodes, the first is "first")',
             "Relu of com.example (1 node, number 1)",
             "TreeEnsemble (1 node, number 0)",
             "opset 99 of ai.onnx is newer than weft knows",

@@ -93,6 +93,7 @@ def test_every_operator_has_node_tests_and_97_in_100_pass():
     others |= {"MultiHeadAttention", "SimplifiedLayerNormalization", "SkipLayerNormalization"}
     others |= {"SkipSimplifiedLayerNormalization"}
     others |= {"Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform"}
+    others |= {"LabelEncoder", "MaxRoiPool"}
     assert tested == OPERATORS - others
     assert set(FAILURES.values()) == set(REASONS.values())
     assert len(FAILURES) <= 0.03 * len(CASES)

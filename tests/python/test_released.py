@@ -19,8 +19,10 @@ TUNING_FILES = sorted(RELEASED.glob("*/imported/*/tuning-*.json"))
 assert RELEASES and MODELS and TUNING_FILES
 
 # Stored choices that have no step to apply to, by their results. 0.1.0 ran a Concat of more than
-# eight inputs as several steps of eight, and it is one step.
-STEPS_THAT_ARE_GONE = {"0.1.0/imported/tensors": ["concat -> f32[52]", "concat -> f32[130]"]}
+# eight inputs as several steps of eight, and it is one step. It also copied an input to reshape it.
+STEPS_THAT_ARE_GONE = {
+    "0.1.0/imported/tensors": ["concat -> f32[52]", "concat -> f32[130]", "copy -> f32[2, 3, 4]"]
+}
 
 
 def name_of(parameter):

@@ -183,3 +183,15 @@ def test_refusals(run_onnx, op, operands, attributes, message):
     graph = Batch(MICROSOFT)
     graph.node(op, graph.input(X), *operands, **attributes)
     graph.check_refusal(run_onnx, message)
+
+
+@pytest.mark.parametrize("heads", [1, HEADS])
+def test_cached_keys_get_no_second_bias_on_their_way_to_present(run_onnx, heads):
+    graph = Batch(MICROSOFT)
+    k, v = (graph.normal(BATCH, heads, 7, SIZE) for _ in "kv")
+    operands = map(graph.input, [graph.normal(BATCH, TOKENS, heads * SIZE), k, v])
+    bias = graph.normal(3 * heads * SIZE)
+    graph.node("MultiHeadAttention", *operands, bias, outputs=3, num_heads=heads)
+    _, present_k, present_v = run_onnx(graph.model(), graph.inputs)
+    np.testing.assert_array_equal(present_k, k)
+    np.testing.assert_array_equal(present_v, v)

@@ -38,6 +38,10 @@ class AttributeReader final : public NodeReader {
     return reference != nullptr ? !reference->texts.empty()
                                 : std::get_if<std::vector<std::string>>(find(name)) != nullptr;
   }
+  [[nodiscard]] WEFT_COLD bool has_integer_tensor(std::string_view name) const override {
+    const Constant* tensor = values_.constant(weight(name));
+    return tensor != nullptr && !is_floating(tensor->source().desc().dtype());
+  }
   [[nodiscard]] WEFT_COLD Index integer(std::string_view name, Index fallback) const override {
     return holder_of(name).integer(name, fallback);
   }

@@ -26,6 +26,7 @@ class NodeReader {
  public:
   [[nodiscard]] virtual bool has(std::string_view name) const = 0;
   [[nodiscard]] virtual bool has_texts(std::string_view name) const = 0;
+  [[nodiscard]] virtual bool has_integer_tensor(std::string_view name) const = 0;
 
   [[nodiscard]] virtual Index integer(std::string_view name, Index fallback) const = 0;
   [[nodiscard]] virtual double number(std::string_view name, double fallback) const = 0;

@@ -147,11 +147,8 @@ WEFT_COLD inline Keys read_keys(const NodeReader& node) {
     return node.has("keys_floats") ? Keys{node.numbers("keys_floats")}
                                    : Keys{node.integers("keys_int64s")};
   }
-  try {
-    return Keys{node.integers("keys_tensor")};
-  } catch (const Error&) {
-    return Keys{node.numbers("keys_tensor")};
-  }
+  return node.has_integer_tensor("keys_tensor") ? Keys{node.integers("keys_tensor")}
+                                                : Keys{node.numbers("keys_tensor")};
 }
 
 WEFT_COLD inline Attributes read_label_encoder(const NodeReader& node) {

@@ -160,9 +160,19 @@ WEFT_COLD inline std::vector<Value> split_bias(Composer& graph, Value bias, Valu
 }
 
 /// Keys and values of four axes are a cache, to which their biases have been added already. Ranks
-/// are not known here, so unless the node extends a cache, neither bias is added before attention.
-/// That of the keys would shift all of a query's scores alike, which changes no weight. That of the
-/// values can follow, because the weights sum to 1.
+/// are not known here, so this gives the bias or else one 0, as the rank turns out at plan time.
+WEFT_COLD inline Value unless_cached(Composer& graph, Value bias, Value keys_or_values) {
+  const Value rank = graph.add("shape", {graph.add("shape", {keys_or_values})});
+  const Value is_new = graph.add("equal", {rank, graph.scalar(Index{3})});
+  const Value kept = graph.add("where", {is_new, bias}, FunctionAttributes{.numbers = {{}, {}, 0}});
+  const Value end =
+      graph.add("where", {is_new, graph.add("shape", {bias}), graph.scalar(Index{1})});
+  return graph.add("slice", {kept, graph.integers({0}), end});
+}
+
+/// Unless the node gives a cache, neither of those biases is added before attention. That of the
+/// keys would shift all of a query's scores alike, which changes no weight. That of the values can
+/// follow, because the weights sum to 1.
 WEFT_COLD inline std::vector<Value> compose_multi_head_attention(Composer& graph,
                                                                  const Composite& node) {
   using namespace multi_head_input;
@@ -173,17 +183,14 @@ WEFT_COLD inline std::vector<Value> compose_multi_head_attention(Composer& graph
   if (in[bias].present()) {
     biases = split_bias(graph, in[bias], in[q]);
     for (std::size_t i = q; i <= (has_cache ? v : q); ++i) {
-      operands[i] = graph.add("add", {operands[i], biases[i]});
+      operands[i] = graph.add(
+          "add", {operands[i], i == q ? biases[i] : unless_cached(graph, biases[i], in[i])});
     }
   }
   std::vector<Value> results = attend(graph, node.attributes<MultiHeadAttributes>(), operands,
                                       in[attention_bias], node.outputs);
   if (in[bias].present() && !has_cache) {
-    const Value rank = graph.add("shape", {graph.add("shape", {in[v]})});
-    const Value is_new = graph.add("equal", {rank, graph.scalar(Index{3})});
-    const Value late_bias =
-        graph.add("where", {is_new, biases[v]}, FunctionAttributes{.numbers = {{}, {}, 0}});
-    results[0] = graph.add("add", {results[0], late_bias});
+    results[0] = graph.add("add", {results[0], unless_cached(graph, biases[v], in[v])});
   }
   return results;
 }

@@ -38,7 +38,7 @@ class AnyLengthFft {
       : length_{length},
         padded_{fft_length_for(length)},
         fft_{padded_, tables},
-        chirp_{tables.take<Complex<float>>(is_direct() ? 0 : length)},
+        chirp_{tables.take<ComplexOf<float>>(is_direct() ? 0 : length)},
         filter_{take_roots(tables, is_direct() ? 0 : padded_ + 1)} {}
 
   [[nodiscard]] WEFT_INLINE Index buffer_size() const { return fft_.buffer_size(); }
@@ -48,20 +48,20 @@ class AnyLengthFft {
     if (is_direct()) {
       return;
     }
-    Complex<float>* roots = filter_;  // Until the chirp has been picked from them.
+    ComplexOf<float>* roots = filter_;  // Until the chirp has been picked from them.
     write_roots(roots, 2 * length_, 2 * length_);
-    __builtin_memset(static_cast<void*>(buffers.data), 0, padded_ * sizeof(Complex<V>));
+    __builtin_memset(static_cast<void*>(buffers.data), 0, padded_ * sizeof(ComplexOf<V>));
     for (Index j = 0, square = 0; j < length_; ++j) {
       chirp_[j] = roots[square];
       buffers.data[j] = buffers.data[j == 0 ? 0 : padded_ - j] =
-          Complex<V>::of(chirp_[j].conjugate());
+          ComplexOf<V>::of(chirp_[j].conjugate());
       square += 2 * j + 1;
       square -= square < 2 * length_ ? 0 : 2 * length_;
     }
     fft_.run(buffers);
     const float scale = 1 / static_cast<float>(padded_);
     for (Index k = 0; k < padded_; ++k) {
-      const Complex<V>& first_lane = buffers.data[k];
+      const ComplexOf<V>& first_lane = buffers.data[k];
       filter_[k] = {scale * read<float>(&first_lane.re), scale * read<float>(&first_lane.im)};
     }
   }
@@ -71,18 +71,18 @@ class AnyLengthFft {
       return fft_.run(buffers);
     }
     for (Index j = 0; j < length_; ++j) {
-      buffers.data[j] = buffers.data[j] * Complex<V>::of(chirp_[j]);
+      buffers.data[j] = buffers.data[j] * ComplexOf<V>::of(chirp_[j]);
     }
     __builtin_memset(static_cast<void*>(buffers.data + length_), 0,
-                     (padded_ - length_) * sizeof(Complex<V>));
+                     (padded_ - length_) * sizeof(ComplexOf<V>));
     fft_.run(buffers);
     // Between conjugates, a forward transform is an inverse one.
     for (Index k = 0; k < padded_; ++k) {
-      buffers.data[k] = (buffers.data[k] * Complex<V>::of(filter_[k])).conjugate();
+      buffers.data[k] = (buffers.data[k] * ComplexOf<V>::of(filter_[k])).conjugate();
     }
     fft_.run(buffers);
     for (Index k = 0; k < length_; ++k) {
-      buffers.data[k] = buffers.data[k].conjugate() * Complex<V>::of(chirp_[k]);
+      buffers.data[k] = buffers.data[k].conjugate() * ComplexOf<V>::of(chirp_[k]);
     }
   }
 
@@ -92,8 +92,8 @@ class AnyLengthFft {
   Index length_;
   Index padded_;
   Fft fft_;
-  Complex<float>* chirp_;
-  Complex<float>* filter_;
+  ComplexOf<float>* chirp_;
+  ComplexOf<float>* filter_;
 };
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -63,7 +63,7 @@ class Transform {
         fft_{is_halved_ ? shape_.length / 2 : shape_.length, carver},
         untangling_roots_{take_roots(carver, is_halved_ ? shape_.length / 4 + 1 : 0)},
         buffer_size_{round_up(larger(fft_.buffer_size(), shape_.y.count), lanes)},
-        buffers_{carver.take<Complex<V>>(2 * threads * buffer_size_)},
+        buffers_{carver.take<ComplexOf<V>>(2 * threads * buffer_size_)},
         bytes_{carver.bytes()} {}
 
   [[nodiscard]] WEFT_INLINE Index bytes() const { return bytes_; }
@@ -108,11 +108,11 @@ class Transform {
 
  private:
   [[nodiscard]] WEFT_INLINE FftBuffers<V> buffers_of(int part) const {
-    Complex<V>* own = buffers_ + 2 * part * buffer_size_;
+    ComplexOf<V>* own = buffers_ + 2 * part * buffer_size_;
     return {own, own + buffer_size_};
   }
 
-  WEFT_INLINE void load(const float* x, Index signals, Complex<V>* data) const {
+  WEFT_INLINE void load(const float* x, Index signals, ComplexOf<V>* data) const {
     const SignalLayout& layout = shape_.x;
     const Index apart = across_.strides[0];
     auto* rows = reinterpret_cast<float*>(data);
@@ -129,7 +129,7 @@ class Transform {
     }
   }
 
-  WEFT_INLINE void store(const Complex<V>* data, Index signals, float* y) const {
+  WEFT_INLINE void store(const ComplexOf<V>* data, Index signals, float* y) const {
     const SignalLayout& layout = shape_.y;
     const Index apart = across_.strides[1];
     const auto* rows = reinterpret_cast<const float*>(data);
@@ -143,7 +143,7 @@ class Transform {
     }
   }
 
-  WEFT_INLINE void apply_window(const float* window, Index stride, Complex<V>* data) const {
+  WEFT_INLINE void apply_window(const float* window, Index stride, ComplexOf<V>* data) const {
     const Index count = shape_.x.count;
     if (is_halved_) {
       auto* samples = reinterpret_cast<V*>(data);
@@ -157,14 +157,14 @@ class Transform {
     }
   }
 
-  WEFT_INLINE static void conjugate(Complex<V>* data, Index count, float scale) {
+  WEFT_INLINE static void conjugate(ComplexOf<V>* data, Index count, float scale) {
     for (Index j = 0; j < count; ++j) {
       data[j] = {data[j].re * V(scale), data[j].im * V(-scale)};
     }
   }
 
   /// Completes a real signal's spectrum from its first half.
-  WEFT_INLINE void mirror(Complex<V>* data) const {
+  WEFT_INLINE void mirror(ComplexOf<V>* data) const {
     const Index n = shape_.length;
     data[0].im = data[n % 2 == 0 ? n / 2 : 0].im = V(0.0F);
     for (Index k = 1; 2 * k < n; ++k) {
@@ -174,16 +174,16 @@ class Transform {
 
   /// The even samples were the real parts, and the odd ones the imaginary. Their spectra are what
   /// bins k and n / 2 - k have in common and what they do not, and a butterfly joins them.
-  WEFT_INLINE void untangle(Complex<V>* data) const {
+  WEFT_INLINE void untangle(ComplexOf<V>* data) const {
     const Index half = shape_.length / 2;
-    const Complex<float>* roots = untangling_roots_;
+    const ComplexOf<float>* roots = untangling_roots_;
     data[half] = {data[0].re - data[0].im, V(0.0F)};
     data[0] = {data[0].re + data[0].im, V(0.0F)};
     for (Index k = 1; 2 * k <= half; ++k) {
-      const Complex<V> low = data[k].scaled(V(0.5F));
-      const Complex<V> high = data[half - k].conjugate().scaled(V(0.5F));
-      const Complex<V> even = low + high;
-      const Complex<V> odd_times_i = (low - high) * Complex<V>::of(roots[k]);
+      const ComplexOf<V> low = data[k].scaled(V(0.5F));
+      const ComplexOf<V> high = data[half - k].conjugate().scaled(V(0.5F));
+      const ComplexOf<V> even = low + high;
+      const ComplexOf<V> odd_times_i = (low - high) * ComplexOf<V>::of(roots[k]);
       data[k] = even.minus_i_times(odd_times_i);
       data[half - k] = even.plus_i_times(odd_times_i).conjugate();
     }
@@ -195,9 +195,9 @@ class Transform {
   Index tiles_across_;
   bool is_halved_;
   AnyLengthFft<Fft> fft_;
-  Complex<float>* untangling_roots_;
+  ComplexOf<float>* untangling_roots_;
   Index buffer_size_;
-  Complex<V>* buffers_;
+  ComplexOf<V>* buffers_;
   Index bytes_;
 };
 

@@ -26,7 +26,7 @@ class FourStep {
         first_{rows_, tables},
         second_{columns_, tables},
         roots_{take_roots(tables, length + lanes * rows_)},
-        lane_roots_{tables.take<Complex<Vec>>(rows_)} {}
+        lane_roots_{tables.take<ComplexOf<Vec>>(rows_)} {}
 
   /// After the signal, each buffer has room for a tile: one column in each lane.
   [[nodiscard]] WEFT_INLINE Index buffer_size() const { return tile_offset() + columns_ * lanes; }
@@ -41,16 +41,16 @@ class FourStep {
   }
 
   WEFT_NOINLINE void run(FftBuffers<float>& buffers) const {
-    FftBuffers<Vec> tile{reinterpret_cast<Complex<Vec>*>(buffers.data + tile_offset()),
-                         reinterpret_cast<Complex<Vec>*>(buffers.spare + tile_offset())};
+    FftBuffers<Vec> tile{reinterpret_cast<ComplexOf<Vec>*>(buffers.data + tile_offset()),
+                         reinterpret_cast<ComplexOf<Vec>*>(buffers.spare + tile_offset())};
     // The spare lanes of a last tile read past the signal's end.
-    __builtin_memset(buffers.data + length_, 0, lanes * sizeof(Complex<float>));
-    __builtin_memset(buffers.spare + length_, 0, lanes * sizeof(Complex<float>));
+    __builtin_memset(buffers.data + length_, 0, lanes * sizeof(ComplexOf<float>));
+    __builtin_memset(buffers.spare + length_, 0, lanes * sizeof(ComplexOf<float>));
     for (Index column = 0; column < columns_; column += lanes) {
       load_columns(buffers.data + column, rows_, columns_, tile.data);
       first_.run(tile);
       for (Index k = 1; k < rows_; ++k) {
-        tile.data[k] = tile.data[k] * (lane_roots_[k] * Complex<Vec>::of(roots_[k * column]));
+        tile.data[k] = tile.data[k] * (lane_roots_[k] * ComplexOf<Vec>::of(roots_[k * column]));
       }
       copy_rows(reinterpret_cast<const float*>(tile.data),
                 {smaller(lanes, columns_ - column), 2 * rows_, 1, lanes},
@@ -76,8 +76,8 @@ class FourStep {
     return rows;
   }
 
-  WEFT_INLINE static void load_columns(const Complex<float>* from, Index rows, Index row_stride,
-                                       Complex<Vec>* tile) {
+  WEFT_INLINE static void load_columns(const ComplexOf<float>* from, Index rows, Index row_stride,
+                                       ComplexOf<Vec>* tile) {
     for (Index row = 0; row < rows; ++row) {
       tile[row] = load_complex(from + row * row_stride);
     }
@@ -90,8 +90,8 @@ class FourStep {
   Index columns_;
   Stockham first_;
   Stockham second_;
-  Complex<float>* roots_;
-  Complex<Vec>* lane_roots_;  // root^(k lane). A tile's twiddle factors are these times one root.
+  ComplexOf<float>* roots_;
+  ComplexOf<Vec>* lane_roots_;  // root^(k lane). A tile's twiddle factors are these times one root.
 };
 
 }  // namespace weft::detail::WEFT_TARGET

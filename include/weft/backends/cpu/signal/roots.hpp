@@ -15,21 +15,21 @@ namespace weft::detail::WEFT_TARGET {
 inline constexpr Index fine_roots = 16;
 
 /// The first `count` powers.
-WEFT_NOINLINE inline void write_roots(Complex<float>* to, Index count, Index order) {
+WEFT_NOINLINE inline void write_roots(ComplexOf<float>* to, Index count, Index order) {
   constexpr int doubles = Doubles::size;
   const double angle = -2 * std::numbers::pi / static_cast<double>(order);
-  const auto times = [](const Complex<double>& a, const Complex<double>& b) {
-    return Complex<double>{a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+  const auto times = [](const ComplexOf<double>& a, const ComplexOf<double>& b) {
+    return ComplexOf<double>{a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
   };
-  const Complex<double> first{__builtin_cos(angle), __builtin_sin(angle)};
-  Complex<double> fine[fine_roots];
-  Complex<double> turned[fine_roots];  // i times those.
-  Complex<double> step{1, 0};
+  const ComplexOf<double> first{__builtin_cos(angle), __builtin_sin(angle)};
+  ComplexOf<double> fine[fine_roots];
+  ComplexOf<double> turned[fine_roots];  // i times those.
+  ComplexOf<double> step{1, 0};
   for (Index k = 0; k < fine_roots; ++k, step = times(step, first)) {
     fine[k] = step;
     turned[k] = {-step.im, step.re};
   }
-  Complex<double> coarse{1, 0};
+  ComplexOf<double> coarse{1, 0};
   for (Index k = 0; k < count; k += fine_roots, coarse = times(coarse, step)) {
     const auto products = [&](Index i) {
       return multiply_add(read<Doubles>(fine + i), splat_as<double>(coarse.re),

@@ -27,20 +27,20 @@ WEFT_INLINE bool has_only_radices(Index length) {
   return length == 1;
 }
 
-WEFT_INLINE Complex<float>* take_roots(Carver& carver, Index count) {
-  return carver.take<Complex<float>>(round_up(count, fine_roots));
+WEFT_INLINE ComplexOf<float>* take_roots(Carver& carver, Index count) {
+  return carver.take<ComplexOf<float>>(round_up(count, fine_roots));
 }
 
 /// In place. `roots` are those of order R.
 template <int R>
-WEFT_INLINE void butterfly(Complex<Vec> (&a)[R], const Complex<float> (&roots)[R]) {
+WEFT_INLINE void butterfly(ComplexOf<Vec> (&a)[R], const ComplexOf<float> (&roots)[R]) {
   if constexpr (R == 2) {
-    const Complex<Vec> difference = a[0] - a[1];
+    const ComplexOf<Vec> difference = a[0] - a[1];
     a[0] = a[0] + a[1];
     a[1] = difference;
   } else if constexpr (R == 4) {
-    const Complex<Vec> sums[] = {a[0] + a[2], a[1] + a[3]};
-    const Complex<Vec> differences[] = {a[0] - a[2], a[1] - a[3]};
+    const ComplexOf<Vec> sums[] = {a[0] + a[2], a[1] + a[3]};
+    const ComplexOf<Vec> differences[] = {a[0] - a[2], a[1] - a[3]};
     a[0] = sums[0] + sums[1];
     a[1] = differences[0].minus_i_times(differences[1]);
     a[2] = sums[0] - sums[1];
@@ -49,9 +49,9 @@ WEFT_INLINE void butterfly(Complex<Vec> (&a)[R], const Complex<float> (&roots)[R
     // Elements r and R - r meet conjugate roots: their sum takes the cosine, and their difference
     // the sine. Results k and R - k then differ only in the sign of the sines.
     constexpr int pairs = R / 2;
-    const Complex<Vec> first = a[0];
-    Complex<Vec> sums[pairs];
-    Complex<Vec> differences[pairs];
+    const ComplexOf<Vec> first = a[0];
+    ComplexOf<Vec> sums[pairs];
+    ComplexOf<Vec> differences[pairs];
     WEFT_UNROLL
     for (int r = 1; r <= pairs; ++r) {
       sums[r - 1] = a[r] + a[R - r];
@@ -60,8 +60,8 @@ WEFT_INLINE void butterfly(Complex<Vec> (&a)[R], const Complex<float> (&roots)[R
     }
     WEFT_UNROLL
     for (int k = 1; k <= pairs; ++k) {
-      Complex<Vec> cosines = first.plus_scaled(sums[0], splat(roots[k].re));
-      Complex<Vec> sines = differences[0].scaled(splat(roots[k].im));
+      ComplexOf<Vec> cosines = first.plus_scaled(sums[0], splat(roots[k].re));
+      ComplexOf<Vec> sines = differences[0].scaled(splat(roots[k].im));
       WEFT_UNROLL
       for (int r = 2; r <= pairs; ++r) {
         cosines = cosines.plus_scaled(sums[r - 1], splat(roots[r * k % R].re));
@@ -76,8 +76,8 @@ WEFT_INLINE void butterfly(Complex<Vec> (&a)[R], const Complex<float> (&roots)[R
 /// Two buffers. A transform takes its input in `data`, and leaves its result there.
 template <class V>
 struct FftBuffers {
-  Complex<V>* data;
-  Complex<V>* spare;
+  ComplexOf<V>* data;
+  ComplexOf<V>* spare;
 
   WEFT_INLINE void swap() { *this = {spare, data}; }
 };
@@ -114,17 +114,18 @@ class Stockham {
   }
 
   template <int R>
-  WEFT_NOINLINE void pass(const Complex<Vec>* from, Complex<Vec>* to, Index done, Index m) const {
-    const Complex<float>* roots = roots_;
+  WEFT_NOINLINE void pass(const ComplexOf<Vec>* from, ComplexOf<Vec>* to, Index done,
+                          Index m) const {
+    const ComplexOf<float>* roots = roots_;
     const Index apart = done * m;
-    Complex<float> own_roots[R];
+    ComplexOf<float> own_roots[R];
     WEFT_UNROLL
     for (int k = 0; k < R; ++k) {
       own_roots[k] = roots[k * apart];
     }
     for (Index p = 0; p < m; ++p, to += (R - 1) * done) {
       for (Index q = 0; q < done; ++q, ++from, ++to) {
-        Complex<Vec> a[R];
+        ComplexOf<Vec> a[R];
         WEFT_UNROLL
         for (int r = 0; r < R; ++r) {
           a[r] = {from[r * apart].re, from[r * apart].im};
@@ -133,7 +134,7 @@ class Stockham {
         if (p > 0) {
           WEFT_UNROLL
           for (int k = 1; k < R; ++k) {
-            a[k] = a[k] * Complex<Vec>::of(roots[done * p * k]);
+            a[k] = a[k] * ComplexOf<Vec>::of(roots[done * p * k]);
           }
         }
         WEFT_UNROLL
@@ -146,7 +147,7 @@ class Stockham {
   }
 
   Index length_;
-  Complex<float>* roots_;
+  ComplexOf<float>* roots_;
 };
 
 }  // namespace weft::detail::WEFT_TARGET
