@@ -219,9 +219,10 @@ WEFT_INLINE void gemm_microkernel(const MicroPanelOfA<Arithmetic, Rows>& a,
   // Only the micro-kernels of full width, which do nearly all the work, are unrolled.
   if constexpr (Vectors == nr_vectors && WEFT_VECTOR_BITS > 128) {
     constexpr int k_per_iteration = k_unroll * kr;
-    // Four rows of tall tiles, or two of short ones, can prefetch a whole block of B between them.
+    // Four rows of tall tiles can prefetch a whole block of B between them. A row of short ones may
+    // be all that there is.
     constexpr int b_bytes_read = k_unroll * Vectors * b_per_vector * sizeof(*b);
-    constexpr int tile_rows_sharing = Rows == mr ? 4 : 2;
+    constexpr int tile_rows_sharing = Rows == mr ? 4 : 1;
     constexpr int b_cache_lines = divide_up(b_bytes_read, tile_rows_sharing * 64);
     const auto iteration = [&]() WEFT_INLINE_LAMBDA {
       WEFT_UNROLL
