@@ -580,7 +580,8 @@ TEST_CASE("A product that depends on shapes alone keeps the weight that a step p
   const Trial trial{R"(
     tied = Identity w:40x48; s = Shape x; ones = Expand 1 s; start = MatMul ones tied
     m = MatMul x tied; y = Add m start
-  )", {20, 40}};
+  )",
+                    {20, 40}};
   CHECK(trial.steps() == "matmul");
 }
 
