@@ -1,4 +1,5 @@
 // For a model program: LSTM, GRU and other layers with a state. Most need the gemm and copy
+// families too.
 #pragma once
 
 #include <weft/backends/builtin.hpp>

@@ -1,8 +1,8 @@
 // Gathers what keeps a model from loading, so that one error can list it all:
 //
 //   the model cannot be loaded:
-//     LSTM (2 nodes, the first is "encoder/lstm"): unknown operator
-//     Conv (1 node, number 7): conv: x is f16, but weft has kernels only for f32
+//     StringSplit (2 nodes, the first is "tokens"): unknown operator
+//     Conv (1 node, number 7): conv: x is f64, but weft has kernels only for f32, f16, bf16
 #pragma once
 
 #include <cstddef>

@@ -14,7 +14,7 @@ WEFT_COLD inline Index only_index(const InputView& given) {
 }
 
 /// A ShapeOperand's `apply`, for a member of the attribute struct.
-template <class Held, Index Held::*member>
+template <class Held, auto member>
 WEFT_COLD void set_index(const InputView& given, Attributes& attributes) {
   attributes.get_if<Held>()->*member = only_index(given);
 }

@@ -22,10 +22,6 @@
 
 namespace weft::detail {
 
-constexpr bool is_half(DType type) {
-  return type == DType::f16 || type == DType::bf16;
-}
-
 class HalfWidener {
  public:
   /// Whether a node is to be left for a kernel that the user has brought.
@@ -92,20 +88,21 @@ class HalfWidener {
 
   [[nodiscard]] WEFT_COLD bool asks(const Node& node) const {
     return node.op.contract->types.widens_halves &&
-           std::ranges::any_of(node.inputs, [&](auto& input) { return is_half(type_of(input)); }) &&
+           std::ranges::any_of(node.inputs,
+                               [&](auto& input) { return is_half_type(type_of(input)); }) &&
            can_widen(node) && !is_exempt_(node);
   }
 
   [[nodiscard]] WEFT_COLD bool follows(const Node& node) const {
     return std::ranges::any_of(node.inputs, [&](auto& input) { return is_made_wide(input); }) &&
            !node.op.contract->types.widens_halves && works_on_any_order(node) &&
-           is_half(types_[node.outputs[0]]) && can_widen(node);
+           is_half_type(types_[node.outputs[0]]) && can_widen(node);
   }
 
   WEFT_COLD void add_widened(Node node) {
     std::vector<DType> input_types;
     for (NodeInput& input : node.inputs) {
-      if (is_half(type_of(input))) {
+      if (is_half_type(type_of(input))) {
         input = widened(input, node.label);
       }
       input_types.push_back(type_of(input));
@@ -114,8 +111,8 @@ class HalfWidener {
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
       const ValueId value = node.outputs[i];
       // An attribute may ask for a half type, whatever the inputs are.
-      if (is_half(types_[value]) &&
-          !is_half(output_type(*node.op.contract, input_types, node.attributes.data(), i))) {
+      if (is_half_type(types_[value]) &&
+          !is_half_type(output_type(*node.op.contract, input_types, node.attributes.data(), i))) {
         node.outputs[i] = add_wide_form(value);
         forms_[value].is_made_wide = true;
         roundings.push_back(cast({node.outputs[i]}, value, node.label, node.is_plan_time));

@@ -36,7 +36,7 @@ WEFT_COLD inline std::vector<Value> compose_local_response_norm(Composer& graph,
   check_list("local_response_norm", "size", {size}, 1, 1);
   const Value given = node.inputs[0];
   // The squares would overflow f16.
-  const bool widens = graph.type_of(given) == DType::f16 || graph.type_of(given) == DType::bf16;
+  const bool widens = is_half_type(graph.type_of(given));
   const Value x = widens ? graph.add("cast", {given}, CastAttributes{DType::f32}) : given;
 
   const auto size_along = [&](Value tensor, Index axis) {

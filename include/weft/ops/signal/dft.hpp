@@ -12,7 +12,7 @@
 
 #include <weft/core/loop.hpp>
 #include <weft/registry/contract.hpp>
-#include <weft/registry/integer_list.hpp>
+#include <weft/registry/single_index.hpp>
 
 namespace weft {
 
@@ -90,22 +90,8 @@ inline TensorDesc infer_dft(const Problem& problem, int /*output*/) {
   return {x.dtype(), shape};
 }
 
-WEFT_COLD inline Index one_integer(const InputView& given) {
-  const IntegerList list{given};
-  if (list.size() != 1) {
-    fail({"it must be one integer, but is ", given.desc()});
-  }
-  return list[0];
-}
-
-/// A ShapeOperand's `apply`, for a member of the attribute struct.
-template <class Held, auto member>
-WEFT_COLD void set_one_integer(const InputView& given, Attributes& attributes) {
-  attributes.get_if<Held>()->*member = one_integer(given);
-}
-
 WEFT_COLD inline void set_dft_axis(const InputView& given, Attributes& attributes) {
-  attributes.get_if<DftAttributes>()->axis = NodeReader::checked_axis(one_integer(given));
+  attributes.get_if<DftAttributes>()->axis = NodeReader::checked_axis(only_index(given));
 }
 
 /// Before opset 20 the axis is an attribute, and has another default.
@@ -125,7 +111,7 @@ WEFT_UNIQUE inline constexpr Contract dft_contract{
              .attributes = "axis inverse onesided",
              .read = read_dft,
              .most_inputs = 3},
-    .shape_operands = {{"dft_length", 1, set_one_integer<DftAttributes, &DftAttributes::length>},
+    .shape_operands = {{"dft_length", 1, set_index<DftAttributes, &DftAttributes::length>},
                        {"axis", 2, set_dft_axis}},
     .cost = [](const Problem& problem) { return static_cast<double>(DftShape{problem}.length); },
     .types = {.inputs = {real_types}, .alike = 0b11, .widens_halves = true},

@@ -44,10 +44,9 @@ WEFT_UNIQUE inline constexpr Contract mel_weight_matrix_contract{
     .infer = infer_mel_weight_matrix,
     .node = {"MelWeightMatrix", "output_datatype", read_mel_weight_matrix},
     .shape_operands = {{"num_mel_bins", 0,
-                        set_one_integer<MelWeightAttributes, &MelWeightAttributes::bands>, true},
+                        set_index<MelWeightAttributes, &MelWeightAttributes::bands>, true},
                        {"dft_length", 1,
-                        set_one_integer<MelWeightAttributes, &MelWeightAttributes::dft_length>,
-                        true}},
+                        set_index<MelWeightAttributes, &MelWeightAttributes::dft_length>, true}},
     .types = {.inputs = {all_types},
               .result =
                   [](const void* attributes, const DType* /*inputs*/) {

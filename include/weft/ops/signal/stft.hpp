@@ -39,9 +39,9 @@ inline TensorDesc frames_of(const TensorDesc& signal, const StftAttributes& attr
 }
 
 inline constexpr ShapeOperand frame_step_operand{
-    "frame_step", 1, set_one_integer<StftAttributes, &StftAttributes::frame_step>, true};
+    "frame_step", 1, set_index<StftAttributes, &StftAttributes::frame_step>, true};
 inline constexpr ShapeOperand frame_length_operand{
-    "frame_length", 3, set_one_integer<StftAttributes, &StftAttributes::frame_length>};
+    "frame_length", 3, set_index<StftAttributes, &StftAttributes::frame_length>};
 
 WEFT_UNIQUE inline constexpr Contract frames_view{
     .name = "frames_view",

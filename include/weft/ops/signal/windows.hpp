@@ -44,8 +44,7 @@ WEFT_UNIQUE inline constexpr Contract cosine_window_contract{
     .outputs = {{"y"}},
     .attributes = &attribute_type<CosineWindowAttributes>,
     .infer = infer_cosine_window,
-    .shape_operands = {{"size", 0,
-                        set_one_integer<CosineWindowAttributes, &CosineWindowAttributes::size>,
+    .shape_operands = {{"size", 0, set_index<CosineWindowAttributes, &CosineWindowAttributes::size>,
                         true}},
     .types = {.inputs = {index_types},
               .result =

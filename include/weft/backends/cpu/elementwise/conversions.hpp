@@ -7,7 +7,7 @@
 namespace weft::detail::WEFT_TARGET {
 
 template <class T>
-inline constexpr bool is_half = sizeof(T) == 2;
+inline constexpr bool is_half = is_half_type(dtype_of<T>);
 
 /// One element.
 template <class From, class To>
