@@ -174,7 +174,7 @@ class DiagonalCompressor {
         !(node.is(slice_contract) && has_unit_steps(node))) {
       return {};
     }
-    const Form form = form_of(node.inputs[0]);
+    Form form = form_of(node.inputs[0]);
     if (form.kind == Kind::scalar || form.kind == Kind::uniform) {
       return {keeps_order ? form.kind : Kind::uniform, form.twin};
     }
@@ -215,6 +215,7 @@ class DiagonalCompressor {
 
   WEFT_COLD Form form_of_function(Node& node) {
     std::vector<Form> operands;
+    operands.reserve(node.inputs.size());
     for (const NodeInput& input : node.inputs) {
       operands.push_back(form_of(input));
     }
@@ -222,7 +223,7 @@ class DiagonalCompressor {
       return operands.size() == 2 ? form_of_positions(node, operands[0].kind, operands[1].kind)
                                   : Form{};
     }
-    if (const Form padded = form_with_padding(node, operands); padded.kind == Kind::padded) {
+    if (Form padded = form_with_padding(node, operands); padded.kind == Kind::padded) {
       return padded;
     }
     Kind kind = Kind::scalar;
@@ -277,10 +278,8 @@ class DiagonalCompressor {
       return {};
     }
     node.guard = column == 0 ? guard_positions<0> : guard_positions<1>;
-    std::vector<NodeInput> twins;
-    for (const NodeInput& input : node.inputs) {
-      twins.push_back(add_twin({{&first_element_view}, {}, {input}}));
-    }
+    std::vector<NodeInput> twins{add_twin({{&first_element_view}, {}, {node.inputs[0]}}),
+                                 add_twin({{&first_element_view}, {}, {node.inputs[1]}})};
     twins[1 - column] = add_twin("add", {}, {twins[1 - column], offsets_of(node)});
     return {Kind::toeplitz, add_twin({node.op, node.attributes, twins})};
   }

@@ -209,6 +209,8 @@ WEFT_COLD inline void widen_halves(const Graph& graph, Program& program, const C
   const auto is_exempt = [&](const Node& node) {
     std::vector<Operand> inputs;
     std::vector<Operand> outputs;
+    inputs.reserve(node.inputs.size());
+    outputs.reserve(node.outputs.size());
     for (const auto& [value, constant] : node.inputs) {
       inputs.push_back(constant != nullptr ? constant->operand() : program.values[value]);
     }

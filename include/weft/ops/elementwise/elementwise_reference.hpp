@@ -18,7 +18,7 @@ struct Definition {
 };
 
 template <Function function>
-inline constexpr Definition definition_of = [] {
+constexpr Definition make_definition() {
   Definition definition;
   if constexpr (info_of(function).domain != Domain::integers) {
     definition.real = define<function, double>;
@@ -28,7 +28,10 @@ inline constexpr Definition definition_of = [] {
     definition.u64 = define<function, std::uint64_t>;
   }
   return definition;
-}();
+}
+
+template <Function function>
+inline constexpr Definition definition_of = make_definition<function>();
 
 /// One function of integers of a type. `b_type` is another only for an exponent.
 inline Index apply_to_integers(Function function, const Definition& definition, DType type,

@@ -66,7 +66,8 @@ inline RunStatus run_max_roi_pool(const Call& call) noexcept {
   const Image y{call.output(0), call.input(0).layout()};
   for (Index region = 0; region < y.batch.size; ++region) {
     const auto roi = [&](int i) { return element_of(call.inputs[1], {region, i}); };
-    if (!(roi(0) >= 0 && roi(0) < static_cast<double>(x.batch.size))) {
+    if (const bool is_in_batch = roi(0) >= 0 && roi(0) < static_cast<double>(x.batch.size);
+        !is_in_batch) {
       return {bad_batch_index};
     }
     const auto image = static_cast<Index>(roi(0));

@@ -18,12 +18,12 @@ namespace weft::detail::WEFT_TARGET {
 
 struct ResizeSide {
   int axis = max_rank;  ///< Of x. One past them all has size 1.
+  bool changes = false;
   Index inputs = 1;
   Index outputs = 1;
   Index taps = 1;
   Index x_stride = 0;
   Index y_stride = 0;
-  bool changes = false;
 };
 
 struct ResizePlan {
@@ -47,8 +47,9 @@ struct ResizePlan {
         obstacle = "it does not extrapolate";
       }
       if (along.outputs != 1 || !along.is_unchanged()) {
-        sides[count++] = {axis,           along.inputs,   along.outputs,        along.tap_count(),
-                          x.stride(axis), y.stride(axis), !along.is_unchanged()};
+        sides[count++] = {axis,          !along.is_unchanged(), along.inputs,
+                          along.outputs, along.tap_count(),     x.stride(axis),
+                          y.stride(axis)};
       }
     });
     if (count > 0 && !sides[count - 1].changes) {
