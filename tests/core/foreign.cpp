@@ -112,7 +112,8 @@ TEST_CASE("A view of a DLTensor has its elements, or says why not", "[foreign]")
   CHECK(dtype_for({kDLFloat, 16, 1}) == weft::DType::f16);
   CHECK(dtype_for({kDLInt, 64, 1}) == weft::DType::i64);
   CHECK(dtype_for({kDLUInt, 8, 1}) == weft::DType::u8);
-  CHECK_REFUSED("code 1 with 32 bits and 1 lane", dtype_for({kDLUInt, 32, 1}));
+  CHECK(dtype_for({kDLUInt, 32, 1}) == weft::DType::u32);
+  CHECK_REFUSED("code 1 with 4 bits and 1 lane", dtype_for({kDLUInt, 4, 1}));
   CHECK_REFUSED("4 lanes", dtype_for({kDLFloat, 32, 4}));
 
   tensor.byte_offset = 17;
