@@ -20,6 +20,7 @@ if("avx512" IN_LIST weft_isas)
       add_test(NAME ${cpu}-kernels COMMAND ${emulate} $<TARGET_FILE:weft-tests> "[emulated]")
       set_tests_properties(${cpu}-kernels PROPERTIES ENVIRONMENT WEFT_TEST_SMALL=1 LABELS slow)
     endforeach()
+    set_property(TEST Haswell-kernels APPEND PROPERTY ENVIRONMENT WEFT_TEST_EMULATED_FMA=1)
   endif()
 endif()
 

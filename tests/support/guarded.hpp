@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <cstdlib>
 #include <list>
 #include <numeric>
 #include <span>
@@ -29,6 +30,10 @@ class GuardedPages {
     }
     first_ = static_cast<std::byte*>(mapping) + page();
     mprotect(first_, bytes_, PROT_READ | PROT_WRITE);
+    // qemu 7.2 reads 16 bytes for the operand of a scalar fused multiply-add, which has 4 or 8.
+    if (std::getenv("WEFT_TEST_EMULATED_FMA") != nullptr) {  // NOLINT(concurrency-mt-unsafe)
+      mprotect(end(), page(), PROT_READ);
+    }
     refill();
   }
   GuardedPages(const GuardedPages&) = delete;

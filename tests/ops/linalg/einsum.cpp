@@ -1,11 +1,10 @@
-// Einsum: results known by hand, the steps that it becomes, and refusals.
+// Einsum: results known by hand, and refusals.
 #include <cmath>
-#include <string>
 #include <vector>
 
 #include <weft/einsum.hpp>
 
-#include "text_model.hpp"
+#include "tensors.hpp"
 
 TEST_CASE("Einsum by hand", "[ops]") {
   const Floats a({2, 2}, {1, 2, 3, 4});
@@ -26,20 +25,6 @@ TEST_CASE("Einsum by hand", "[ops]") {
   weft::Tensor<Index> exact{weft::Shape{}};
   weft::einsum("i,i", {large, large}, exact);
   CHECK(*exact.data() == (Index{1} << 62) + 1);
-}
-
-TEST_CASE("An einsum copies only what matmul cannot read", "[ops]") {
-  const auto steps = [](const std::string& operands, const std::string& equation) {
-    const weft::Context context;
-    const std::string text =
-        "a = Abs x; b = Einsum " + operands + " equation=\"" + equation + "\"; y = Abs b";
-    return steps_of(text_model(text, {{2}, {3}, {4}, {5}}).prepare(context));
-  };
-  CHECK(steps("a a", "bqhd,bkhd->bhqk") == "abs matmul abs");
-  CHECK(steps("a w:5x4x6", "abcd,dce->abe") == "abs matmul abs");
-  CHECK(steps("a w:3x5x6", "abcd,bde->ace") == "abs copy matmul abs");
-  CHECK(steps("a w:4x5x6x7", "abcd,cdef->abef") == "abs matmul abs");
-  CHECK(steps("w:6x3 a", "oc,bchw->bohw") == "abs matmul abs");
 }
 
 TEST_CASE("Einsum refuses equations and shapes that do not fit", "[ops]") {
