@@ -155,7 +155,67 @@ struct TileRows {
       c_offset[i] = of[i] * block.epilogue.row_stride;
     }
   }
+
+  /// Rows from anywhere in the block. Only finish_whole_tile() can store them.
+  WEFT_INLINE TileRows(const Block& block, const int (&listed)[Rows]) : first{0} {
+    WEFT_UNROLL
+    for (int i = 0; i < Rows; ++i) {
+      of[i] = listed[i];
+      c_offset[i] = of[i] * block.epilogue.row_stride;
+    }
+  }
 };
+
+/// Fetches a tile of C, which has until the epilogue to arrive.
+template <class Sum, int Vectors, int Rows>
+WEFT_INLINE void prefetch_tile(const Block& block, const Addresses& at, const TileRows<Rows>& rows,
+                               Index column) {
+  constexpr int vectors_per_cache_line = 64 / sizeof(Vec);
+  const Sum* c = result_at<Sum>(block.epilogue, at, rows.first, column);
+  WEFT_UNROLL
+  for (int i = 0; i < Rows * Vectors; i += vectors_per_cache_line) {
+    prefetch(c, rows.c_offset[i / Vectors] + i % Vectors * lanes_of<Sum>);
+  }
+}
+
+/// With mask registers, a row's last vector costs the same whether or not it is full.
+template <class Sum>
+inline constexpr bool has_masks = WEFT_VECTOR_BITS == 512 && std::is_same_v<Sum, float>;
+
+/// finish_tile() for a contiguous epilogue, and for whole vectors unless there are masks.
+template <class Sum, int Rows, int N>
+WEFT_INLINE void finish_whole_tile(const Block& block, const Addresses& at,
+                                   const TileRows<Rows>& rows, Index column,
+                                   VecOf<Sum> (&accumulators)[N],
+                                   Index last_lanes = lanes_of<Sum>) {
+  constexpr int vectors = N / Rows;
+  constexpr int width = lanes_of<Sum>;
+  const Epilogue& epilogue = block.epilogue;
+  const auto load_addend = [&](const Sum* origin, const Addend& addend, int i) WEFT_INLINE_LAMBDA {
+    const Index row = rows.first + rows.of[i / vectors];
+    const Sum* from = origin + column + row * addend.row_stride + i % vectors * width;
+    if constexpr (has_masks<Sum>) {
+      if (i % vectors == vectors - 1) {
+        return load_first(from, static_cast<int>(last_lanes));
+      }
+    }
+    return load_as<Sum>(from);
+  };
+  apply_epilogue<Sum, Sum>(epilogue, at, accumulators, load_addend);
+
+  Sum* c = static_cast<Sum*>(at.c) + rows.first * epilogue.row_stride + column;
+  WEFT_UNROLL
+  for (int i = 0; i < N; ++i) {
+    Sum* to = c + rows.c_offset[i / vectors] + i % vectors * width;
+    if constexpr (has_masks<Sum>) {
+      if (i % vectors == vectors - 1) {
+        store_first(to, accumulators[i], static_cast<int>(last_lanes));
+        continue;
+      }
+    }
+    store_as(to, accumulators[i]);
+  }
+}
 
 /// Applies the epilogue to a tile's accumulators, which hold it row by row, and stores it in C.
 template <class Sum, int Rows, int N>
@@ -164,9 +224,7 @@ WEFT_INLINE void finish_tile(const Block& block, const Addresses& at, const Tile
   constexpr int vectors = N / Rows;
   constexpr int width = lanes_of<Sum>;
   const Epilogue& epilogue = block.epilogue;
-  // With mask registers, a row's last vector costs the same whether or not it is full.
-  constexpr bool has_masks = WEFT_VECTOR_BITS == 512 && std::is_same_v<Sum, float>;
-  constexpr int least_last_lanes = has_masks ? 1 : width;
+  constexpr int least_last_lanes = has_masks<Sum> ? 1 : width;
   const Index last_lanes = smaller(width, block.columns - column - (vectors - 1) * width);
 
   if (last_lanes < least_last_lanes || !epilogue.contiguous) [[unlikely]] {
@@ -180,30 +238,7 @@ WEFT_INLINE void finish_tile(const Block& block, const Addresses& at, const Tile
     return;
   }
 
-  const auto load_addend = [&](const Sum* origin, const Addend& addend, int i) WEFT_INLINE_LAMBDA {
-    const Index row = rows.first + rows.of[i / vectors];
-    const Sum* from = origin + column + row * addend.row_stride + i % vectors * width;
-    if constexpr (has_masks) {
-      if (i % vectors == vectors - 1) {
-        return load_first(from, static_cast<int>(last_lanes));
-      }
-    }
-    return load_as<Sum>(from);
-  };
-  apply_epilogue<Sum, Sum>(epilogue, at, accumulators, load_addend);
-
-  Sum* c = static_cast<Sum*>(at.c) + rows.first * epilogue.row_stride + column;
-  WEFT_UNROLL
-  for (int i = 0; i < N; ++i) {
-    Sum* to = c + rows.c_offset[i / vectors] + i % vectors * width;
-    if constexpr (has_masks) {
-      if (i % vectors == vectors - 1) {
-        store_first(to, accumulators[i], static_cast<int>(last_lanes));
-        continue;
-      }
-    }
-    store_as(to, accumulators[i]);
-  }
+  finish_whole_tile<Sum>(block, at, rows, column, accumulators, last_lanes);
 }
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -63,6 +63,12 @@ inline constexpr int nr = nr_vectors * lanes_of<Sum>;
 template <class Sum>
 inline constexpr int tile_columns = nr<Sum>;
 
+/// Panels that start only NR elements apart are the columns of a B that is read in place.
+template <class B, class Sum = B>
+WEFT_INLINE bool is_in_place(const Block& block) {
+  return block.b_panel_bytes == nr<Sum> * Index{sizeof(B)};
+}
+
 /// The rows of the shorter micro-kernel, for a block's bottom edge. A still shorter one would be no
 /// faster: each multiply-add would wait for the one before it on the same accumulator.
 inline constexpr int short_mr = 4;
@@ -257,7 +263,6 @@ template <class Arithmetic, int Rows, int Vectors>
 WEFT_NOINLINE void multiply_tiles(const Block& block, const Addresses& at, Range all_rows,
                                   Range columns, const GemmPrefetch& ahead) noexcept {
   using Sum = typename Arithmetic::Sum;
-  constexpr int vectors_per_cache_line = 64 / sizeof(Vec);
   TileRows<Rows> rows{block, all_rows};
   MicroPanelOfA<Arithmetic, Rows> a{block, at, rows};
   const std::byte* first_panel = at.b + columns.begin / nr<Sum> * block.b_panel_bytes;
@@ -267,12 +272,8 @@ WEFT_NOINLINE void multiply_tiles(const Block& block, const Addresses& at, Range
     const std::byte* panel = first_panel;
     for (Index column = columns.begin, tile_column = 0; column < columns.end();
          column += nr<Sum>, ++tile_column) {
-      if (block.is_far) {  // The tile of C has until the epilogue to arrive.
-        const Sum* c = result_at<Sum>(block.epilogue, at, rows.first, column);
-        WEFT_UNROLL
-        for (int i = 0; i < Rows * Vectors; i += vectors_per_cache_line) {
-          prefetch(c, rows.c_offset[i / Vectors] + i % Vectors * lanes_of<Sum>);
-        }
+      if (block.is_far) {
+        prefetch_tile<Sum, Vectors>(block, at, rows, column);
       }
       VecOf<Sum> accumulators[Rows * Vectors];
       WEFT_UNROLL

@@ -55,9 +55,8 @@ WEFT_NOINLINE void streaming_gemv(const Block& block, const Addresses& at) noexc
   using B = typename Arithmetic::B;
   constexpr Index width = nr<Sum>;
   constexpr int accumulator_count = gemv_streams * nr_vectors;
-  if constexpr (Arithmetic::kr == 1) {
-    // Panels that start only NR elements apart are columns of a B that is read in place.
-    if (block.depth == gemv_streamed_rows && block.b_panel_bytes == width * sizeof(B)) {
+  if constexpr (Arithmetic::kr == 1 && !std::is_same_v<B, float>) {  // Floats have few_rows.hpp.
+    if (block.depth == gemv_streamed_rows && is_in_place<B, Sum>(block)) {
       return streaming_gemv_in_place<Arithmetic>(block, at);
     }
   }

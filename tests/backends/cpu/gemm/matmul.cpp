@@ -57,6 +57,7 @@ TEST_CASE("Each class of shape gets its own kernel", "[backends]") {
   check_contains(kernel({1, 700}, {f32, {700, 900}}), ".streams_");
   check_contains(kernel({1, 700}, {f32, {700, 900}, {1, 700}}), ".dot_");
   check_contains(kernel({900, 300}, {f32, {300, 3}}), ".dot_");
+  check_contains(kernel({3, 700}, {f32, {700, 900}}), ".slices_");
   check_contains(kernel({90, 300}, {f32, {300, 90}}), ".tiled_");
   check_contains(kernel({90, 1, 300}, {f32, {300, 90}}), ".tiled_");  // One product of 90 rows.
 }

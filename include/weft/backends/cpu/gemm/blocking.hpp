@@ -2,6 +2,7 @@
 // they drive.
 #pragma once
 
+#include <weft/core/dtype.hpp>
 #include <weft/core/matrix.hpp>
 #include <weft/registry/kernel.hpp>
 #include <weft/simd/microkernels/block.hpp>
@@ -14,13 +15,26 @@ struct PanelShape {
   Index element_bytes;
   Index depth_unit = 1;    ///< The depth is padded to a multiple of this.
   Index header_bytes = 0;  ///< Room before the elements, for what packing notes about them.
+  Index footer_bytes = 0;  ///< The same after them, where it is not in a plain reader's way.
 
   /// The size of the panels that hold `lines` rows of A or columns of B. By default, of one panel.
   [[nodiscard]] WEFT_INLINE Index bytes(Index depth, Index lines = 1) const {
     const Index panels = divide_up(lines, width);
-    return panels * (round_up(depth, depth_unit) * width * element_bytes + header_bytes);
+    const Index notes = header_bytes + footer_bytes;
+    return panels * (round_up(depth, depth_unit) * width * element_bytes + notes);
   }
 };
+
+/// A block of a matrix, to be packed.
+struct UnpackedBlock {
+  const void* data;
+  DType dtype;
+  Matrix matrix;
+  const float* b_profile = nullptr;  ///< For a block of A: see Tiling::profile_b.
+};
+
+/// A profile has this many floats about its whole block, and then one for each step of the depth.
+inline constexpr Index profile_header_floats = 16;
 
 /// A macro-kernel and the block sizes that suit it: all that the loop nest needs to know of it.
 /// NC is missing, because BlockedGemm derives it from the size of the cache.
@@ -35,6 +49,13 @@ struct Tiling {
   Index macro_tile_columns = 1024;
   double products_per_cycle;  ///< An estimate of the macro-kernel's speed, in multiply-adds.
   MacroKernel macro_kernel;
+  /// If packing A depends on B, this sums up all of B's columns over one block of the depth.
+  void (*profile_b)(const UnpackedBlock& block, float* profile) noexcept = nullptr;
+
+  [[nodiscard]] WEFT_INLINE Index profile_bytes(Index depth) const {
+    const Index floats = profile_header_floats + round_up(depth, profile_header_floats);
+    return profile_b == nullptr ? 0 : floats * Index{sizeof(float)};
+  }
 
   /// KC for a product of this depth: the depth of each block but the last.
   ///

@@ -8,6 +8,8 @@
 //   streams   GEMV with a large B                      gemv_streaming.hpp
 //   row       GEMV with a small B                      gemv_small.hpp
 //   bf16xN    large products, with a matrix unit       matrix_unit_gemm.hpp
+//   slices    few rows                                 few_rows.hpp
+//   paired    large products, with separate adders     paired.hpp
 //   tiled     everything else                          gemm.hpp
 //
 // Each is a GemmStrategy (strategy.hpp) for the same loops. To learn how a product is computed,
@@ -16,8 +18,12 @@
 
 #include <weft/backends/cpu/gemm/staging.hpp>
 #include <weft/simd/microkernels/dot.hpp>
+#include <weft/simd/microkernels/few_rows.hpp>
 #include <weft/simd/microkernels/gemv_small.hpp>
 
+#if WEFT_VECTOR_BITS >= 256
+#include <weft/backends/cpu/gemm/matmul_paired.hpp>
+#endif
 #if WEFT_VECTOR_BITS == 512
 #include <weft/backends/cpu/gemm/matmul_split.hpp>
 #endif
@@ -25,8 +31,21 @@
 namespace weft::detail::WEFT_TARGET {
 
 template <class T>
+inline constexpr Tiling plain_tiling = vector_tiling<Reals<T>>;
+
+#if WEFT_VECTOR_BITS >= 256
+/// It steps over the paired kernel's notes, so that both can read one packed copy of the weights.
+template <>
+inline constexpr Tiling plain_tiling<float> = [] {
+  Tiling tiling = float_tiling;
+  tiling.b = paired_tiling.b;
+  return tiling;
+}();
+#endif
+
+template <class T>
 inline constexpr GemmStrategy tiled_strategy{
-    .tiling = vector_tiling<Reals<T>>,
+    .tiling = plain_tiling<T>,
     .pack_a = pack_rows<T>,
     .pack_b = pack_panels<T>,
     .b_type = dtype_of<T>,
@@ -41,9 +60,25 @@ template <class T>
 inline constexpr GemmStrategy small_gemv_strategy =
     with_macro_kernel(tiled_strategy<T>, small_gemv);
 
+inline constexpr GemmStrategy few_rows_strategy = [] {
+  GemmStrategy strategy = as_streaming_gemv(tiled_strategy<float>, multiply_few_rows);
+  strategy.slices_blocks = true;
+  return strategy;
+}();
+
 template <class T>
 inline constexpr GemmStrategy streaming_gemv_strategy =
     as_streaming_gemv(tiled_strategy<T>, streaming_gemv<Reals<T>>);
+
+/// In place, floats are read faster in slices.
+inline void stream_floats(const Block& block, const Addresses& at) noexcept {
+  is_in_place<float>(block) ? multiply_few_rows(block, at)
+                            : streaming_gemv<Reals<float>>(block, at);
+}
+
+template <>
+inline constexpr GemmStrategy streaming_gemv_strategy<float> =
+    with_macro_kernel(few_rows_strategy, stream_floats);
 
 inline constexpr GemmStrategy dot_strategy{
     .tiling = {.mr = dot_mr,
@@ -110,6 +145,30 @@ inline const char* unless_streaming_pays(const Problem& problem) {
   return large ? nullptr : "b is small enough for the row tile";
 }
 
+WEFT_COLD inline const char* unless_few_rows(const Problem& problem) {
+  if (const char* reason = declines_other_weights<float>(problem)) {
+    return reason;
+  }
+  return merged_shape(problem).a.rows <= most_few_rows ? nullptr : "a has too many rows";
+}
+
+WEFT_COLD inline const char* unless_slices_pay(const Problem& problem) {
+  const MatmulShape shape = merged_shape(problem);
+  const Index rows = shape.a.rows;
+  const bool is_packed = problem.is_constant(gemm_matrix::b);
+  if (!is_packed && shape.b.column_stride == 1 && is_beyond_cache(float_tiling, shape.b)) {
+    return nullptr;
+  }
+  // Slices cost a twentieth, or a quarter when they are shallow. They pay where the GEMM
+  // micro-kernel would compute spare rows, or where its one row of tiles would wait for B.
+  const Index tiled_rows = rows <= short_mr ? short_mr : round_up(rows, 2);
+  const bool waits = rows <= mr && is_beyond_cache(float_tiling, shape.b);
+  const Index on_tiles = (waits ? 24 : 20) * tiled_rows * round_up(shape.b.columns, lanes);
+  const Index in_slices = (is_packed ? 21 : 25) * rows * round_up(shape.b.columns, few_rows_nr);
+  const bool pays = rows > 1 && rows < rows_worth_packing_for && in_slices < on_tiles;
+  return pays ? nullptr : "the matrix tile suits these sizes";
+}
+
 template <class T>
 inline constexpr Index panel_width = tiled_strategy<T>.tiling.b.width;
 template <class T>
@@ -119,6 +178,8 @@ template <class T>
 inline constexpr KernelName stream_name =
     cpu_name("matmul.", dtype_name<T>, ".streams_", gemv_streams, "x", panel_width<T>);
 inline constexpr KernelName row_name = cpu_name("matmul.f32.row_1x", nr<float>);
+inline constexpr KernelName few_rows_name =
+    cpu_name("matmul.f32.slices_", few_rows_mr, "x", few_rows_nr);
 inline constexpr KernelName dot_name = cpu_name("matmul.f32.dot_", dot_mr, "x", dot_nr);
 
 /// The kernels for a B of type T, in order of preference.
@@ -129,7 +190,14 @@ constexpr auto kernels_for_weights() {
 #else
   const std::array<Kernel, 0> split{};
 #endif
+#if WEFT_VECTOR_BITS >= 256
+  const std::array paired{paired_kernel};
+  constexpr const Packing* panels =
+      std::is_same_v<T, float> ? &paired_packing : &packing_of<tiled_strategy<T>>;
+#else
+  const std::array<Kernel, 0> paired{};
   constexpr const Packing* panels = &packing_of<tiled_strategy<T>>;
+#endif
   const Kernel tiled = strategy_kernel<tiled_strategy<T>>(
       tiled_name<T>, {.declines = declines_other_weights<T>, .packing = panels});
   Kernel stream = strategy_kernel<streaming_gemv_strategy<T>>(
@@ -142,7 +210,10 @@ constexpr auto kernels_for_weights() {
         strategy_kernel<dot_strategy>(dot_name, {.declines = declines_other_weights<T>,
                                                  .defers = unless_dots_pay,
                                                  .packing = &packing_of<dot_strategy, false>});
-    return std::array{dot, stream, row} + split + std::array{tiled};
+    const Kernel slices = strategy_kernel<few_rows_strategy>(
+        few_rows_name,
+        {.declines = unless_few_rows, .defers = unless_slices_pay, .packing = panels});
+    return std::array{dot, stream, row} + split + std::array{slices} + paired + std::array{tiled};
   } else {
     return std::array{stream} + split + std::array{tiled};
   }

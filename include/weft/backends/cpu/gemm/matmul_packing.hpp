@@ -26,9 +26,13 @@ WEFT_COLD inline void pack_whole_b(const GemmStrategy& strategy, const Problem& 
   const PackedB packed{strategy.tiling, b.rows, b.columns};
   for (Index k = 0; k < b.rows; k += packed.kc) {
     const Range block = packed.block_at(k);
-    strategy.pack_b(block_of(problem.inputs[gemm_matrix::b], 0, b, block, {0, b.columns}),
-                    static_cast<std::byte*>(to) + packed.offset(k, 0),
-                    packed.panel.bytes(block.size));
+    const UnpackedBlock from =
+        block_of(problem.inputs[gemm_matrix::b], 0, b, block, {0, b.columns});
+    auto* bytes = static_cast<std::byte*>(to);
+    strategy.pack_b(from, bytes + packed.offset(k, 0), packed.panel.bytes(block.size));
+    if (strategy.tiling.profile_b != nullptr) {
+      strategy.tiling.profile_b(from, reinterpret_cast<float*>(bytes + packed.profile_offset(k)));
+    }
   }
 }
 
@@ -37,7 +41,7 @@ WEFT_COLD inline void unpack_whole_b(const GemmStrategy& strategy, const Problem
                                      const void* from, void* plain) {
   const Matrix b = matmul_b(problem);
   const PackedB packed{strategy.tiling, b.rows, b.columns};
-  const auto [width, element_bytes, depth_unit, header_bytes] = packed.panel;
+  const auto [width, element_bytes, depth_unit, header_bytes, footer_bytes] = packed.panel;
   const Index kr = strategy.b_depth_stride / width;
   // Packing made unsigned bytes signed, by flipping their top bit.
   const bool is_unsigned = problem.input(gemm_matrix::b).dtype() == DType::u8;

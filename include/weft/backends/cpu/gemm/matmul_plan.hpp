@@ -53,20 +53,27 @@ inline const char* unless_one_row(const Problem& problem) {
 /// With fewer rows of A, a block of B is read at most twice, which does not repay packing it.
 inline constexpr Index rows_worth_packing_for = 2 * mr + 1;
 
+/// A B that is in L2 anyway is read only a few percent slower in place.
+inline constexpr Index rows_worth_packing_cached_b_for = 8 * mr + 1;
+
 /// Whether B's rows are more than 512 bytes apart. If they are closer, a panel that is read in
 /// place is nearly as compact as a packed one.
 WEFT_INLINE bool rows_lie_apart(const Tiling& tiling, const Matrix& b) {
   return magnitude(b.row_stride) * tiling.b.element_bytes > 512;
 }
 
-/// Whether a B that is read in place is best read along its rows, a few at a time, and not down
-/// its panels. That is so if it is too large for the cache. KC is then only those few rows, which
-/// is too fine for a very long sum.
+/// Whether B, read in place down its panels, would miss L2.
+WEFT_INLINE bool is_beyond_cache(const Tiling& tiling, const Matrix& b) {
+  constexpr Index most_cached_bytes = 256 << 10;
+  return rows_lie_apart(tiling, b) &&
+         b.rows * b.columns * tiling.b.element_bytes > most_cached_bytes;
+}
+
+/// Whether a B that is read in place is best read along its rows, a few at a time. KC is then only
+/// those few rows, which is too fine for a very long sum.
 WEFT_INLINE bool is_read_by_rows(const Tiling& tiling, const Matrix& b) {
   constexpr Index most_depth = Index{4096} * gemv_streamed_rows;
-  constexpr Index most_cached_bytes = 256 << 10;
-  return tiling.b.width > 1 && rows_lie_apart(tiling, b) && b.rows <= most_depth &&
-         b.rows * b.columns * tiling.b.element_bytes > most_cached_bytes;
+  return tiling.b.width > 1 && is_beyond_cache(tiling, b) && b.rows <= most_depth;
 }
 
 struct MatmulPlan {
@@ -84,10 +91,11 @@ struct MatmulPlan {
   Index b_columns_in_place = 0;  ///< B's first columns are read in place, and the rest are packed.
   int addend_matrices[2] = {};   ///< For each addend of the epilogue, its gemm_matrix.
 
-  // Each thread's workspace, in which any of the three may be missing:
+  // Each thread's workspace, in which any part may be missing:
   //
-  //     | a block of B | packed rows of A | staged sums |
-  //     0              a_offset           sums_offset   part_bytes
+  //     | a block of B | its profile    | packed rows of A | staged sums |
+  //     0              profile_offset   a_offset           sums_offset   part_bytes
+  Index profile_offset = 0;
   Index a_offset = 0;
   /// From one packed panel of A to the next. It is 0 if each is used only once, so that all can
   /// take the same place.
@@ -133,7 +141,10 @@ WEFT_INLINE Index columns_in_place(const GemmStrategy& strategy, const Matrix& b
   if (strategy.b_in_place == GemmStrategy::InPlace::columns) {
     return b.row_stride == 1 ? b.columns : 0;
   }
-  const bool packing_pays = rows >= rows_worth_packing_for && rows_lie_apart(strategy.tiling, b);
+  const Index enough_rows = is_beyond_cache(strategy.tiling, b) ? rows_worth_packing_for
+                                                                : rows_worth_packing_cached_b_for;
+  const bool packing_pays =
+      !strategy.slices_blocks && rows >= enough_rows && rows_lie_apart(strategy.tiling, b);
   if (strategy.b_in_place == GemmStrategy::InPlace::never || b.column_stride != 1 || packing_pays) {
     return 0;
   }
@@ -175,7 +186,8 @@ WEFT_INLINE void plan_workspace(MatmulPlan& plan, bool b_is_packed) {
   const bool packs_b = !b_is_packed && plan.b_columns_in_place < gemm.columns;
   if (packs_b) {
     const Index columns = smaller(gemm.columns - plan.b_columns_in_place, gemm.nc);
-    plan.a_offset = round_up(tiling.b.bytes(kc, columns), alignment);
+    plan.profile_offset = round_up(tiling.b.bytes(kc, columns), alignment);
+    plan.a_offset = plan.profile_offset + tiling.profile_bytes(kc);
   }
 
   plan.sums_offset = plan.a_offset;
@@ -225,12 +237,12 @@ WEFT_COLD inline void plan_strategy(const GemmStrategy& strategy, const Problem&
                    tiling.kc_for(shape.a.columns),
                    kernel_plan.cache_bytes,
                    kernel_plan.threads};
-  if (in_place > 0 && is_read_by_rows(tiling, shape.b)) {
+  if (in_place > 0 && !strategy.slices_blocks && is_read_by_rows(tiling, shape.b)) {
     // A taller tile costs more to load and store, which a block twice as deep repays.
     gemm.kc = smaller(gemm.kc, gemv_streamed_rows * (gemm.rows > short_mr ? 2 : 1));
     gemm.nc = tiling.macro_tile_columns;
-  } else if (tiling.mr == 1 && (kernel_plan.packed || in_place == gemm.columns)) {
-    // A GEMV that packs nothing has no block of B to keep in L2.
+  } else if (tiling.mr == 1 && (kernel_plan.packed || in_place > 0)) {
+    // These kernels read B once, so there is no block of it to keep in L2.
     gemm.nc = tiling.macro_tile_columns;
   }
 

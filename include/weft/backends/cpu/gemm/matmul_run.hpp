@@ -54,20 +54,28 @@ WEFT_NOINLINE inline void run_macro_tile(const Call& call, const MacroTile& macr
   const int a_input = plan.swapped ? gemm_matrix::b : gemm_matrix::a;
   const int b_input = plan.swapped ? gemm_matrix::a : gemm_matrix::b;
 
+  const auto profile_of_b = [&](Range depth) {
+    if (call.packed != nullptr) {
+      const Index offset = plan.packed.profile_offset(depth.begin);
+      return reinterpret_cast<const float*>(static_cast<const std::byte*>(call.packed) + offset);
+    }
+    return reinterpret_cast<const float*>(workspace + plan.profile_offset);
+  };
+
   const auto a_source = [&](Range rows, Range depth, Range columns) {
     // Rows come a few at a time if they must be packed, or if `after` is to find their results in
     // the cache. Otherwise the macro-kernel takes all at once.
     if (!plan.a_in_place || strategy.after != nullptr || activation.has_function()) {
       rows.size = smaller(rows.size, tiling.a.width);
     }
-    const UnpackedBlock from =
-        block_of(call.inputs[a_input], start[a_input], plan.shape.a, rows, depth);
+    UnpackedBlock from = block_of(call.inputs[a_input], start[a_input], plan.shape.a, rows, depth);
     if (plan.a_in_place) {
       return RowsOfA{from.data, rows.size, from.matrix.row_stride};
     }
     const Index panel = (rows.begin - macro_tile.rows.begin) / tiling.a.width;
     std::byte* to = workspace + plan.a_offset + panel * plan.a_panel_step;
     if (columns.begin == macro_tile.columns.begin) {  // Later blocks of B find it packed.
+      from.b_profile = tiling.profile_b == nullptr ? nullptr : profile_of_b(depth);
       strategy.pack_a(from, to, 0);
     }
     return RowsOfA{to, rows.size, round_up(depth.size, tiling.a.depth_unit)};
@@ -88,6 +96,11 @@ WEFT_NOINLINE inline void run_macro_tile(const Call& call, const MacroTile& macr
         panels.next = panels.data + panels.next_bytes;
       }
       return panels;
+    }
+    if (tiling.profile_b != nullptr && columns.begin == macro_tile.columns.begin) {
+      tiling.profile_b(block_of(call.inputs[b_input], start[b_input], plan.shape.b, depth,
+                                {0, plan.gemm.columns}),
+                       reinterpret_cast<float*>(workspace + plan.profile_offset));
     }
     const Index panel_bytes = tiling.b.bytes(depth.size);
     strategy.pack_b(from, workspace, panel_bytes);

@@ -18,13 +18,6 @@
 
 namespace weft::detail::WEFT_TARGET {
 
-/// A block of a matrix, to be packed.
-struct UnpackedBlock {
-  const void* data;
-  DType dtype;
-  Matrix matrix;
-};
-
 /// Packs a block of A or B into panels that are `panel_bytes` apart.
 using Pack = void (*)(const UnpackedBlock& from, std::byte* to, Index panel_bytes) noexcept;
 
@@ -109,16 +102,21 @@ inline constexpr const Tiling& float_tiling = vector_tiling<Reals<float>>;
 
 /// The layout of a whole B that is packed beforehand. It does not depend on NC or on the threads:
 ///
-///     | panel 0, panel 1, ... | panel 0, panel 1, ... | ...
-///       the first KC rows       the next KC rows
+///     | panel 0, panel 1, ... | panel 0, panel 1, ... | ... | profile | profile | ...
+///       the first KC rows       the next KC rows              if the Tiling has them
 struct PackedB {
   PanelShape panel;
   Index depth;
   Index columns;
   Index kc;
+  Index profile_bytes;
 
   WEFT_INLINE PackedB(const Tiling& tiling, Index whole_depth, Index whole_columns)
-      : panel{tiling.b}, depth{whole_depth}, columns{whole_columns}, kc{tiling.kc_for(depth)} {}
+      : panel{tiling.b},
+        depth{whole_depth},
+        columns{whole_columns},
+        kc{tiling.kc_for(depth)},
+        profile_bytes{tiling.profile_bytes(kc)} {}
 
   /// The block of the depth that starts at `k`.
   [[nodiscard]] WEFT_INLINE Range block_at(Index k) const { return {k, smaller(kc, depth - k)}; }
@@ -128,13 +126,13 @@ struct PackedB {
     return k / kc * panel.bytes(kc, columns) + panel.bytes(block_at(k).size, column);
   }
 
-  [[nodiscard]] WEFT_INLINE Index bytes() const {
-    if (depth == 0) {
-      return 0;
-    }
+  /// How many bytes precede the profile of the block that starts at `k`.
+  [[nodiscard]] WEFT_INLINE Index profile_offset(Index k) const {
     const Index last_block = (depth - 1) / kc * kc;
-    return offset(last_block, columns);
+    return offset(last_block, columns) + divide_up(k, kc) * profile_bytes;
   }
+
+  [[nodiscard]] WEFT_INLINE Index bytes() const { return depth == 0 ? 0 : profile_offset(depth); }
 
   /// A `b_source` for multiply_macro_tile(). It also names the block that the loops will ask for
   /// next: the one to the right, or else the first of the next KC.

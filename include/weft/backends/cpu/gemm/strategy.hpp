@@ -41,6 +41,10 @@ struct GemmStrategy {
   Index b_width_in_place = 1;  ///< The macro-kernel reads a row of B in multiples of this.
   Index b_depth_stride = 0;    ///< Block::b_depth_stride for a packed panel.
 
+  /// Whether the macro-kernel takes a block in shallow slices. Then B is best read in place,
+  /// however many rows A has and however large B is.
+  bool slices_blocks = false;
+
   /// Whether the sums go to the workspace in place of C, for `after` to turn into results.
   bool staged = false;
   /// If given, it follows each call of the macro-kernel, and applies any activation function.

@@ -1,0 +1,283 @@
+// The paired micro-kernel, which trades some multiplications for additions.
+//
+// It rests on Winograd, "A New Algorithm for Inner Product", 1968:
+//
+//     a0 b0 + a1 b1  =  (a0 + b1)(a1 + b0)  -  a0 a1  -  b0 b1
+//
+// The last two terms, the corrections, are summed once for each row of A and each column of B. So a
+// pair of products costs two additions and one multiply-add. AMD's Zen cores have two adders beside
+// their two multipliers, which the GEMM micro-kernel leaves idle. Here half of all products are
+// paired, so three multiply-adds do the work of four. Each iteration takes eight steps:
+//
+//     steps                 0 1      2 3      4 5      6 7
+//     even vectors of C     pair +   plain    pair -   plain
+//     odd vectors of C      plain    pair +   plain    pair -
+//
+// Only one of two neighbouring vectors is paired at a time, so the sums can overwrite a0 and a1.
+// That leaves AVX2 the registers for a fifth row. A pair marked - is (b1 - a0)(a1 - b0), whose
+// corrections have the other sign. With it, positive operands do not drive the accumulators far
+// from the result.
+//
+// Rounding errors now grow with the norms of the row and the column, and no longer with the
+// products alone. backends/cpu/gemm/pairing.hpp picks the rows and columns for which that is the
+// same thing, and scales the rows to the size of B's elements.
+//
+// B is in the GEMM micro-kernel's panels, each followed by its PanelNotes. A is in PairedRows. As
+// in gemm.hpp, an element's bits do not depend on where in a tile or a block its row lies.
+#pragma once
+
+#include <weft/simd/microkernels/gemm.hpp>
+
+namespace weft::detail::WEFT_TARGET {
+
+/// The accumulators, two rows of B and two elements of A fill AVX2's registers: 10 + 4 + 2.
+inline constexpr int paired_mr = 5;
+
+/// The steps of one iteration, as drawn above.
+inline constexpr int paired_steps = 8;
+
+/// The accumulators are added to the sums so far, and start afresh, at least this often. Short sums
+/// round less, which more than makes up for the pairs.
+inline constexpr Index most_steps_in_one_sum = 128;
+
+/// How much of a block's depth is taken in iterations with pairs. The rest is plain.
+WEFT_INLINE Index paired_depth(Index depth) {
+  return depth & -larger(lanes, paired_steps);
+}
+
+/// What packing found out about a panel of B.
+struct alignas(64) PanelNotes {
+  float corrections[nr<float>];
+  /// The least and the greatest of the columns' mean squares. NaN if a column cannot be paired.
+  float least_power;
+  float most_power;
+};
+
+WEFT_INLINE const PanelNotes& notes_of(const std::byte* panel, Index panel_bytes) {
+  return *reinterpret_cast<const PanelNotes*>(panel + panel_bytes - sizeof(PanelNotes));
+}
+
+/// The header of a packed micro-panel of A. Its elements follow, a vector of each row in turn.
+struct alignas(64) PairedMicroPanel {
+  bool is_paired;                   ///< If not, its rows are not scaled, and every step is plain.
+  int rows[paired_mr];              ///< Which of the block's rows it has. The last may repeat.
+  float inverse_scales[paired_mr];  ///< What undoes each row's scaling.
+  float corrections[paired_mr][2];  ///< Negated: for the even vectors of C, and for the odd.
+
+  /// Where the first row's k-th element is.
+  WEFT_INLINE static Index offset(Index k) { return (k & -lanes) * paired_mr + (k & (lanes - 1)); }
+
+  WEFT_INLINE static Index bytes(Index depth) {
+    const Index element_bytes = round_up(depth, lanes) * paired_mr * Index{sizeof(float)};
+    return Index{sizeof(PairedMicroPanel)} + round_up(element_bytes, alignof(PairedMicroPanel));
+  }
+};
+
+/// The header of some packed rows of A. Their micro-panels follow.
+struct alignas(64) PairedRows {
+  const float* original;  ///< The rows as they were, for the panels of B that cannot be paired.
+  Index original_stride;
+  Index micro_panels;  ///< It is 0 if no row can be paired.
+  /// The range of the mean squares of the columns that these rows can be paired with.
+  float least_power;
+  float most_power;
+};
+
+/// Two rows of one vector of B, and the accumulator that they go to.
+struct TwoSteps {
+  Vec b0;
+  Vec b1;
+  Vec& accumulator;
+};
+
+// Two steps for one row of A and two neighbouring vectors of C. The order of the instructions
+// decides which pipes they go to, and with it a tenth of the speed. And with every register in use,
+// GCC 12 would spill accumulators.
+#define WEFT_PLAIN_AND_PAIRED(FIRST, SECOND)     \
+  "vfmadd231ps %[plain_b0], %[a0], %[plain]\n\t" \
+  "vfmadd231ps %[plain_b1], %[a1], %[plain]\n\t" \
+  ".if %c[subtracts]\n\t"                        \
+  "vsubps %[a0], %[b1], " FIRST                  \
+  "\n\t"                                         \
+  "vsubps %[b0], %[a1], " SECOND                 \
+  "\n\t"                                         \
+  ".else\n\t"                                    \
+  "vaddps %[a0], %[b1], " FIRST                  \
+  "\n\t"                                         \
+  "vaddps %[b0], %[a1], " SECOND                 \
+  "\n\t"                                         \
+  ".endif\n\t"                                   \
+  "vfmadd231ps " FIRST ", " SECOND ", %[paired]"
+
+/// In a row's last use of a0 and a1, the pair's two factors take over their registers.
+template <bool Subtracts>
+WEFT_INLINE void plain_and_paired(Vec a0, Vec a1, bool is_last_use, TwoSteps plain,
+                                  TwoSteps paired) {
+  if (is_last_use) {
+    asm volatile(
+        WEFT_PLAIN_AND_PAIRED("%[a0]", "%[a1]")
+        : [plain] "+&v"(plain.accumulator.data), [paired] "+&v"(paired.accumulator.data),
+          [a0] "+&v"(a0.data), [a1] "+&v"(a1.data)
+        : [plain_b0] "v"(plain.b0.data), [plain_b1] "v"(plain.b1.data), [b0] "v"(paired.b0.data),
+          [b1] "v"(paired.b1.data), [subtracts] "i"(int{Subtracts}));
+  } else {
+    Vec first;
+    Vec second;
+    asm volatile(WEFT_PLAIN_AND_PAIRED("%[first]", "%[second]")
+                 : [first] "=&v"(first.data), [second] "=&v"(second.data),
+                   [plain] "+&v"(plain.accumulator.data), [paired] "+&v"(paired.accumulator.data)
+                 : [a0] "v"(a0.data), [a1] "v"(a1.data), [plain_b0] "v"(plain.b0.data),
+                   [plain_b1] "v"(plain.b1.data), [b0] "v"(paired.b0.data),
+                   [b1] "v"(paired.b1.data), [subtracts] "i"(int{Subtracts}));
+  }
+}
+
+#undef WEFT_PLAIN_AND_PAIRED
+
+using PairedTile = Vec[paired_mr * nr_vectors];
+
+/// Steps `Step` and `Step + 1` of an iteration.
+template <int Step>
+WEFT_INLINE void two_steps(const float* a, const float* b, PairedTile& accumulators) {
+  constexpr int paired_parity = Step / 2 % 2;
+  constexpr bool subtracts = Step >= paired_steps / 2;
+  Vec b0[nr_vectors];
+  Vec b1[nr_vectors];
+  WEFT_UNROLL
+  for (int v = 0; v < nr_vectors; ++v) {
+    b0[v] = in_register(load(b + Step * nr<float> + v * lanes));
+    b1[v] = in_register(load(b + (Step + 1) * nr<float> + v * lanes));
+  }
+  WEFT_UNROLL
+  for (int i = 0; i < paired_mr; ++i) {
+    Vec* const of_row = accumulators + i * nr_vectors;
+    const Vec a0 = splat(a[i * lanes + Step]);
+    const Vec a1 = splat(a[i * lanes + Step + 1]);
+    WEFT_UNROLL
+    for (int even = 0; even < nr_vectors; even += 2) {
+      const int paired = even + paired_parity;
+      const int plain = even + 1 - paired_parity;
+      plain_and_paired<subtracts>(a0, a1, even + 2 == nr_vectors,
+                                  {b0[plain], b1[plain], of_row[plain]},
+                                  {b0[paired], b1[paired], of_row[paired]});
+    }
+  }
+}
+
+/// Adds the steps from 0 to `depth`, a whole number of iterations, to `sums`. It needs every vector
+/// register, and inlined it would lose some to its caller.
+WEFT_NOINLINE inline void paired_microkernel(const float* a, const float* b, Index depth,
+                                             const std::byte* to_prefetch,
+                                             Index bytes_per_iteration, float* sums) noexcept {
+  PrefetchCursor ahead{to_prefetch, bytes_per_iteration};
+  const Index half = round_up(depth / 2, paired_steps);
+  const Index steps_in_one_sum = smaller(half, most_steps_in_one_sum);
+  for (Index k = 0; k < depth;) {
+    PairedTile accumulators;
+    WEFT_UNROLL
+    for (Vec& accumulator : accumulators) {
+      accumulator = splat(0);
+    }
+    for (const Index end = smaller(k + steps_in_one_sum, depth); k < end; k += paired_steps) {
+      const float* of_a = as_computed(a + PairedMicroPanel::offset(k & -paired_steps));
+      two_steps<0>(of_a, b, accumulators);
+      two_steps<2>(of_a, b, accumulators);
+      two_steps<4>(of_a, b, accumulators);
+      two_steps<6>(of_a, b, accumulators);
+      b = as_computed(b + paired_steps * nr<float>);
+      // Four rows of tiles can prefetch a whole block of B between them.
+      ahead.prefetch_and_advance<paired_steps * nr<float> * sizeof(float) / 64 / 4>();
+    }
+    const float* so_far = as_computed(sums);
+    WEFT_UNROLL
+    for (int i = 0; i < paired_mr * nr_vectors; ++i) {
+      store(sums + i * lanes, load(so_far + i * lanes) + accumulators[i]);
+    }
+  }
+}
+
+/// Adds the steps from `k` to `depth` to the accumulators, without pairs.
+WEFT_INLINE void plain_steps(const float* a, const float* b, Index k, Index depth,
+                             PairedTile& accumulators) {
+  for (; k < depth; ++k) {
+    const float* of_a = as_computed(a + PairedMicroPanel::offset(k));
+    Vec b_row[nr_vectors];
+    WEFT_UNROLL
+    for (int v = 0; v < nr_vectors; ++v) {
+      b_row[v] = in_register(load(b + k * nr<float> + v * lanes));
+    }
+    WEFT_UNROLL
+    for (int i = 0; i < paired_mr; ++i) {
+      const Vec a_element = splat(of_a[i * lanes]);
+      WEFT_UNROLL
+      for (int v = 0; v < nr_vectors; ++v) {
+        Vec& accumulator = accumulators[i * nr_vectors + v];
+        accumulator = Reals<float>::multiply_accumulate(a_element, b_row[v], accumulator);
+      }
+    }
+  }
+}
+
+/// The product of a micro-panel and a panel, before the epilogue.
+WEFT_INLINE void multiply_paired_tile(const PairedMicroPanel& a, const std::byte* panel,
+                                      const Block& block, PrefetchCursor ahead, PairedTile& tile) {
+  const auto* a_elements = reinterpret_cast<const float*>(&a + 1);
+  const auto* b_elements = reinterpret_cast<const float*>(panel);
+  if (!a.is_paired) {
+    WEFT_UNROLL
+    for (Vec& accumulator : tile) {
+      accumulator = splat(0);
+    }
+    plain_steps(a_elements, b_elements, 0, block.depth, tile);
+    return;
+  }
+
+  alignas(64) float sums[paired_mr * nr<float>];
+  const float* of_columns = notes_of(panel, block.b_panel_bytes).corrections;
+  WEFT_UNROLL
+  for (int i = 0; i < paired_mr * nr_vectors; ++i) {
+    const int v = i % nr_vectors;
+    store(sums + i * lanes,
+          splat(a.corrections[i / nr_vectors][v % 2]) - load(of_columns + v * lanes));
+  }
+  const Index in_pairs = paired_depth(block.depth);
+  paired_microkernel(a_elements, b_elements, in_pairs, ahead.from, ahead.bytes_per_iteration, sums);
+  WEFT_UNROLL
+  for (int i = 0; i < paired_mr * nr_vectors; ++i) {
+    tile[i] = load(sums + i * lanes);
+  }
+  plain_steps(a_elements, b_elements, in_pairs, block.depth, tile);
+  WEFT_UNROLL
+  for (int i = 0; i < paired_mr * nr_vectors; ++i) {
+    tile[i] *= splat(a.inverse_scales[i / nr_vectors]);
+  }
+}
+
+/// The IR and JR loops, for whole panels that can all be paired, and a contiguous epilogue.
+WEFT_NOINLINE inline void multiply_paired_tiles(const Block& block, const Addresses& at) noexcept {
+  const auto& packed = *static_cast<const PairedRows*>(at.a);
+  const Index tiles = packed.micro_panels * (block.columns / nr<float>);
+  const Index bytes_per_tile = divide_up(block.ahead_bytes, tiles);
+  const Index iterations = block.depth / paired_steps;
+  PrefetchCursor ahead{at.ahead, divide_up(bytes_per_tile, iterations)};
+
+  const auto* next_of_a = reinterpret_cast<const std::byte*>(&packed + 1);
+  for (Index left = packed.micro_panels; left > 0; --left) {
+    const auto& a = *reinterpret_cast<const PairedMicroPanel*>(next_of_a);
+    next_of_a += PairedMicroPanel::bytes(block.depth);
+    const TileRows<paired_mr> rows{block, a.rows};
+    const std::byte* panel = at.b;
+    for (Index column = 0; column < block.columns; column += nr<float>) {
+      if (block.is_far) {
+        prefetch_tile<float, nr_vectors>(block, at, rows, column);
+      }
+      PairedTile tile;
+      multiply_paired_tile(a, panel, block, ahead, tile);
+      finish_whole_tile<float>(block, at, rows, column, tile);
+      panel += block.b_panel_bytes;
+      ahead.from = advanced(ahead.from, bytes_per_tile);
+    }
+  }
+}
+
+}  // namespace weft::detail::WEFT_TARGET

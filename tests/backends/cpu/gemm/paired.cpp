@@ -1,0 +1,216 @@
+// The paired kernel: where it pairs it is as accurate as `strict`, and elsewhere it has its bits.
+#include <cmath>
+#include <functional>
+
+#include "kernels.hpp"
+#include "random.hpp"
+
+namespace pairs {
+
+using Element = std::function<float(Index row, Index column)>;
+
+Floats matrix(Index rows, Index columns, const Element& element) {
+  Floats values({rows, columns});
+  for (Index i = 0; i < values.count(); ++i) {
+    values.data()[i] = element(i / columns, i % columns);
+  }
+  return values;
+}
+
+Floats product(const weft::Context& context, const Floats& a, const Floats& b) {
+  Floats c({a.shape()[0], b.shape()[1]});
+  weft::matmul(context, a, b, c);
+  return c;
+}
+
+Floats strict_product(const Floats& a, const Floats& b) {
+  weft::Context context{{.precision = weft::Precision::strict}};
+  return product(context, a, b);
+}
+
+/// The norm of the difference from sums in double, and that of those sums.
+std::array<double, 2> error_and_norm(const Floats& a, const Floats& b, const Floats& c) {
+  const Index depth = b.shape()[0];
+  const Index columns = b.shape()[1];
+  std::array<double, 2> squares{};
+  for (Index i = 0; i < c.count(); ++i) {
+    double sum = 0;
+    for (Index k = 0; k < depth; ++k) {
+      sum += 1.0 * a.data()[i / columns * depth + k] * b.data()[k * columns + i % columns];
+    }
+    squares[0] += (c.data()[i] - sum) * (c.data()[i] - sum);
+    squares[1] += sum * sum;
+  }
+  return {std::sqrt(squares[0]), std::sqrt(squares[1])};
+}
+
+/// Calls `check(context)` with each paired kernel that can run here forced in turn.
+template <class Check>
+void with_each_kernel(weft::ContextOptions options, const Check& check) {
+  const weft::Operator op = weft::matmul_operator();
+  int wide_sets = 0;
+  int found = 0;
+  for (const weft::Kernel& kernel : runnable_kernels(op)) {
+    const std::string_view name = kernel.name;
+    const bool is_wide = kernel.isa == weft::Isa::avx2 || kernel.isa == weft::Isa::avx512;
+    wide_sets += is_wide && name.starts_with("matmul.f32.tiled_") ? 1 : 0;
+    if (name.starts_with("matmul.f32.paired_")) {
+      CAPTURE(name);
+      ++found;
+      weft::Context context{options};
+      context.registry().force(op, name);
+      check(context);
+    }
+  }
+  CHECK(found == wide_sets);
+}
+
+struct Operands {
+  const char* name;
+  Element a;
+  Element b;
+};
+
+}  // namespace pairs
+
+TEST_CASE("Pairs are within 1.5 times strict's error", "[backends]") {
+  Random random{1};
+  const auto normal = [&](Index = 0, Index = 0) {
+    return random.real() + random.real() + random.real();
+  };
+  const auto positive = [&](Index, Index) { return 1 + random.real(); };
+  // From 2^-bits to 2^bits, in no order.
+  const auto factor = [](Index i, float bits) {
+    return std::exp2(bits * (static_cast<float>(i * 37 % 101) / 50 - 1));
+  };
+  const auto opposed = [&](float bits) {
+    return pairs::Operands{"large elements meet small ones",
+                           [=](Index, Index k) { return normal() * factor(k, bits); },
+                           [=](Index k, Index) { return normal() / factor(k, bits); }};
+  };
+  const auto sparse = [&](Index one_in) {
+    return [&, one_in](Index, Index) { return random.one_in(one_in) ? normal() : 0; };
+  };
+  const auto in_step = [&](Index k) { return (k % 8 == 4 ? -1.0F : 1.0F) + normal() / 8; };
+  const pairs::Operands usual[] = {
+      {"normal", normal, normal},
+      {"positive", positive, positive},
+      {"rectified", [&](Index, Index) { return std::fmax(normal(), 0.0F); }, normal},
+      {"an offset", [&](Index, Index) { return 100 + normal(); }, normal},
+      {"rows of many sizes", [&](Index i, Index) { return normal() * factor(i, 20); }, normal},
+      {"columns of some sizes", normal, [&](Index, Index j) { return normal() * factor(j, 1); }},
+      {"small weights", normal, [&](Index, Index) { return normal() * 1e-5F; }}};
+  const pairs::Operands awkward[] = {
+      opposed(0.5F),
+      opposed(1),
+      opposed(1.5F),
+      opposed(2),
+      opposed(4),
+      {"columns of many sizes", normal, [&](Index, Index j) { return normal() * factor(j, 9); }},
+      {"a third of a", sparse(3), normal},
+      {"a tenth of a", sparse(10), normal},
+      {"half of b", normal, sparse(2)},
+      {"outliers", [&](Index, Index k) { return normal() * (k % 97 == 5 ? 20.0F : 1.0F); }, normal},
+      {"a in step with the signs", [&](Index, Index k) { return in_step(k); }, normal},
+      {"b in step with the signs", normal, [&](Index k, Index) { return in_step(k); }}};
+
+  const auto check = [](const pairs::Operands& operands, Index depth, bool must_pair) {
+    CAPTURE(operands.name, depth);
+    const Floats a = pairs::matrix(23, depth, operands.a);
+    const Floats b = pairs::matrix(depth, 128, operands.b);
+    const Floats strict = pairs::strict_product(a, b);
+    const auto [strict_error, norm] = pairs::error_and_norm(a, b, strict);
+    pairs::with_each_kernel({}, [&, most = 1.5 * strict_error](const weft::Context& context) {
+      const Floats c = pairs::product(context, a, b);
+      CHECK(pairs::error_and_norm(a, b, c)[0] <= most);
+      CHECK_FALSE((must_pair && same_bits(c, strict)));
+    });
+    pairs::with_each_kernel(
+        {.precision = weft::Precision::fast},
+        [&, most = 1e-5 * norm](const weft::Context& context) {
+          CHECK(pairs::error_and_norm(a, b, pairs::product(context, a, b))[0] <= most);
+        });
+  };
+  for (const Index depth : {100, 203, 790}) {
+    for (const pairs::Operands& operands : usual) {
+      check(operands, depth, true);
+    }
+    for (const pairs::Operands& operands : awkward) {
+      check(operands, depth, false);
+    }
+  }
+}
+
+TEST_CASE("What pairs would spoil has strict's bits", "[backends]") {
+  Random random{2};
+  const auto real = [&](Index, Index) { return random.real(); };
+  const auto identity = [](Index i, Index j) { return i == j ? 1.0F : 0.0F; };
+  const auto integer = [&](Index, Index) { return static_cast<float>(random.between(-255, 255)); };
+  const auto diagonal_of = [&](float value) {
+    return [&, value](Index i, Index j) { return i == j ? value : random.real(); };
+  };
+  const pairs::Operands all[] = {
+      {"times the identity", real, identity},
+      {"the identity times", identity, real},
+      {"integers", integer, integer},
+      {"one-hot rows", [&](Index i, Index k) { return i == k ? random.real() : 0; }, real},
+      {"blocks", real, [&](Index k, Index j) { return k / 32 == j / 32 ? random.real() : 0; }},
+      {"NaN in a", diagonal_of(NAN), real},
+      {"NaN in b", real, diagonal_of(NAN)},
+      {"infinity in a", diagonal_of(INFINITY), real},
+      {"infinity in b", real, diagonal_of(-INFINITY)},
+      {"huge", [&](Index, Index) { return random.real() * 1e36F; }, real},
+      {"subnormal", real, [&](Index, Index) { return random.real() * 1e-40F; }}};
+  for (const pairs::Operands& operands : all) {
+    CAPTURE(operands.name);
+    const Floats a = pairs::matrix(128, 128, operands.a);
+    const Floats b = pairs::matrix(128, 128, operands.b);
+    const Floats strict = pairs::strict_product(a, b);
+    for (const weft::Precision precision : {weft::Precision::standard, weft::Precision::fast}) {
+      pairs::with_each_kernel({.precision = precision}, [&](const weft::Context& context) {
+        CHECK(same_bits(pairs::product(context, a, b), strict));
+      });
+    }
+  }
+  pairs::with_each_kernel({.precision = weft::Precision::strict}, [](const weft::Context& context) {
+    const Floats square({128, 128});
+    CHECK_THROWS_WITH(pairs::product(context, square, square),
+                      Catch::Contains("the precision does not allow it"));
+  });
+}
+
+TEST_CASE("A row's pairs depend on no other row, thread or layout", "[backends]") {
+  constexpr Index rows = 173;
+  constexpr Index depth = 811;
+  Random random{3};
+  // Some rows and panels are plain in one block of the depth, and paired in the other.
+  const Floats a = pairs::matrix(rows, depth, [&](Index i, Index k) {
+    return (i % 3 == 0 && k < 500) || (i % 7 == 0 && k > 400) ? 0 : random.real();
+  });
+  const Floats b = pairs::matrix(depth, 267, [&](Index k, Index j) {
+    return random.real() * (j == 70 && k < 300 ? 9.0F : 1.0F);
+  });
+  const auto shuffled = [](const Floats& x) {
+    return pairs::matrix(rows, x.shape()[1], [&](Index i, Index j) { return x(i * 31 % rows, j); });
+  };
+  const Floats b_transposed{b.view().permute({1, 0})};
+  const Floats strict = pairs::strict_product(a, b);
+
+  pairs::with_each_kernel({}, [&](const weft::Context& context) {
+    const Floats want = pairs::product(context, a, b);
+    CHECK_FALSE(same_bits(want, strict));
+    check_close(want, strict, {.atol = 1e-4});
+    CHECK(same_bits(pairs::product(context, shuffled(a), b), shuffled(want)));
+
+    Floats c(want.shape());
+    weft::matmul(context, a, b_transposed.view().permute({1, 0}), c);
+    CHECK(same_bits(c, want));
+    weft::Plan plan = weft::plan_matmul(context, a.desc(), weft::pack_matmul(context, b));
+    plan.run(a, c);
+    CHECK(same_bits(c, want));
+
+    weft::Context threaded{{.threads = 5}};
+    threaded.registry().force(weft::matmul_operator(), plan.kernel());
+    CHECK(same_bits(pairs::product(threaded, a, b), want));
+  });
+}
