@@ -1,6 +1,8 @@
-// The paired kernel: where it pairs it is as accurate as `strict`, and elsewhere it has its bits.
+// The kernels that save multiplications. Where the paired one pairs it is as accurate as `strict`,
+// and elsewhere it has its bits.
 #include <cmath>
 #include <functional>
+#include <utility>
 
 #include "kernels.hpp"
 #include "random.hpp"
@@ -44,9 +46,11 @@ std::array<double, 2> error_and_norm(const Floats& a, const Floats& b, const Flo
   return {std::sqrt(squares[0]), std::sqrt(squares[1])};
 }
 
-/// Calls `check(context)` with each paired kernel that can run here forced in turn.
+/// Calls `check(context)` with each kernel forced in turn whose name has this start. AVX2 and
+/// AVX-512 must have one each.
 template <class Check>
-void with_each_kernel(weft::ContextOptions options, const Check& check) {
+void with_each_kernel(weft::ContextOptions options, const Check& check,
+                      std::string_view start = "matmul.f32.paired_") {
   const weft::Operator op = weft::matmul_operator();
   int wide_sets = 0;
   int found = 0;
@@ -54,7 +58,7 @@ void with_each_kernel(weft::ContextOptions options, const Check& check) {
     const std::string_view name = kernel.name;
     const bool is_wide = kernel.isa == weft::Isa::avx2 || kernel.isa == weft::Isa::avx512;
     wide_sets += is_wide && name.starts_with("matmul.f32.tiled_") ? 1 : 0;
-    if (name.starts_with("matmul.f32.paired_")) {
+    if (name.starts_with(start)) {
       CAPTURE(name);
       ++found;
       weft::Context context{options};
@@ -213,4 +217,36 @@ TEST_CASE("A row's pairs depend on no other row, thread or layout", "[backends]"
     threaded.registry().force(weft::matmul_operator(), plan.kernel());
     CHECK(same_bits(pairs::product(threaded, a, b), want));
   });
+}
+
+TEST_CASE("Strassen's sums keep fast's bound, and spread no NaN", "[backends]") {
+  Random random{4};
+  const Floats b = random.tensor({301, 259});
+  Floats a = random.tensor({161, 301});
+  const Floats strict = pairs::strict_product(a, b);
+  const weft::ContextOptions fast{.precision = weft::Precision::fast};
+  pairs::with_each_kernel(
+      fast,
+      [&](const weft::Context& context) {
+        const Floats c = pairs::product(context, a, b);
+        const auto [error, norm] = pairs::error_and_norm(a, b, c);
+        CHECK(error <= 1e-5 * norm);
+        CHECK_FALSE(same_bits(c, strict));
+      },
+      "matmul.f32.strassen");
+
+  for (const Index row : {0, 100, 160}) {
+    for (const Index k : {0, 200, 300}) {
+      CAPTURE(row, k);
+      const float before = std::exchange(a(row, k), k == 0 ? NAN : INFINITY);
+      const Floats want = pairs::strict_product(a, b);
+      pairs::with_each_kernel(
+          fast,
+          [&](const weft::Context& context) {
+            check_close(pairs::product(context, a, b), want, {.atol = 1e-3});
+          },
+          "matmul.f32.strassen");
+      a(row, k) = before;
+    }
+  }
 }

@@ -78,6 +78,8 @@ WEFT_NOINLINE inline Range share(Range all, Index unit, Index parts, Index part)
   return {all.begin + begin, smaller(each, all.size - begin)};
 }
 
+inline constexpr Index most_block_of_b_bytes = 1 << 20;
+
 /// A batch of products of one size, with its block sizes and its division among threads.
 ///
 /// The threads form a grid of item_parts x row_parts x column_parts. They never divide the depth,
@@ -109,7 +111,7 @@ struct BlockedGemm {
         kc{block_depth} {
     // A block of B gets a quarter of L2, and at most 1 MiB. L2 also holds the next block of B,
     // A and C on their way through, and perhaps another thread's data.
-    const Index block_bytes = smaller(cache_bytes / 4, 1 << 20);
+    const Index block_bytes = smaller(cache_bytes / 4, most_block_of_b_bytes);
     const Index panels = block_bytes / given_tiling.b.bytes(kc);
     nc = smaller(given_tiling.macro_tile_columns, larger(panels, 1) * given_tiling.b.width);
 

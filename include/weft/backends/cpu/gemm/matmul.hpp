@@ -9,6 +9,7 @@
 //   row       GEMV with a small B                      gemv_small.hpp
 //   bf16xN    large products, with a matrix unit       matrix_unit_gemm.hpp
 //   slices    few rows                                 few_rows.hpp
+//   strassen  very large products, in `fast`           either of the next two
 //   paired    large products, with separate adders     paired.hpp
 //   tiled     everything else                          gemm.hpp
 //
@@ -22,7 +23,7 @@
 #include <weft/simd/microkernels/gemv_small.hpp>
 
 #if WEFT_VECTOR_BITS >= 256
-#include <weft/backends/cpu/gemm/matmul_paired.hpp>
+#include <weft/backends/cpu/gemm/matmul_strassen.hpp>
 #endif
 #if WEFT_VECTOR_BITS == 512
 #include <weft/backends/cpu/gemm/matmul_split.hpp>
@@ -191,11 +192,11 @@ constexpr auto kernels_for_weights() {
   const std::array<Kernel, 0> split{};
 #endif
 #if WEFT_VECTOR_BITS >= 256
-  const std::array paired{paired_kernel};
+  const std::array past_ceiling{strassen_kernel, paired_kernel};
   constexpr const Packing* panels =
       std::is_same_v<T, float> ? &paired_packing : &packing_of<tiled_strategy<T>>;
 #else
-  const std::array<Kernel, 0> paired{};
+  const std::array<Kernel, 0> past_ceiling{};
   constexpr const Packing* panels = &packing_of<tiled_strategy<T>>;
 #endif
   const Kernel tiled = strategy_kernel<tiled_strategy<T>>(
@@ -213,7 +214,8 @@ constexpr auto kernels_for_weights() {
     const Kernel slices = strategy_kernel<few_rows_strategy>(
         few_rows_name,
         {.declines = unless_few_rows, .defers = unless_slices_pay, .packing = panels});
-    return std::array{dot, stream, row} + split + std::array{slices} + paired + std::array{tiled};
+    return std::array{dot, stream, row} + split + std::array{slices} + past_ceiling +
+           std::array{tiled};
   } else {
     return std::array{stream} + split + std::array{tiled};
   }

@@ -217,10 +217,10 @@ WEFT_INLINE bool is_one_block(const Problem& problem, const MatmulPlan& plan) {
          plan.strategy->after == nullptr && !matmul_attributes(problem).activation.has_function();
 }
 
-WEFT_COLD inline void plan_strategy(const GemmStrategy& strategy, const Problem& problem,
-                                    KernelPlan& kernel_plan) {
+/// It takes the sizes and strides from `shape`, and only the rest from the problem.
+WEFT_COLD inline void plan_with_shape(const GemmStrategy& strategy, const Problem& problem,
+                                      MatmulShape shape, KernelPlan& kernel_plan) {
   const Tiling& tiling = strategy.tiling;
-  MatmulShape shape = merged_shape(problem);
   // A single column would use a quarter of the dot-product micro-kernel's accumulators. As a
   // single row it uses all that a row has.
   const bool swapped = strategy.b_in_place == GemmStrategy::InPlace::columns &&
@@ -270,6 +270,11 @@ WEFT_COLD inline void plan_strategy(const GemmStrategy& strategy, const Problem&
                 .b_panel_bytes = b.panel_bytes,
                 .is_far = gemm.is_far,
                 .epilogue = plan.whole.epilogue};
+}
+
+WEFT_COLD inline void plan_strategy(const GemmStrategy& strategy, const Problem& problem,
+                                    KernelPlan& kernel_plan) {
+  plan_with_shape(strategy, problem, merged_shape(problem), kernel_plan);
 }
 
 }  // namespace weft::detail::WEFT_TARGET

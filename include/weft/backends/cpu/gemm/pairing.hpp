@@ -74,11 +74,13 @@ struct BitCounter {
 
 // B.
 
+inline constexpr Index profiled_columns = 64;
+
 /// Writes a block's profile: the typical power of B's columns, and from profile_header_floats on
 /// the power of each of its rows, over their mean. `block` must have all of B's columns. A sample
 /// of them is read, the same one for any layout.
 WEFT_NOINLINE inline void profile_for_pairs(const UnpackedBlock& block, float* profile) noexcept {
-  constexpr int samples = 64 / lanes;
+  constexpr int samples = profiled_columns / lanes;
   const auto [depth, columns, row_stride, column_stride] = block.matrix;
   if (depth < least_paired_depth || columns < nr<float>) {
     profile[0] = __builtin_nanf("");
@@ -110,7 +112,7 @@ WEFT_NOINLINE inline void profile_for_pairs(const UnpackedBlock& block, float* p
   for (const Vec squares : of_columns) {
     norms += square_root(squares);
   }
-  const float mean_norm = sum_of_lanes(norms) / (samples * lanes);
+  const float mean_norm = sum_of_lanes(norms) / profiled_columns;
   profile[0] = mean_norm * mean_norm / static_cast<float>(depth);
 }
 

@@ -1,0 +1,271 @@
+// One level of Strassen's algorithm, in Winograd's form, for very large products in `fast`.
+//
+// A, B and C are each cut into four quadrants, and seven products of their sums take the place of
+// eight. The products are ordinary ones, which the loop nest runs. An odd last row or column is
+// left to a thin product of its own. Making the sums while packing, as in Huang et al., "Strassen's
+// Algorithm Reloaded", 2016, needs less workspace, but reads the operands more often and is slower.
+//
+// Rows that are half of M apart are added to each other, and so are columns. So an element's error
+// depends on its partners too, which is why only `fast` allows it. NaN and infinity must not spread
+// in that way: if a sum holds one, the whole product is computed in the usual way.
+#pragma once
+
+#include <weft/backends/cpu/gemm/matmul_paired.hpp>
+
+namespace weft::detail::WEFT_TARGET {
+
+namespace strassen {
+
+/// The quadrants, and room for one sum of A's and one of B's.
+enum Name : std::uint8_t { a11, a12, a21, a22, b11, b12, b21, b22, c11, c12, c21, c22, s, t, none };
+
+/// `result = x + sign * y`, or for a product `result = addend + sign * x y`.
+struct Step {
+  Name result;
+  Name x;
+  Name y;
+  float sign;
+  bool is_product = false;
+  Name addend = none;
+};
+
+inline constexpr Step steps[] = {{s, a11, a21, -1},
+                                 {t, b22, b12, -1},
+                                 {c21, s, t, 1, true},  // P7
+                                 {s, a21, a22, 1},
+                                 {t, b12, b11, -1},
+                                 {c22, s, t, 1, true},      // P5
+                                 {c11, a11, b11, 1, true},  // P1
+                                 {s, s, a11, -1},
+                                 {t, b22, t, -1},
+                                 {c12, s, t, 1, true, c11},  // P1 + P6
+                                 {c21, c21, c12, 1},
+                                 {c12, c12, c22, 1},
+                                 {c22, c22, c21, 1},  // C22 is done
+                                 {s, a12, s, -1},
+                                 {c12, s, b22, 1, true, c12},  // P3
+                                 {t, t, b21, -1},
+                                 {c21, a22, t, -1, true, c21},    // P4
+                                 {c11, a12, b21, 1, true, c11}};  // P2
+
+/// Part of an operand or of the workspace. Its rows are contiguous, unless it is the bias.
+struct Part {
+  float* data = nullptr;
+  Matrix matrix;
+
+  [[nodiscard]] WEFT_INLINE Part of(Range rows, Range columns) const {
+    return {data == nullptr ? nullptr : data + matrix.offset(rows.begin, columns.begin),
+            {rows.size, columns.size, matrix.row_stride, matrix.column_stride}};
+  }
+};
+
+/// The workspace has s, t, and then what the steps need.
+WEFT_INLINE Index sum_bytes(const Matrix& operand) {
+  return round_up(operand.rows / 2 * (operand.columns / 2) * Index{sizeof(float)}, 64);
+}
+
+inline constexpr GemmStrategy without_pairs{.tiling = float_tiling,
+                                            .pack_a = pack_rows<float>,
+                                            .pack_b = pack_panels<float>,
+                                            .b_type = DType::f32,
+                                            .a_in_place = DType::f32,
+                                            .b_depth_stride = nr<float>};
+
+/// Runs the steps of one item of a batch.
+class Runner {
+ public:
+  WEFT_INLINE Runner(const Call& call, const MatmulShape& shape)
+      : call_{call},
+        shape_{shape},
+        workspace_{call.workspace + sum_bytes(shape.a) + sum_bytes(shape.b)} {}
+
+  WEFT_COLD void run(const GemmOffsets& start) const {
+    const auto whole = [&](int which, const Matrix& matrix) {
+      const Operand& operand = gemm_operand(call_, which);
+      return Part{
+          operand.desc.present() ? static_cast<float*>(operand.data) + start[which] : nullptr,
+          matrix};
+    };
+    const Part a = whole(gemm_matrix::a, shape_.a);
+    const Part b = whole(gemm_matrix::b, shape_.b);
+    const Part c = whole(gemm_matrix::c, shape_.c);
+    const Part bias = whole(gemm_matrix::bias, shape_.extras[0]);
+    const auto& attributes = call_.attributes<MatmulAttributes>();
+    // The ordinary product with its epilogue, for some of C and the depth from `k` on.
+    const auto finish = [&](Range rows, Range columns, Index k, const Part& so_far) {
+      const Range depth{k, a.matrix.columns - k};
+      multiply(a.of(rows, depth), b.of(depth, columns), c.of(rows, columns), attributes, so_far,
+               bias.of(rows, columns));
+    };
+
+    const Range rows{0, c.matrix.rows};
+    const Range columns{0, c.matrix.columns};
+    if (!run_steps(a, b, c, attributes.alpha)) {
+      return finish(rows, columns, 0, {});
+    }
+    const Range even_rows{0, rows.size & -2};
+    const Range even_columns{0, columns.size & -2};
+    const Activation& activation = attributes.activation;
+    if (a.matrix.columns % 2 != 0 || bias.data != nullptr || activation.clamps() ||
+        activation.has_function()) {
+      finish(even_rows, even_columns, a.matrix.columns & -2, c);
+    }
+    finish({even_rows.size, rows.size % 2}, columns, 0, {});
+    finish(even_rows, {even_columns.size, columns.size % 2}, 0, {});
+  }
+
+ private:
+  /// Gives false, and stops, if it meets NaN or infinity.
+  [[nodiscard]] WEFT_INLINE bool run_steps(const Part& a, const Part& b, const Part& c,
+                                           double alpha) const {
+    Part parts[none + 1];
+    const Part* operands[] = {&a, &b, &c};
+    for (int i = a11; i <= c22; ++i) {
+      const Part& operand = *operands[i / 4];
+      const Index rows = operand.matrix.rows / 2;
+      const Index columns = operand.matrix.columns / 2;
+      parts[i] = operand.of({i / 2 % 2 * rows, rows}, {i % 2 * columns, columns});
+    }
+    const auto like = [&](Name quadrant, Index offset) {
+      const Matrix& matrix = parts[quadrant].matrix;
+      return Part{reinterpret_cast<float*>(call_.workspace + offset),
+                  {matrix.rows, matrix.columns, matrix.columns, 1}};
+    };
+    parts[s] = like(a11, 0);
+    parts[t] = like(b11, sum_bytes(a.matrix));
+
+    for (const Step& step : steps) {
+      if (step.is_product) {
+        multiply(parts[step.x], parts[step.y], parts[step.result], {.alpha = alpha * step.sign},
+                 parts[step.addend], {});
+      } else if (!add(parts[step.x], parts[step.y], step.sign, parts[step.result])) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  /// Plans a product of parts and runs it, as a call of its own. Planning allocates nothing.
+  WEFT_COLD void multiply(const Part& a, const Part& b, const Part& c,
+                          const MatmulAttributes& attributes, const Part& addend,
+                          const Part& bias) const {
+    // Of a descriptor, only the type is read.
+    const auto operand = [&](const Part& part) {
+      Operand copy = call_.inputs[part.data == nullptr ? gemm_matrix::residual : gemm_matrix::a];
+      copy.data = part.data;
+      return copy;
+    };
+    Operand inputs[] = {operand(a), operand(b), operand(bias), operand(addend)};
+    Operand outputs[] = {operand(c)};
+    Call call = call_;
+    call.inputs = inputs;
+    call.outputs = outputs;
+    call.attribute_data = &attributes;
+    call.workspace = workspace_;
+
+    MatmulShape shape = shape_;
+    shape.a = a.matrix;
+    shape.b = b.matrix;
+    shape.c = c.matrix;
+    shape.extras[0] = bias.matrix;
+    shape.extras[1] = addend.matrix;
+    while (shape.batch.rank() > 0) {
+      shape.batch.take_inner();
+    }
+    const bool pairs =
+        unless_pairs_pay(c.matrix.rows, c.matrix.columns, a.matrix.columns, true) == nullptr;
+    plan_with_shape(pairs ? paired_strategy<fast_pairing> : without_pairs, call, shape, call.plan);
+    run_macro_tiles(call);
+  }
+
+  /// Gives whether every sum is finite.
+  [[nodiscard]] WEFT_NOINLINE bool add(const Part& x, const Part& y, float sign,
+                                       const Part& result) const {
+    const Index rows = result.matrix.rows;
+    const double cycles = static_cast<double>(rows * result.matrix.columns) / 2;
+    const int parts = parts_for(call_.plan.threads, rows, cycles);
+    auto* is_finite = reinterpret_cast<bool*>(workspace_);
+    __builtin_memset(is_finite, 1, static_cast<std::size_t>(parts));
+    parallel_for(call_.executor, parts, rows, [&](Index begin, Index end, int part) {
+      Vec zero_if_finite = splat(0);
+      for (Index row = begin; row < end; ++row) {
+        const float* of_x = x.data + row * x.matrix.row_stride;
+        const float* of_y = y.data + row * y.matrix.row_stride;
+        float* to = result.data + row * result.matrix.row_stride;
+        for_each_vector(result.matrix.columns, [&](Index i, int count) WEFT_INLINE_LAMBDA {
+          const Vec sum =
+              multiply_add(gather(of_y + i, 1, count), splat(sign), gather(of_x + i, 1, count));
+          scatter(to + i, 1, sum, count);
+          zero_if_finite += sum * splat(0);
+        });
+      }
+      is_finite[part] = sum_of_lanes(zero_if_finite) == 0;
+    });
+    return __builtin_memchr(is_finite, 0, static_cast<std::size_t>(parts)) == nullptr;
+  }
+
+  const Call& call_;
+  const MatmulShape& shape_;
+  std::byte* workspace_;
+};
+
+inline RunStatus run(const Call& call) noexcept {
+  const auto& shape = call.plan.state<MatmulShape>();
+  for (Index item = 0; item < shape.batch.count(); ++item) {
+    Runner{call, shape}.run(shape.batch.at(item));
+  }
+  return {};
+}
+
+WEFT_COLD inline void plan(const Problem& problem, KernelPlan& kernel_plan) {
+  const auto& shape = kernel_plan.emplace<MatmulShape>(merged_shape(problem));
+  // No product needs more than the paired kernel does for the largest blocks.
+  const Tiling& tiling = paired_tiling;
+  const Index kc = smaller(shape.a.columns + 1, tiling.kc * 3 / 2);
+  const Index part_bytes = tiling.a.bytes(kc, smaller(shape.a.rows, tiling.mc)) +
+                           most_block_of_b_bytes + tiling.profile_bytes(kc);
+  kernel_plan.workspace_bytes =
+      sum_bytes(shape.a) + sum_bytes(shape.b) + kernel_plan.threads * round_up(part_bytes, 64);
+}
+
+WEFT_COLD inline const char* declines(const Problem& problem) {
+  if (problem.input(gemm_matrix::b).dtype() != DType::f32) {
+    return for_other_types;
+  }
+  if (problem.precision != Precision::fast) {
+    return "the precision does not allow it";
+  }
+  // Either may be what C holds, and C is needed for the sums on the way.
+  if (problem.input(gemm_matrix::residual).present() ||
+      problem.attributes<MatmulAttributes>().beta != 0) {
+    return "it adds only a bias";
+  }
+  const MatmulShape shape = merged_shape(problem);
+  if (smaller(shape.a.columns, smaller(shape.c.rows, shape.c.columns)) < 2) {
+    return "a size cannot be halved";
+  }
+  const bool has_contiguous_rows =
+      shape.a.column_stride == 1 && shape.b.column_stride == 1 && shape.c.column_stride == 1;
+  return has_contiguous_rows ? nullptr : "an operand's rows are not contiguous";
+}
+
+/// It saves an eighth of the multiplications, and at the least size the sums cost most of that. A
+/// constant B is packed in each run, which other kernels do only once.
+WEFT_COLD inline const char* defers(const Problem& problem) {
+  const Index least_size = problem.is_constant(gemm_matrix::b) ? 2560 : 1536;
+  const MatmulShape shape = merged_shape(problem);
+  const Index size = smaller(shape.a.columns, smaller(shape.c.rows, shape.c.columns));
+  return size >= least_size ? nullptr : "it would not pay at this size";
+}
+
+inline constexpr KernelName name = cpu_name("matmul.f32.strassen");
+
+}  // namespace strassen
+
+inline constexpr Kernel strassen_kernel =
+    cpu_kernel(strassen::name, {.declines = strassen::declines,
+                                .defers = strassen::defers,
+                                .plan = strassen::plan,
+                                .run = strassen::run});
+
+}  // namespace weft::detail::WEFT_TARGET
