@@ -157,12 +157,14 @@ struct TileRows {
   }
 
   /// Rows from anywhere in the block. Only finish_whole_tile() can store them.
-  WEFT_INLINE TileRows(const Block& block, const int (&listed)[Rows]) : first{0} {
+  WEFT_INLINE static TileRows listed(const Block& block, const int (&list)[Rows]) {
+    TileRows rows{block, {0, Rows}};
     WEFT_UNROLL
     for (int i = 0; i < Rows; ++i) {
-      of[i] = listed[i];
-      c_offset[i] = of[i] * block.epilogue.row_stride;
+      rows.of[i] = list[i];
+      rows.c_offset[i] = list[i] * block.epilogue.row_stride;
     }
+    return rows;
   }
 };
 

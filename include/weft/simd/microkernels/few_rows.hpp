@@ -97,7 +97,7 @@ WEFT_INLINE void few_rows_microkernel(const Block& block, const Addresses& at, I
   }
 
   if (b.depth.end() == block.depth) {
-    finish_tile<float>(block, at, TileRows<Rows>{block, Range{row, Rows}}, b.column, accumulators);
+    finish_tile<float>(block, at, TileRows<Rows>{block, {row, Rows}}, b.column, accumulators);
     return;
   }
   WEFT_UNROLL

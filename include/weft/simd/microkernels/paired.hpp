@@ -265,7 +265,7 @@ WEFT_NOINLINE inline void multiply_paired_tiles(const Block& block, const Addres
   for (Index left = packed.micro_panels; left > 0; --left) {
     const auto& a = *reinterpret_cast<const PairedMicroPanel*>(next_of_a);
     next_of_a += PairedMicroPanel::bytes(block.depth);
-    const TileRows<paired_mr> rows{block, a.rows};
+    const auto rows = TileRows<paired_mr>::listed(block, a.rows);
     const std::byte* panel = at.b;
     for (Index column = 0; column < block.columns; column += nr<float>) {
       if (block.is_far) {
