@@ -11,6 +11,7 @@
 #include <weft/core/half.hpp>
 
 #include "measure.hpp"
+#include "sweep_cases.hpp"
 
 namespace bench {
 
@@ -125,12 +126,20 @@ constexpr std::span<const MatmulCase> cases_for() {
 template <class B>
 void add_matmul_cases(void (*body)(benchmark::State&, MatmulData<B>&), const std::string& way = "",
                       bool constant_b_only = false) {
-  for (const MatmulCase& shape : cases_for<B>()) {
+  const auto add_case = [&](const std::string& name, const MatmulCase& shape) {
     if (shape.constant_b || !constant_b_only) {
-      add(shape.name + way, [=](benchmark::State& state) {
+      add(name + way, [=](benchmark::State& state) {
         MatmulData<B> data{shape};
         body(state, data);
       });
+    }
+  };
+  for (const MatmulCase& shape : cases_for<B>()) {
+    add_case(shape.name, shape);
+  }
+  if constexpr (std::is_same_v<B, float>) {
+    for (const auto& [name, sizes] : swept_cases("sweep-matmul/")) {
+      add_case(name, {"", sizes[0], sizes[1], sizes[2], !name.ends_with("-dynamic")});
     }
   }
 }

@@ -9,6 +9,7 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import random
 import re
 import subprocess
 import sys
@@ -149,11 +150,20 @@ def measure(programs: list[Program], cases: list[str], rounds: int, seconds: flo
 def ceilings(seconds: float) -> str:
     program = Program("weft", "bench-ceilings")
     rate = program.time("ceiling/multiply-add", seconds)["FLOP/s"] / 1e9
-    copies = []
-    for size in ("512KiB", "64MiB"):
-        speed = program.time(f"ceiling/copy-{size}", seconds)["bytes_per_second"] / 1e9
-        copies.append(f"{speed:.0f} GB/s at {size}")
-    return f"One core: {rate:.0f} GFLOP/s; a copy reads and writes {' and '.join(copies)}."
+
+    def bandwidths(kind: str, *sizes: str) -> str:
+        speeds = [
+            program.time(f"ceiling/{kind}-{size}", seconds)["bytes_per_second"] for size in sizes
+        ]
+        return ", ".join(
+            f"{speed / 1e9:.0f} GB/s at {size}" for speed, size in zip(speeds, sizes, strict=True)
+        )
+
+    return (
+        f"One core: {rate:.0f} GFLOP/s of multiply-adds; "
+        f"it reads {bandwidths('read', '256KiB', '4MiB', '64MiB')}; "
+        f"a copy reads and writes {bandwidths('copy', '512KiB', '64MiB')}."
+    )
 
 
 def main() -> None:
@@ -162,6 +172,8 @@ def main() -> None:
     parser.add_argument("--threads", default="1")
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--seconds", type=float, default=0.05, help="for each timing")
+    parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="of the sweep")
+    parser.add_argument("--count", type=int, default=24, help="of each kind of shape in the sweep")
     parser.add_argument("--peers", type=Path, default=corpus.ROOT / "build" / "peers")
     parser.add_argument("--compile-time", action="store_true", help="measure that as well")
     parser.add_argument("--also", nargs="+", choices=VARIANTS, default=[], help="more columns")
@@ -180,11 +192,14 @@ def main() -> None:
     binaries = ["bench-gpu"] if arguments.gpu else ["bench-kernels", "bench-model"]
     ours = [Program("weft", binary, shared) for binary in binaries]
     (BUILD / "corpus").mkdir(exist_ok=True)
+    swept = corpus.add_sweep(arguments.count, arguments.seed)
     listed = [*(case for program in ours for case in program.cases()), *corpus.IMPORTED]
     cases = [case for case in dict.fromkeys(listed) if re.search(arguments.cases, case)]
     if not arguments.gpu:
         corpus.write_missing(cases, BUILD / "corpus")
-    theirs = gpu_peer_programs() if arguments.gpu else peer_programs(peers, shared)
+    swept = [case for case in swept if case in cases and not arguments.gpu]
+    for_peers = shared | {"BENCH_SWEEP": " ".join(swept)}
+    theirs = gpu_peer_programs() if arguments.gpu else peer_programs(peers, for_peers)
     contested = {case for program in theirs for case in program.cases()}
     cases = [case for case in cases if case in contested]
     if not cases:
@@ -201,10 +216,11 @@ def main() -> None:
     title = machine.get("device", f"{machine['processor']}, {machine['instruction_set']}")
     lines = [
         ("" if arguments.gpu else f"Threads: {arguments.threads}. ")
-        + f"Rounds: {arguments.rounds}.",
+        + f"Rounds: {arguments.rounds}."
+        + (f" Seed of the sweep: {arguments.seed}." if swept else ""),
         f"Compiler {machine['compiler']}. {versions}.",
         *([] if arguments.gpu else [ceilings(arguments.seconds)]),
-        *report.tables(times),
+        *report.tables(times, {case: corpus.work_of(case, BUILD / "corpus") for case in swept}),
     ]
     if arguments.compile_time:
         folders = [corpus.ROOT / "include", peers / "include" / "eigen3"]
@@ -213,7 +229,8 @@ def main() -> None:
     if arguments.write:
         page = corpus.ROOT / "docs" / "benchmarks" / f"{arguments.write}.md"
         page.parent.mkdir(exist_ok=True)
-        report.write_chart(times, title, page.with_suffix(".svg"))
+        chart = report.write_sweep_chart if set(times) <= set(swept) else report.write_chart
+        chart(times, title, page.with_suffix(".svg"))
         heading = [
             f"# {title}",
             "",

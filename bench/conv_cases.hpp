@@ -6,6 +6,7 @@
 #include <string>
 
 #include "measure.hpp"
+#include "sweep_cases.hpp"
 
 namespace bench {
 
@@ -114,14 +115,24 @@ struct ConvData : ConvCase {
 /// Registers `body(state, data)` for each case, as FAMILY/NAME and as FAMILY-nhwc/NAME.
 template <class Body>
 void add_conv_cases(const Body& body, const std::string& way = "") {
+  const auto add_case = [&](const std::string& name, const ConvCase& shape, bool channels_last) {
+    add(name + way, [=](benchmark::State& state) {
+      ConvData data{shape, channels_last};
+      body(state, data);
+    });
+  };
   for (const bool channels_last : {false, true}) {
     for (const ConvCase& shape : conv_cases) {
-      add(shape.family + std::string{channels_last ? "-nhwc/" : "/"} + shape.name + way,
-          [=](benchmark::State& state) {
-            ConvData data{shape, channels_last};
-            body(state, data);
-          });
+      add_case(shape.family + std::string{channels_last ? "-nhwc/" : "/"} + shape.name, shape,
+               channels_last);
     }
+  }
+  // The names are TAPSxTAPS-INPUTS-OUTPUTS-SIDE-sSTRIDE, and TAPSxTAPS-CHANNELS-SIDE-sSTRIDE.
+  for (const auto& [name, n] : swept_cases("sweep-conv/")) {
+    add_case(name, {"", "", n[2], n[3], n[4], n[0], n[5]}, false);
+  }
+  for (const auto& [name, n] : swept_cases("sweep-depthwise/")) {
+    add_case(name, {"", "", n[2], n[2], n[3], n[0], n[4], n[2]}, false);
   }
 }
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import math
+import re
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -19,6 +21,7 @@ sys.path += [str(ROOT / "tests" / "cases"), str(ROOT / "models")]
 
 import forests  # noqa: E402
 import import_onnx  # noqa: E402
+import sweep  # noqa: E402
 import train_mlp  # noqa: E402
 import workloads  # noqa: E402
 from graphs import Case, Graph  # noqa: E402
@@ -126,6 +129,32 @@ IMPORTED = [
     for family in ("trees", "trees-trained", "models", "pretrained", *operator_families())
     for member in FAMILIES[family]
 ]
+
+
+def add_sweep(count: int, seed: int) -> list[str]:
+    """Adds a family of random shapes for each kind, and gives their cases' names."""
+    names = []
+    for kind in sweep.KINDS:
+        FAMILIES[f"sweep-{kind}"] = sweep.sample(kind, count, seed)
+        names += [f"sweep-{kind}/{member}" for member in FAMILIES[f"sweep-{kind}"]]
+    IMPORTED.extend(names)
+    return names
+
+
+def work_of(name: str, corpus: Path) -> tuple[float, float]:
+    """For a case of the sweep, its textbook FLOP and the bytes of its operands and its result."""
+    folder = corpus / name
+    sizes = [int(digits) for digits in re.findall(r"\d+", name)]
+    results = np.load(folder / "expected.npy", mmap_mode="r").size
+    products = {
+        "sweep-matmul": math.prod(sizes),
+        "sweep-conv": results * math.prod(sizes[:3]),
+        "sweep-depthwise": results * math.prod(sizes[:2]),
+        "sweep-attention": 2 * math.prod(sizes),
+        "sweep-rows": 0,
+    }[folder.parent.name]
+    files = [*folder.glob("*.npy"), folder / "model.onnx"]
+    return 2 * products, sum(file.stat().st_size for file in files)
 
 
 def last_output(name: str, case: Case) -> np.ndarray:

@@ -133,10 +133,15 @@ void imported(benchmark::State& state, const std::filesystem::path& place) {
   // An operator's results are not normalised, and in a long sum or a Fourier transform the rounding
   // of each grows with the largest.
   double scale = 1;
-  if (place.parent_path().filename().string().starts_with("op-")) {
+  const std::string family = place.parent_path().filename().string();
+  if (family.starts_with("op-") || family == "sweep-matmul") {
     for (const double value : weft::detail::values_of(want)) {
       scale = std::isfinite(value) ? std::fmax(scale, std::abs(value) / 100) : scale;
     }
+  }
+  if (family.starts_with("sweep-") && session.kernels().front().ends_with("reference")) {
+    state.SkipWithError("the reference kernel was chosen");
+    return;
   }
   bench::measure(
       state, [&] { session.run(inputs, outputs); },

@@ -1,4 +1,6 @@
-// oneDNN's matmul and convolution, with constant weights in the layout that it prefers.
+// oneDNN's matmul and convolution, with constant weights in the layout that it prefers, and its
+// softmax and layer norm.
+#include <numeric>
 #include <string_view>
 #include <unordered_map>
 
@@ -135,6 +137,57 @@ void convolve(benchmark::State& state, bench::ConvData& d, memory::format_tag ta
       [&] { perform(out); });
 }
 
+/// Softmax, or else layer norm, along rows. The last row is checked.
+void normalise_rows(benchmark::State& state, std::int64_t rows, std::int64_t length,
+                    bool is_softmax) {
+  const dnnl::engine engine{dnnl::engine::kind::cpu, 0};
+  dnnl::stream stream{engine};
+  bench::Floats x = bench::normal_values(rows * length, 1);
+  bench::Floats scale = bench::normal_values(length, 2);
+  bench::Floats shift = bench::normal_values(length, 3);
+  bench::Floats y(x.size());
+  const memory::desc matrix{{rows, length}, memory::data_type::f32, memory::format_tag::ab};
+  const memory::desc row{{length}, memory::data_type::f32, memory::format_tag::a};
+  std::unordered_map<int, memory> arguments{{DNNL_ARG_SRC, {matrix, engine, x.data()}},
+                                            {DNNL_ARG_DST, {matrix, engine, y.data()}}};
+  constexpr auto inference = dnnl::prop_kind::forward_inference;
+  constexpr float epsilon = 1e-5F;
+  dnnl::primitive primitive;
+  if (is_softmax) {
+    primitive = dnnl::softmax_forward{dnnl::softmax_forward::primitive_desc{
+        engine, inference, dnnl::algorithm::softmax_accurate, matrix, matrix, 1}};
+  } else {
+    using Flags = dnnl::normalization_flags;
+    primitive = dnnl::layer_normalization_forward{dnnl::layer_normalization_forward::primitive_desc{
+        engine, inference, matrix, matrix, epsilon, Flags::use_scale | Flags::use_shift}};
+    arguments.insert({{DNNL_ARG_SCALE, {row, engine, scale.data()}},
+                      {DNNL_ARG_SHIFT, {row, engine, shift.data()}}});
+  }
+
+  const auto right = [&] {
+    const auto mean_of = [&](const auto& f) {
+      return std::transform_reduce(x.end() - length, x.end(), 0.0, std::plus{}, f) /
+             static_cast<double>(length);
+    };
+    const double mean = mean_of([](double v) { return v; });
+    const double variance = mean_of([&](double v) { return (v - mean) * (v - mean); });
+    const double total =
+        mean_of([](double v) { return std::exp(v); }) * static_cast<double>(length);
+    const double want =
+        is_softmax
+            ? std::exp(x.back()) / total
+            : (x.back() - mean) / std::sqrt(variance + epsilon) * scale.back() + shift.back();
+    return std::abs(y.back() - want) <= (is_softmax ? 1e-4 * want : 1e-4);
+  };
+  bench::measure(
+      state,
+      [&] {
+        primitive.execute(stream, arguments);
+        stream.wait();
+      },
+      right);
+}
+
 void add_layout(const char* way, memory::format_tag tag) {
   bench::add_conv_cases(
       [=](benchmark::State& state, bench::ConvData& data) {
@@ -153,6 +206,12 @@ int main(int argc, char** argv) {
   add_layout("#any", memory::format_tag::any);
   add_layout("#nhwc", memory::format_tag::nhwc);
   add_layout("#blocked", memory::format_tag::nChw8c);
+  for (const bench::SweptCase& rows : bench::swept_cases("sweep-rows/")) {
+    bench::add(rows.name, [=](benchmark::State& state) {
+      normalise_rows(state, rows.sizes[0], rows.sizes[1],
+                     rows.name.starts_with("sweep-rows/softmax"));
+    });
+  }
   const dnnl::version_t* version = dnnl::version();
   return bench::run_all(argc, argv,
                         std::to_string(version->major) + "." + std::to_string(version->minor));
