@@ -129,10 +129,33 @@ def test_headers_compile_after_hostile_macros():
     assert compile_text(HOSTILE_MACROS + headers, "-fsyntax-only").stderr == ""
 
 
+# Most headers include one of these, which take most of their time. The largest comes first.
+PRECOMPILED = [
+    "io/json_document.hpp",
+    "backends/cpu/entry.hpp",
+    "graph/rewriter.hpp",
+    "simd/vec.hpp",
+    "registry/kernel.hpp",
+    "core/config.hpp",
+]
+
+
 @pytest.mark.slow
-def test_each_header_compiles_alone():
+def test_each_header_compiles_alone(tmp_path):
+    def precompile(header):
+        stub = tmp_path / header.replace("/", "_")
+        stub.write_text(f"#include <weft/{header}>\n")
+        run("c++", "-std=c++20", f"-I{INCLUDE}", stub, "-o", f"{stub}.gch")
+        return stub
+
     def errors(header):
-        return compile_text(f"#include <weft/{header}>", "-fsyntax-only").stderr
+        # Only a header that it includes anyway may go before it, so that it sees nothing more.
+        text = f"#include <weft/{header}>"
+        included = set(compile_text(text, "-MM").stdout.split())
+        usable = [s for h, s in stubs.items() if str(INCLUDE / "weft" / h) in included]
+        first = ["-include", usable[0]] if usable and str(header) not in stubs else []
+        return compile_text(text, "-fsyntax-only", *first).stderr
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
+        stubs = dict(zip(PRECOMPILED, pool.map(precompile, PRECOMPILED), strict=True))
         assert "".join(pool.map(errors, [h for h in HEADERS if h not in FORWARDERS])) == ""
