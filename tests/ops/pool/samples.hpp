@@ -17,8 +17,9 @@ void pool_sample(Sample& s) {
   attributes.kernel = kernel;
   s.attributes = global ? weft::PoolAttributes{} : attributes;
   const weft::Layout layout = random_layout(s);
-  const Index channels =
-      s.large ? (global ? 181 : 19) : s.edge(layout == weft::Layout::nhwc ? 70 : 4);
+  const Index channels = s.large
+                             ? (global ? 181 : 19)
+                             : s.edge(layout == weft::Layout::nhwc ? 70 : s.random.among({4, 35}));
   s.add_input(image_shape(layout, 2, channels, image), layout);
   s.add_inferred_output();
   // An average's own rounding, and that of sums no larger than the number of their terms.

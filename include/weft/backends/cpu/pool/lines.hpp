@@ -1,4 +1,4 @@
-// The loop that every pooling kernel is made of. It takes a grid of input lines, up to three
+// The loop that most pooling kernels are made of. It takes a grid of input lines, up to three
 // dimensions of them, and combines them element by element into one line of maxima or averages:
 //
 //     line 0 of the grid    a0 a1 a2 a3 ...
@@ -22,7 +22,16 @@ struct MaxPooling {
   static constexpr const char* name = "max_pool";
   static constexpr bool divides = false;
   static constexpr float identity = -INFINITY;
-  WEFT_INLINE Vec operator()(Vec a, Vec b) const { return larger_or_nan(a, b); }
+  WEFT_INLINE Vec operator()(Vec a, Vec b) const {
+    if constexpr (isa == Isa::avx512) {
+      return larger_or_nan(a, b);
+    } else {
+      // Without mask registers this is cheaper than a blend. A true comparison's bits are a NaN.
+      const auto values = same_bits<NativeFloats>(b);
+      return at_least(a, b) |
+             same_bits<Vec>(values != values);  // NOLINT(misc-redundant-expression)
+    }
+  }
 };
 
 struct AveragePooling {
@@ -31,6 +40,9 @@ struct AveragePooling {
   static constexpr float identity = 0;
   WEFT_INLINE Vec operator()(Vec a, Vec b) const { return a + b; }
 };
+
+/// How many vectors the loops combine at once, so that they have independent accumulators.
+inline constexpr int pooled_vectors = 4;
 
 /// A long sum is added up from partial sums this long, which keeps its rounding error small.
 inline constexpr Index taps_per_partial_sum = 256;
@@ -81,6 +93,15 @@ struct PoolLineArgs {
   Index to_stride;
   float divisor = 1;               ///< What an average's sums are divided by.
   const float* factors = nullptr;  ///< If set, result i is divided by divisor * factors[i].
+
+  /// A vector of results, from its totals.
+  template <class Pooling>
+  [[nodiscard]] WEFT_INLINE Vec finish(Vec totals, Index column) const {
+    if (Pooling::divides && factors != nullptr) {
+      return divide(totals, splat(divisor) * load(factors + column));
+    }
+    return Pooling::divides && divisor != 1 ? divide(totals, splat(divisor)) : totals;
+  }
 };
 
 /// Computes four vectors at a time, going along a line and on into the next, so that even short
@@ -89,7 +110,7 @@ struct PoolLineArgs {
 /// case, which also takes lines that are shorter than a vector.
 template <class Pooling, int FixedStep>
 WEFT_NOINLINE void combine_lines_by(const PoolLineArgs& shared) noexcept {
-  constexpr int vectors = 4;
+  constexpr int vectors = pooled_vectors;
   const PoolLineArgs args = shared;  // A copy, which the compiler knows the stores cannot change.
   const Index step = FixedStep == 0 ? args.step : FixedStep;
   const int count = FixedStep == 0 ? static_cast<int>(smaller(args.length, lanes)) : lanes;
@@ -122,19 +143,40 @@ WEFT_NOINLINE void combine_lines_by(const PoolLineArgs& shared) noexcept {
     combine_grid<Pooling>(args.first, args.grid, totals, fetch);
     WEFT_UNROLL
     for (int n = 0; n < vectors; ++n) {
-      if (Pooling::divides && args.factors != nullptr) {
-        totals[n] = divide(totals[n], splat(args.divisor) * load(args.factors + column[n]));
-      } else if (Pooling::divides && args.divisor != 1) {
-        totals[n] = divide(totals[n], splat(args.divisor));
-      }
-      scatter(to[n], 1, totals[n], count);
+      scatter(to[n], 1, args.finish<Pooling>(totals[n], column[n]), count);
     }
   }
 }
 
-/// Picks the loop that was compiled for this step.
+inline constexpr int long_line_block = pooled_vectors * lanes;
+
+/// For long lines at a step of 1. A block of neighbouring vectors needs only one address, and a
+/// line's last block overlaps the one before it.
+template <class Pooling>
+WEFT_NOINLINE void combine_long_lines(const PoolLineArgs& shared) noexcept {
+  const PoolLineArgs args = shared;  // A copy, which the compiler knows the stores cannot change.
+  for (Index line = 0; line < args.lines.size; ++line) {
+    cover<long_line_block>(args.length, [&](Index column) WEFT_INLINE_LAMBDA {
+      Vec totals[pooled_vectors];
+      combine_grid<Pooling>(args.first + line * args.lines.stride + column, args.grid, totals,
+                            [](const float* first, int n) { return load(first + n * lanes); });
+      WEFT_UNROLL
+      for (int n = 0; n < pooled_vectors; ++n) {
+        const Index at = column + n * lanes;
+        store(args.to + line * args.to_stride + at, args.finish<Pooling>(totals[n], at));
+      }
+    });
+  }
+}
+
+/// Picks the loop that was compiled for this step and length.
 template <class Pooling>
 WEFT_INLINE void combine_lines(const PoolLineArgs& args) {
+  // The overlap may add up to a third to the work.
+  if (args.step == 1 && 3 * round_up(args.length, long_line_block) <= 4 * args.length &&
+      args.length >= long_line_block) {
+    return combine_long_lines<Pooling>(args);
+  }
   if (args.length < lanes || args.step > 2) {
     return combine_lines_by<Pooling, 0>(args);
   }

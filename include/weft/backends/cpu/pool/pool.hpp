@@ -1,54 +1,23 @@
-// Max and average pooling. There are three kernels, named for what is contiguous, and each is made
-// of the loop in lines.hpp, which combines a grid of lines element by element.
+// Max and average pooling. Three of the kernels are named for what is contiguous, and are made of
+// the loop in lines.hpp, which combines a grid of lines element by element.
 //
 //   channels   For channels last. A line is one pixel's channels, and the grid is the window.
 //   rows       For channels first. Pooling is separable, so it takes two passes: the rows under a
 //              window are combined into one, and then that row with shifted copies of itself.
 //   planes     For global pooling with channels first. A plane's vectors are combined into one,
 //              and then the lanes of that vector.
+//
+// The fourth, in strips.hpp, is for channels first with many channels and short rows.
 #pragma once
 
 #include <weft/backends/cpu/entry.hpp>
 #include <weft/backends/cpu/pool/lines.hpp>
-#include <weft/ops/pool/pool.hpp>
+#include <weft/backends/cpu/pool/plan.hpp>
+#include <weft/backends/cpu/pool/strips.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
-struct PoolPlan {
-  PoolShape shape;
-  Image y;
-  Index items;  ///< The units of work that threads share. Each kernel says what one is.
-  int parts;
-  Index part_floats;  ///< The workspace for each part.
-
-  /// The taps of an output that are inside x, as one axis of a grid. It also moves `first` along
-  /// that axis, to the first of them.
-  WEFT_INLINE Extent grid_along(int axis, Index output, const float*& first) const {
-    const Range taps = shape.taps(axis, output);
-    const Window& window = shape.windows[axis];
-    const Index stride = shape.x.along[axis].stride;
-    first += taps.size == 0 ? 0 : window.source(output, taps.begin) * stride;
-    return {taps.size, taps.size <= 1 ? 0 : window.dilation * stride};
-  }
-
-  /// How many outputs from this one on, up to `most`, can share its grid, and how far apart their
-  /// windows are in x. Outputs that see no padding can. One that sees some stands alone.
-  [[nodiscard]] WEFT_INLINE Extent outputs_sharing_grid(int axis, Index output, Index most) const {
-    const Window& window = shape.windows[axis];
-    const Index pixels_before = window.source(output, 0);
-    const Index pixels_after = shape.x.along[axis].size - pixels_before - window.span();
-    const bool sees_padding = pixels_before < 0 || pixels_after < 0;
-    const Index count = sees_padding ? 1 : smaller(most, pixels_after / window.stride + 1);
-    return {count, count == 1 ? 0 : window.stride * shape.x.along[axis].stride};
-  }
-
-  /// One axis's factor of what an average divides by.
-  [[nodiscard]] WEFT_INLINE float divisor(int axis, Index output) const {
-    return static_cast<float>(shape.divisor(axis, output));
-  }
-};
-
-enum class PoolLayout { channels, rows, planes };
+enum class PoolLayout { channels, strips, rows, planes };
 
 /// The kernel for channels last. An item is one row of output pixels.
 template <class Pooling>
@@ -175,10 +144,6 @@ void pool_planes(const Call& call, const PoolPlan& plan, Range items, float* /*w
   }
 }
 
-WEFT_INLINE bool is_contiguous(Extent axis) {
-  return axis.size == 1 || (axis.size > 1 && axis.stride == 1);
-}
-
 template <PoolLayout layout>
 const char* declines_pool(const Problem& problem) {
   if (problem.outputs.size() > 1 && problem.output(1).present()) {
@@ -190,6 +155,10 @@ const char* declines_pool(const Problem& problem) {
   if (layout == PoolLayout::channels) {
     return x.channel.stride == 1 && y.channel.stride == 1 ? unless_f32(problem)
                                                           : "the channels are not contiguous";
+  }
+  if (layout == PoolLayout::strips) {
+    const char* reason = declines_pool_strips(shape, y);
+    return reason != nullptr ? reason : unless_f32(problem);
   }
   if (layout == PoolLayout::rows) {
     const Index padded_columns = shape.windows[column_axis].reach(y.column().size);
@@ -214,8 +183,17 @@ template <PoolLayout layout>
 void plan_pool(const Problem& problem, KernelPlan& plan) {
   const PoolShape shape{problem};
   const Image y{problem.output(0), problem.input(0).layout()};
-  const Index items_per_image =
-      layout == PoolLayout::channels ? y.slice().size * y.row().size : y.channel.size;
+  Index items_per_image = y.channel.size;
+  Index floats = 0;
+  if (layout == PoolLayout::channels) {
+    items_per_image = y.slice().size * y.row().size;
+  } else if (layout == PoolLayout::strips) {
+    items_per_image = divide_up(y.channel.size, lanes);
+    floats = PoolStripLayout{shape}.floats();
+  } else if (layout == PoolLayout::rows) {
+    const PaddedRows padded{shape};
+    floats = padded.count * padded.floats + round_up(y.column().size, 16);
+  }
   const Index items = y.batch.size * items_per_image;
   // About two cycles for each tap of each vector of outputs.
   double cycles = static_cast<double>(problem.output(0).count()) * 2 / lanes;
@@ -223,9 +201,6 @@ void plan_pool(const Problem& problem, KernelPlan& plan) {
     cycles *= static_cast<double>(window.taps);
   }
   const int parts = parts_for(plan.threads, items, cycles);
-  const PaddedRows padded{shape};
-  const Index floats =
-      layout == PoolLayout::rows ? padded.count * padded.floats + round_up(y.column().size, 16) : 0;
   plan.emplace<PoolPlan>(shape, y, items, parts, floats);
   plan.workspace_bytes = parts * floats * sizeof(float);
 }
@@ -246,6 +221,9 @@ constexpr const char* pool_name_suffix(PoolLayout layout) {
   if (layout == PoolLayout::channels) {
     return ".f32.channels";
   }
+  if (layout == PoolLayout::strips) {
+    return ".f32.strips";
+  }
   return layout == PoolLayout::rows ? ".f32.rows" : ".f32.planes";
 }
 
@@ -263,6 +241,7 @@ template <class Pooling>
 inline constexpr std::array pool_kernels{
     pool_kernel<Pooling, PoolLayout::channels, pool_channels<Pooling>>(),
     pool_kernel<Pooling, PoolLayout::planes, pool_planes<Pooling>>(),
+    pool_kernel<Pooling, PoolLayout::strips, pool_strips<Pooling>>(),
     pool_kernel<Pooling, PoolLayout::rows, pool_rows<Pooling>>()};
 
 inline constexpr auto max_pool_kernels = pool_kernels<MaxPooling>;
