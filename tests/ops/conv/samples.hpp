@@ -33,13 +33,17 @@ void conv_sample(Sample& s) {
   // Winograd's other forms, as the side and the stride that give them.
   constexpr Index forms[][2] = {{2, 1}, {5, 1}, {transposed ? 4 : 3, 2}};
   const auto [side, stride] = forms[random.between(0, 2)];
+  // Depthwise convolution has micro-kernels for dense rows of these lengths, at stride 1 and 2.
+  const Index run =
+      kind == depthwise && rank < 3 && s.seed / 8 % 2 == 0 ? random.among({3, 5, 7}) : 0;
   const auto [kernel, image] =
       random_window(s, attributes, rank,
                     {.side = kind == square                                 ? side
+                             : run > 0                                      ? run
                              : kind == one_by_one                           ? 1
                              : kind == three_by_three || is_deep || s.large ? 3
                                                                             : 0,
-                     .dense = s.large || kind == three_by_three || kind == square ||
+                     .dense = s.large || run > 0 || kind == three_by_three || kind == square ||
                               (kind != any && random.one_in(2)),
                      .spare = is_deep      ? 1
                               : s.large    ? 14
@@ -47,6 +51,8 @@ void conv_sample(Sample& s) {
                                            : 19});
   if (kind == square) {
     attributes.strides = {stride, stride};
+  } else if (run > 0 && !s.large) {
+    attributes.strides[rank - 1] = random.between(1, 2);
   }
   for (int axis = 0; transposed && axis < rank; ++axis) {
     attributes.output_padding.push_back(random.between(0, attributes.strides[axis] - 1));

@@ -233,7 +233,9 @@ WEFT_NOINLINE void multiply_strip(const StripArgs& args) noexcept {
 
 /// The widths of a strip's micro-tiles. Eight accumulators keep two multiply-add units busy. The
 /// others are for rows that eight would fit badly.
-inline constexpr int strip_tile_widths[] = {5, 7, 8};
+inline constexpr int strip_tile_count = 3;
+inline constexpr int strip_tile_widths[strip_tile_count] = {5, 7, 8};
+inline constexpr int widest_strip_tile = strip_tile_widths[strip_tile_count - 1];
 
 /// The micro-kernels for one kind of run.
 struct DepthwiseMicroKernels {
@@ -241,7 +243,8 @@ struct DepthwiseMicroKernels {
   Index stride;
   void (*wide)(const IndirectArgs& args) noexcept;    ///< For depthwise_pixels outputs.
   void (*narrow)(const IndirectArgs& args) noexcept;  ///< For one fewer.
-  void (*strip[3])(const StripArgs& args) noexcept;   ///< For each of strip_tile_widths.
+  void (*strip[strip_tile_count])(
+      const StripArgs& args) noexcept;  ///< For each of strip_tile_widths.
 };
 
 template <int Taps, int Stride>

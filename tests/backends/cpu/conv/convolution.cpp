@@ -272,6 +272,7 @@ TEST_CASE("The planner picks the algorithm that suits a layer", "[backends]") {
   CHECK(chosen(Layout::nhwc, 3, 64, 7) == "implicit_gemm");
   CHECK(chosen(Layout::nhwc, 96, 64, 1) == "pointwise");
   CHECK(chosen(Layout::nhwc, 96, 96, 3, 96) == "depthwise");
+  CHECK(chosen(Layout::nchw, 96, 96, 7, 96) == "depthwise");
   CHECK(chosen(Layout::nhwc, 96, 96, 3, 32) == "direct");
   CHECK(chosen(Layout::nchw, 32, 3, 3) == "direct");
   // SSE2 multiplies so slowly that the filters arrive in time.
@@ -376,4 +377,52 @@ TEST_CASE("Depthwise layers of many channels are divided at whole tiles", "[back
   Floats got{x.desc()};
   weft::conv(x, w, got, options);
   check_close(got, want, {.atol = 13 * 0x1p-23});
+}
+
+TEST_CASE("Depthwise layers are exact for each run of taps and each micro-tile", "[backends]") {
+  const Layout layout = GENERATE(Layout::nchw, Layout::nhwc);
+  const Index taps = GENERATE(3, 4, 5, 7);
+  const Index stride = GENERATE(1, 2);
+  // The widest takes several strips, which wrap around the ring of rows.
+  const Index columns = GENERATE(5, 7, 8, 33);
+  CAPTURE(layout, taps, stride, columns);
+  constexpr Index channels = 19;
+  Random random{9};
+  const Index width = columns * stride;
+  Floats x(layout == Layout::nhwc ? weft::Shape{1, 19, width, channels}
+                                  : weft::Shape{1, channels, 19, width},
+           layout);
+  Floats w({channels, 1, taps, taps});
+  const auto small_integer = [&] { return static_cast<float>(random.between(-4, 4)); };
+  std::ranges::generate(x, small_integer);
+  std::ranges::generate(w, small_integer);
+  weft::ConvOptions options{
+      .strides = {stride, stride}, .groups = channels, .padding = weft::Padding::same_upper};
+  Context reference;
+  reference.registry().set_priority("reference", 1);
+  weft::Plan plain = weft::plan_conv(reference, x.desc(), w, options);
+  Floats want{plain.output()};
+  plain.run(x, want);
+
+  const Context context;
+  options.algorithm = ConvAlgorithm::depthwise;
+  weft::Plan plan = weft::plan_conv(context, x.desc(), w, options);
+  CHECK(algorithm_of(plain) == "reference");
+  CHECK(algorithm_of(plan) == "depthwise");
+  Floats got{plan.output()};
+  plan.run(x, got);
+  CHECK(values(got) == values(want));
+}
+
+TEST_CASE("A depthwise stride that is never taken costs no workspace", "[backends]") {
+  const Context context;
+  const Floats x = filled({1, 16, 3, 3}, 1);
+  const Floats w = filled({16, 1, 3, 3}, 2);
+  weft::Plan plan = weft::plan_conv(
+      context, x.desc(), w,
+      {.strides = {1 << 30, 1 << 30}, .groups = 16, .algorithm = ConvAlgorithm::depthwise});
+  CHECK(plan.workspace_bytes() < 1 << 16);
+  Floats y{plan.output()};
+  plan.run(x, y);
+  CHECK(values(y) == Values(16, 18));
 }

@@ -22,7 +22,7 @@ WEFT_INLINE int strip_tile_for(Index columns) {
     return divide_up(columns, strip_tile_widths[tile]) * (strip_tile_widths[tile] + 1);
   };
   int best = 0;
-  for (int tile = 1; tile < 3; ++tile) {
+  for (int tile = 1; tile < strip_tile_count; ++tile) {
     best = cost(tile) <= cost(best) ? tile : best;
   }
   return best;
@@ -30,19 +30,23 @@ WEFT_INLINE int strip_tile_for(Index columns) {
 
 /// A region's workspace: the ring, and then the sums of one strip.
 struct StripLayout {
+  Window across;
   Index ring_rows = 1;
   Index pitch;       ///< The floats in a row of the ring.
   Index strip_rows;  ///< As many as see no more rows than the ring holds.
   Index ring_floats;
   Index sum_floats;
 
-  WEFT_NOINLINE StripLayout(const Conv& conv, const RegionSizes& sizes) {
+  WEFT_NOINLINE StripLayout(const Conv& conv, const RegionSizes& sizes) : across{conv.columns()} {
     // Half of the smallest L1. The rest is for the sums, and for x and y as they pass through.
     constexpr Index ring_budget_floats = 4096;
-    constexpr Index spare_pixels = strip_tile_widths[2] - 1;
+    constexpr Index spare_pixels = widest_strip_tile - 1;
     const Window& down = conv.rows();
+    if (conv.y.column().size == 1 && across.stride > 2) {
+      across.stride = 2;  // No step is taken, so a long one need not spread out the spare pixels.
+    }
     const auto pitch_for = [&](Index columns) {
-      return odd_cache_lines(capped_product(conv.columns().reach(columns + spare_pixels), lanes));
+      return odd_cache_lines(capped_product(across.reach(columns + spare_pixels), lanes));
     };
     // This follows the whole of y, or a narrower region might need a larger workspace.
     const Index affordable_rows = ring_budget_floats / pitch_for(conv.y.column().size);
@@ -63,7 +67,7 @@ inline Blocking depthwise_strips_blocking(const Conv& conv) {
   // the rows that it shares with the one above.
   constexpr Index fewest_rows = 16;
   return {.unit = {.rows = fewest_rows,
-                   .columns = strip_tile_widths[2],
+                   .columns = widest_strip_tile,
                    .groups = depthwise_channel_unit(conv.w, depthwise_channels)},
           .largest = {.rows = unbounded, .columns = unbounded, .groups = unbounded},
           .workspace_floats = assumed_l2_floats / 4};
@@ -72,7 +76,7 @@ inline Blocking depthwise_strips_blocking(const Conv& conv) {
 inline RegionCost depthwise_strips_cost(const Conv& conv, const RegionSizes& sizes) {
   constexpr double setting_up = 600;
   constexpr double starting_a_strip = 100;
-  constexpr double transposing_a_vector = 1 + lanes / 8.0;  // Wider ones are loaded in more parts.
+  constexpr double transposing_a_vector = 1 + lanes / 8.0;  // A wider one is loaded in more parts.
   const StripLayout layout{conv, sizes};
   const auto cycles_per_pixel = [&](const Image& image) {
     return image.column().stride == 1 && sizes.groups >= lanes
@@ -89,9 +93,10 @@ inline RegionCost depthwise_strips_cost(const Conv& conv, const RegionSizes& siz
   const double finishing =
       real_product(sizes.rows, sizes.columns) * cycles_per_pixel(conv.y) +
       real_product(divide_up(sizes.rows, layout.strip_rows)) * starting_a_strip;
+  const double clearing = real_product(layout.ring_floats / lanes);
   const double vectors = real_product(divide_up(sizes.groups, lanes));
   return {layout.ring_floats + workspace_for_sums(conv, layout.sum_floats),
-          setting_up + vectors * (staging + multiplying + finishing)};
+          setting_up + clearing + vectors * (staging + multiplying + finishing)};
 }
 
 /// Copies rows of x into the ring, for up to one vector of channels. The padding at the sides is
@@ -111,6 +116,7 @@ class RingStaging {
     __builtin_memset(ring.data, 0, ring.rows * ring.pitch * sizeof(float));
   }
 
+  /// Rows outside the image become zeros.
   WEFT_NOINLINE void stage(Range channels, Index first_row, Index end_row) const noexcept {
     // Copies, which the compiler knows the stores cannot change.
     const Index count = columns_.size;
@@ -152,7 +158,8 @@ WEFT_INLINE void finish_strip(const Conv& conv, const ConvData& data, const Outp
   }
   const PixelView<float> y = region_in_y(conv, data, strip);
   const Index pixels = strip.rows.size * strip.columns.size;
-  if (y.strides.column == 1 && y.strides.row == strip.columns.size) {
+  const bool planes_are_dense = y.strides.column == 1 && y.strides.row == strip.columns.size;
+  if (planes_are_dense) {
     copy_rows(sums.data, {strip.groups.size, pixels, 1, lanes}, y.first, y.strides.channel);
   } else {
     copy_pixels({strip.groups.size, strip.rows.size, strip.columns.size}, sums.data, sums.strides,
@@ -164,7 +171,7 @@ inline void run_depthwise_strips(const Conv& conv, const ConvData& data, const O
                                  float* workspace) noexcept {
   const StripLayout layout{conv, sizes_of(region)};
   const Window& down = conv.rows();
-  const Window& across = conv.columns();
+  const Window& across = layout.across;
   const auto multiply =
       depthwise_microkernels_for(across).strip[strip_tile_for(region.columns.size)];
   const Clamp bounds = conv.has_residual ? Clamp{} : conv.activation.bounds();
@@ -195,6 +202,7 @@ inline void run_depthwise_strips(const Conv& conv, const ConvData& data, const O
     }
     // The residual may be y itself, so with one the overlap must not be finished twice.
     strip.groups = conv.has_residual ? Range{first, channels.end() - first} : channels;
+    // These may begin up to a vector into their buffer, which leaves that much less of it.
     const StagedSums sums{.data = args.to + (strip.groups.begin - channels.begin),
                           .strides = {1, region.columns.size * lanes, lanes},
                           .floats = layout.sum_floats - lanes};
