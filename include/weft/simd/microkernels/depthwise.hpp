@@ -232,30 +232,32 @@ WEFT_NOINLINE void multiply_strip(const StripArgs& args) noexcept {
 }
 
 /// The widths of a strip's micro-tiles. Eight accumulators keep two multiply-add units busy. The
-/// others are for rows that eight would fit badly.
-inline constexpr int strip_tile_count = 3;
-inline constexpr int strip_tile_widths[strip_tile_count] = {5, 7, 8};
-inline constexpr int widest_strip_tile = strip_tile_widths[strip_tile_count - 1];
+/// narrow one is for rows that eight would fit badly.
+inline constexpr int wide_strip_pixels = 8;
+inline constexpr int narrow_strip_pixels = 6;
 
 /// The micro-kernels for one kind of run.
 struct DepthwiseMicroKernels {
   Index taps;  ///< In each run.
   Index stride;
+  Index narrow_pixels;
   void (*wide)(const IndirectArgs& args) noexcept;    ///< For depthwise_pixels outputs.
-  void (*narrow)(const IndirectArgs& args) noexcept;  ///< For one fewer.
-  void (*strip[strip_tile_count])(
-      const StripArgs& args) noexcept;  ///< For each of strip_tile_widths.
+  void (*narrow)(const IndirectArgs& args) noexcept;  ///< For narrow_pixels.
+  void (*wide_strip)(const StripArgs& args) noexcept;
+  void (*narrow_strip)(const StripArgs& args) noexcept;
 };
 
-template <int Taps, int Stride>
+/// Most layers are dense and have a stride of 1. Only those repay compiling a second indirect
+/// micro-kernel.
+template <int Taps, int Stride, int Narrow = depthwise_pixels - int{Taps != 1 && Stride == 1}>
 inline constexpr DepthwiseMicroKernels microkernels_for_run{
     .taps = Taps,
     .stride = Stride,
+    .narrow_pixels = Narrow,
     .wide = multiply_indirect<Taps, Stride, depthwise_pixels>,
-    .narrow = multiply_indirect<Taps, Stride, depthwise_pixels - 1>,
-    .strip = {multiply_strip<Taps, Stride, strip_tile_widths[0]>,
-              multiply_strip<Taps, Stride, strip_tile_widths[1]>,
-              multiply_strip<Taps, Stride, strip_tile_widths[2]>}};
+    .narrow = multiply_indirect<Taps, Stride, Narrow>,
+    .wide_strip = multiply_strip<Taps, Stride, wide_strip_pixels>,
+    .narrow_strip = multiply_strip<Taps, Stride, narrow_strip_pixels>};
 
 /// For the dense rows of a kernel that are one run.
 inline constexpr DepthwiseMicroKernels whole_row_microkernels[] = {

@@ -158,14 +158,15 @@ inline void run_depthwise_indirect(const Conv& conv, const ConvData& data,
   // A row ends with as many narrow micro-tiles as leave it the fewest spare pixels.
   const Index columns = region.columns.size;
   const Index tiles = divide_up(columns, depthwise_pixels);
-  const Index wide_columns = larger(0, columns - tiles * (depthwise_pixels - 1)) * depthwise_pixels;
+  const Index narrow_pixels = runs.microkernels.narrow_pixels;
+  const Index wide_columns = larger(0, columns - tiles * narrow_pixels) * depthwise_pixels;
 
   for (Index row = 0; row < region.rows.size; ++row) {
     const Index y_row = region.rows.begin + row;
     for (Index column = 0; column < columns;) {
       const Index y_column = region.columns.begin + column;
       const bool is_wide = column < wide_columns;
-      const Index width = is_wide ? depthwise_pixels : depthwise_pixels - 1;
+      const Index width = is_wide ? depthwise_pixels : narrow_pixels;
       // Micro-tiles of one width that see no padding share their pointers.
       const Index alike = smaller((is_wide ? wide_columns : columns) - column,
                                   x.outputs_inside(conv, y_row, y_column));

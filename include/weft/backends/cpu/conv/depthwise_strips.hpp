@@ -15,17 +15,12 @@
 
 namespace weft::detail::WEFT_TARGET {
 
-/// The place in strip_tile_widths of the micro-tile that covers a row soonest.
-WEFT_INLINE int strip_tile_for(Index columns) {
+/// The width of the micro-tile that covers a row sooner.
+WEFT_INLINE Index strip_tile_width(Index columns) {
   // Each micro-tile costs about one more pixel, to load its weights and wait for its last sums.
-  const auto cost = [&](int tile) {
-    return divide_up(columns, strip_tile_widths[tile]) * (strip_tile_widths[tile] + 1);
-  };
-  int best = 0;
-  for (int tile = 1; tile < strip_tile_count; ++tile) {
-    best = cost(tile) <= cost(best) ? tile : best;
-  }
-  return best;
+  const auto cost = [&](Index width) { return divide_up(columns, width) * (width + 1); };
+  return cost(narrow_strip_pixels) < cost(wide_strip_pixels) ? narrow_strip_pixels
+                                                             : wide_strip_pixels;
 }
 
 /// A region's workspace: the ring, and then the sums of one strip.
@@ -40,7 +35,7 @@ struct StripLayout {
   WEFT_NOINLINE StripLayout(const Conv& conv, const RegionSizes& sizes) : across{conv.columns()} {
     // Half of the smallest L1. The rest is for the sums, and for x and y as they pass through.
     constexpr Index ring_budget_floats = 4096;
-    constexpr Index spare_pixels = widest_strip_tile - 1;
+    constexpr Index spare_pixels = wide_strip_pixels - 1;
     const Window& down = conv.rows();
     if (conv.y.column().size == 1 && across.stride > 2) {
       across.stride = 2;  // No step is taken, so a long one need not spread out the spare pixels.
@@ -67,7 +62,7 @@ inline Blocking depthwise_strips_blocking(const Conv& conv) {
   // the rows that it shares with the one above.
   constexpr Index fewest_rows = 16;
   return {.unit = {.rows = fewest_rows,
-                   .columns = widest_strip_tile,
+                   .columns = wide_strip_pixels,
                    .groups = depthwise_channel_unit(conv.w, depthwise_channels)},
           .largest = {.rows = unbounded, .columns = unbounded, .groups = unbounded},
           .workspace_floats = assumed_l2_floats / 4};
@@ -84,7 +79,7 @@ inline RegionCost depthwise_strips_cost(const Conv& conv, const RegionSizes& siz
                : real_product(smaller(sizes.groups, lanes)) *
                      cycles_to_move(image.channel.stride, image.column().stride);
   };
-  const Index tile_width = strip_tile_widths[strip_tile_for(sizes.columns)];
+  const Index tile_width = strip_tile_width(sizes.columns);
   const double staging =
       real_product(conv.rows().reach(sizes.rows), conv.columns().reach(sizes.columns)) *
       cycles_per_pixel(conv.x);
@@ -172,8 +167,9 @@ inline void run_depthwise_strips(const Conv& conv, const ConvData& data, const O
   const StripLayout layout{conv, sizes_of(region)};
   const Window& down = conv.rows();
   const Window& across = layout.across;
-  const auto multiply =
-      depthwise_microkernels_for(across).strip[strip_tile_for(region.columns.size)];
+  const DepthwiseMicroKernels& microkernels = depthwise_microkernels_for(conv.columns());
+  const bool is_wide = strip_tile_width(region.columns.size) == wide_strip_pixels;
+  const auto multiply = is_wide ? microkernels.wide_strip : microkernels.narrow_strip;
   const Clamp bounds = conv.has_residual ? Clamp{} : conv.activation.bounds();
   StripArgs args{.bias = splat(0.0F),
                  .ring = {workspace, layout.ring_rows, layout.pitch},

@@ -144,8 +144,7 @@ void pool_planes(const Call& call, const PoolPlan& plan, Range items, float* /*w
   }
 }
 
-template <PoolLayout layout>
-const char* declines_pool(const Problem& problem) {
+WEFT_NOINLINE inline const char* declines_pool(PoolLayout layout, const Problem& problem) {
   if (problem.outputs.size() > 1 && problem.output(1).present()) {
     return "it gives no indices";
   }
@@ -179,8 +178,7 @@ const char* declines_pool(const Problem& problem) {
              : "the planes are not contiguous";
 }
 
-template <PoolLayout layout>
-void plan_pool(const Problem& problem, KernelPlan& plan) {
+WEFT_NOINLINE inline void plan_pool(PoolLayout layout, const Problem& problem, KernelPlan& plan) {
   const PoolShape shape{problem};
   const Image y{problem.output(0), problem.input(0).layout()};
   Index items_per_image = y.channel.size;
@@ -234,7 +232,9 @@ template <class Pooling, PoolLayout layout, auto pool>
 constexpr Kernel pool_kernel() {
   return cpu_kernel(
       pool_name<Pooling, layout>,
-      {.declines = declines_pool<layout>, .plan = plan_pool<layout>, .run = run_pool<pool>});
+      {.declines = [](const Problem& problem) { return declines_pool(layout, problem); },
+       .plan = [](const Problem& problem, KernelPlan& plan) { plan_pool(layout, problem, plan); },
+       .run = run_pool<pool>});
 }
 
 template <class Pooling>

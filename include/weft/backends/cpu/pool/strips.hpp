@@ -6,6 +6,7 @@
 #pragma once
 
 #include <weft/backends/cpu/copy/copy_rows.hpp>
+#include <weft/backends/cpu/entry.hpp>
 #include <weft/backends/cpu/pool/lines.hpp>
 #include <weft/backends/cpu/pool/plan.hpp>
 
