@@ -11,9 +11,11 @@
 //   tiled     everything else                          gemm.hpp
 //
 // Each is a GemmStrategy (strategy.hpp) for the same loops. To learn how a product is computed,
-// read simd/microkernels/gemm.hpp, and then loop_nest.hpp, panels.hpp and matmul_run.hpp.
+// read simd/microkernels/gemm.hpp, and then loop_nest.hpp, panels.hpp and matmul_run.hpp. Products
+// that last only nanoseconds skip the loops: see small_products.hpp.
 #pragma once
 
+#include <weft/backends/cpu/gemm/small_products.hpp>
 #include <weft/backends/cpu/gemm/staging.hpp>
 #include <weft/simd/microkernels/dot.hpp>
 #include <weft/simd/microkernels/gemv_small.hpp>
@@ -87,14 +89,17 @@ WEFT_COLD inline const char* unless_one_contiguous_row(const Problem& problem) {
                                                  : "c or the bias is not a contiguous row";
 }
 
-/// Adding up the lanes at the end costs as much as about two steps along the depth, and twice that
-/// for a single row. So dot products pay only if the depth is long or the columns are very few.
+/// Adding up the lanes at the end costs as much as about two steps along the depth. So dot products
+/// pay only if the depth is long or the columns are very few.
 WEFT_COLD inline const char* unless_dots_pay(const Problem& problem) {
   const MatmulShape shape = merged_shape(problem);
   const Index depth = shape.b.rows;
   // Vector multiply-adds for one row of a narrow C. The GEMM micro-kernel takes `depth` of them.
   const Index dot_steps = round_up(shape.b.columns, dot_nr) * (divide_up(depth, lanes) + 2);
-  if (depth < 8 * lanes && (shape.a.rows == 1 || dot_steps >= depth)) {
+  // Nor does a single row repay transposing b in every run.
+  const bool transposes_for_one_row =
+      shape.a.rows == 1 && shape.b.row_stride != 1 && !problem.is_constant(gemm_matrix::b);
+  if (depth < 8 * lanes && (dot_steps >= depth || transposes_for_one_row)) {
     return "the inner size is too short for it to pay";
   }
   const bool narrow = shape.b.columns <= lanes;
@@ -130,18 +135,19 @@ constexpr auto kernels_for_weights() {
   const std::array<Kernel, 0> split{};
 #endif
   constexpr const Packing* panels = &packing_of<tiled_strategy<T>>;
-  const Kernel tiled = strategy_kernel<tiled_strategy<T>>(
+  Kernel tiled = strategy_kernel<tiled_strategy<T>>(
       tiled_name<T>, {.declines = declines_other_weights<T>, .packing = panels});
   Kernel stream = strategy_kernel<streaming_gemv_strategy<T>>(
       stream_name<T>, {.declines = declines_one_row_of<T>, .packing = panels});
   if constexpr (std::is_same_v<T, float>) {
     stream.defers = unless_streaming_pays;
-    const Kernel row = strategy_kernel<small_gemv_strategy<T>>(
+    tiled = kernel_with_short_cut<tiled_strategy<T>, SmallMatrix>(tiled_name<T>, tiled);
+    const Kernel row = kernel_with_short_cut<small_gemv_strategy<T>, SmallRow>(
         row_name, {.declines = unless_one_contiguous_row, .packing = panels});
-    const Kernel dot =
-        strategy_kernel<dot_strategy>(dot_name, {.declines = declines_other_weights<T>,
-                                                 .defers = unless_dots_pay,
-                                                 .packing = &packing_of<dot_strategy, false>});
+    const Kernel dot = kernel_with_short_cut<dot_strategy, SmallDots>(
+        dot_name, {.declines = declines_other_weights<T>,
+                   .defers = unless_dots_pay,
+                   .packing = &packing_of<dot_strategy, false>});
     return std::array{dot, stream, row} + split + std::array{tiled};
   } else {
     return std::array{stream} + split + std::array{tiled};

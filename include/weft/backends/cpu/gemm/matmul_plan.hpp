@@ -69,6 +69,9 @@ WEFT_INLINE bool is_read_by_rows(const Tiling& tiling, const Matrix& b) {
          b.rows * b.columns * tiling.b.element_bytes > most_cached_bytes;
 }
 
+/// Whether a product takes a short cut of small_products.hpp, and with what around it.
+enum class SmallProduct : std::uint8_t { no, direct, in_steps };
+
 struct MatmulPlan {
   const GemmStrategy* strategy;
   MatmulShape shape;
@@ -78,6 +81,7 @@ struct MatmulPlan {
   Block whole;
   /// Whether one call of the macro-kernel does it all, so that a run can skip the loop nest.
   bool one_block = false;
+  SmallProduct short_cut = SmallProduct::no;
   /// Whether the plan computes the transpose of C, as the transpose of B times that of A.
   bool swapped = false;
   bool a_in_place = false;
@@ -205,13 +209,14 @@ WEFT_INLINE bool is_one_block(const Problem& problem, const MatmulPlan& plan) {
          plan.strategy->after == nullptr && !matmul_attributes(problem).activation.has_function();
 }
 
-WEFT_COLD inline void plan_strategy(const GemmStrategy& strategy, const Problem& problem,
-                                    KernelPlan& kernel_plan) {
+WEFT_COLD inline MatmulPlan& plan_strategy(const GemmStrategy& strategy, const Problem& problem,
+                                           KernelPlan& kernel_plan) {
   const Tiling& tiling = strategy.tiling;
   MatmulShape shape = merged_shape(problem);
   // A single column would use a quarter of the dot-product micro-kernel's accumulators. As a
   // single row it uses all that a row has.
-  const bool swapped = strategy.b_in_place == GemmStrategy::InPlace::columns &&
+  const bool is_one_dot = shape.a.rows == 1 && shape.b.row_stride == 1;
+  const bool swapped = strategy.b_in_place == GemmStrategy::InPlace::columns && !is_one_dot &&
                        shape.b.columns == 1 && shape.a.column_stride == 1 && !kernel_plan.packed;
   if (swapped) {
     transpose_product(shape);
@@ -258,6 +263,7 @@ WEFT_COLD inline void plan_strategy(const GemmStrategy& strategy, const Problem&
                 .b_panel_bytes = b.panel_bytes,
                 .is_far = gemm.is_far,
                 .epilogue = plan.whole.epilogue};
+  return plan;
 }
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -124,10 +124,10 @@ WEFT_NOINLINE inline void run_macro_tiles(const Call& call) noexcept {
                       [&](const MacroTile& macro_tile) { run_macro_tile(call, macro_tile); });
 }
 
-/// The short cut for one block is for tiny products, where the loop nest would take most of the
+/// The short cut for one block is for small products, where the loop nest would take much of the
 /// time. The strategy is a template argument so that the macro-kernel is called directly.
 template <const GemmStrategy& strategy>
-RunStatus run_strategy(const Call& call) noexcept {
+WEFT_NOINLINE RunStatus run_strategy(const Call& call) noexcept {
   const auto& plan = call.plan.state<MatmulPlan>();
   if (!plan.one_block) [[unlikely]] {
     run_macro_tiles(call);
