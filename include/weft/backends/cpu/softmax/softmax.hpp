@@ -13,6 +13,7 @@
 #include <weft/backends/cpu/norm/staged_lines.hpp>
 #include <weft/ops/softmax/softmax.hpp>
 #include <weft/simd/exp.hpp>
+#include <weft/simd/four_lanes.hpp>
 #include <weft/simd/maths.hpp>
 
 namespace weft::detail::WEFT_TARGET {
@@ -134,6 +135,32 @@ inline void plan_staged_softmax(const Problem& problem, KernelPlan& plan) {
   plan_staged_lines(problem, plan, softmax_lines(problem, plan.threads));
 }
 
+/// One line of up to four is often the last step of a small classifier, whose whole run lasts
+/// nanoseconds. It is loaded once, and in a way that need not wait for the step that stored it.
+WEFT_INLINE void softmax_of_four(const float* in, float* out, int count) {
+  Vec x = load_first_of_four(in, count);
+  if (count < 4) {
+    x = keep_first_in_groups(x, count, splat(-INFINITY));
+  }
+  const Vec largest = across_four(x, [](Vec a, Vec b) { return at_least(a, b); });
+  const Vec exponential = exp_of_nonpositive(x - largest);
+  const Vec sum = across_four(exponential, [](Vec a, Vec b) { return a + b; });
+  store_first_of_four(out, divide(exponential, sum), count);
+}
+
+template <bool is_log, Walk walk>
+RunStatus run_softmax(const Call& call) noexcept {
+  if constexpr (!is_log && walk == Walk::short_rows) {
+    const auto& plan = call.plan.state<LinesPlan<2>>();
+    if (plan.one_line && plan.line.size >= 1 && plan.line.size <= 4) [[likely]] {
+      softmax_of_four(call.input_data<float>(0), call.output_data<float>(0),
+                      static_cast<int>(plan.line.size));
+      return {};
+    }
+  }
+  return run_lines<Softmax<is_log>, walk, 2>(call);
+}
+
 template <bool is_log, Walk walk>
 inline constexpr KernelName softmax_name =
     cpu_name(softmax_operator_name(is_log), ".f32.", walk_name(walk));
@@ -143,10 +170,9 @@ inline constexpr KernelName staged_softmax_name =
     cpu_name(softmax_operator_name(is_log), ".any.staged");
 
 template <bool is_log, Walk walk>
-inline constexpr Kernel softmax_kernel =
-    cpu_kernel(softmax_name<is_log, walk>, {.declines = declines_softmax<walk>,
-                                            .plan = plan_softmax,
-                                            .run = run_lines<Softmax<is_log>, walk, 2>});
+inline constexpr Kernel softmax_kernel = cpu_kernel(
+    softmax_name<is_log, walk>,
+    {.declines = declines_softmax<walk>, .plan = plan_softmax, .run = run_softmax<is_log, walk>});
 
 template <bool is_log>
 inline constexpr Kernel softmax_kernels[5] = {
