@@ -1,4 +1,5 @@
 // Sessions: results, fusion, the arena, and what repeated runs leave alone.
+#include <algorithm>
 #include <atomic>
 #include <thread>
 
@@ -208,6 +209,57 @@ TEST_CASE("A session refuses wrong tensors with what it expected, and goes on wo
   weft::Session moved = std::move(session);
   moved.run({x}, {logits, other});
   CHECK(same_bits(other, model.prepare(context).run({x})[1]));
+}
+
+TEST_CASE("A run on the same tensors as the last sees all that has changed since", "[model]") {
+  const Context context;
+  auto session = Model::load(mlp_folder).prepare(context, {{"batch", 2}});
+  const Floats rows = golden("x.npy");
+  const Floats want = golden("probabilities.npy");
+  Floats x({1, 16});
+  Floats logits({1, 4});
+  Floats probabilities({1, 4});
+  Index row = 0;
+  // The second run of each pair repeats the first's addresses, with other elements.
+  const auto check_two_runs = [&] {
+    for (const Index end = row + 2; row < end; ++row) {
+      std::copy_n(&rows(row, 0), 16, x.data());
+      session.run({x}, {logits, probabilities});
+      check_close(probabilities, want.view().slice(0, row, row + 1), {.atol = 1e-5, .rtol = 1e-5});
+    }
+    row %= 4;
+  };
+  check_two_runs();
+
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    CHECK_REFUSED("overlaps", session.run({x}, {logits, logits}));
+  }
+  check_two_runs();
+  CHECK_REFUSED("f32[2, 8]", session.run({x.view().reshape({2, 8})}, {logits, probabilities}));
+  check_two_runs();
+  CHECK_REFUSED("outputs", session.run({x}, {logits}));
+  check_two_runs();
+
+  Floats elsewhere({1, 4});
+  session.run({x}, {logits, elsewhere});
+  CHECK(same_bits(elsewhere, probabilities));
+  check_two_runs();
+  session.output_descs({rows.view().slice(0, 0, 1)});
+  session.run({rows.view().slice(0, 0, 1)}, {logits, probabilities});
+  check_close(probabilities, want.view().slice(0, 0, 1), {.atol = 1e-5, .rtol = 1e-5});
+  check_two_runs();
+  session.run({rows.view().slice(0, 0, 2)});
+  check_two_runs();
+  session.release_memory();
+  check_two_runs();
+
+  std::atomic<bool> cancelled{true};
+  session.stop_when({.cancelled = &cancelled});
+  CHECK_REFUSED("cancelled", session.run({x}, {logits, probabilities}));
+  cancelled = false;
+  check_two_runs();
+  cancelled = true;
+  CHECK_REFUSED("cancelled", session.run({x}, {logits, probabilities}));
 }
 
 TEST_CASE("Dense, bias and ReLU fuse into one step", "[model]") {

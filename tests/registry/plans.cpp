@@ -80,6 +80,22 @@ TEST_CASE("A plan checks each run's tensors", "[registry]") {
   CHECK(values(wide) == Values{2, 2, 0, 0, 2, 2, 0, 0});
 }
 
+TEST_CASE("A plan refuses a contiguous output that shares one element with an input",
+          "[registry]") {
+  const Context context;
+  Floats memory = filled({12}, 1);
+  const auto at = [&](Index first) {
+    return memory.view().slice(0, first, first + 4).reshape({2, 2});
+  };
+  const Floats b = filled({2, 2}, 1);
+  weft::Plan plan = weft::plan_matmul(context, b.desc(), b.desc());
+  CHECK_REFUSED("overlaps a", plan.run({at(4), b}, at(1)));
+  CHECK_REFUSED("overlaps b", plan.run({b, at(4)}, at(7)));
+  plan.run({at(4), b}, at(0));
+  plan.run({b, at(4)}, at(8));
+  CHECK(values(memory) == Values{2, 2, 2, 2, 1, 1, 1, 1, 2, 2, 2, 2});
+}
+
 TEST_CASE("Anything with desc() and data() is a tensor", "[registry]") {
   struct Pair {
     float elements[2];

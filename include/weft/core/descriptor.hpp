@@ -16,6 +16,16 @@ namespace weft {
 /// order, which is NCHW.
 enum class Layout : std::uint8_t { plain, nchw, nhwc };
 
+class TensorDesc;
+
+namespace detail {
+
+/// Whether two descriptors are equal, and also small, contiguous and on the host. It takes one
+/// comparison, for runs that last only nanoseconds.
+WEFT_INLINE bool have_one_key(const TensorDesc& a, const TensorDesc& b);
+
+}  // namespace detail
+
 /// Element type, shape, strides and layout. A descriptor is checked when it is made, so every
 /// offset inside it fits in an Index. A default one stands for an absent operand.
 class TensorDesc {
@@ -105,13 +115,15 @@ class TensorDesc {
   }
 
   WEFT_INLINE friend bool operator==(const TensorDesc& a, const TensorDesc& b) {
-    if (a.key_ == b.key_ && a.key_ != 0) [[likely]] {
+    if (detail::have_one_key(a, b)) [[likely]] {
       return true;
     }
     return a.layout_ == b.layout_ && a.on_device_ == b.on_device_ && a.same_elements(b);
   }
 
  private:
+  friend bool detail::have_one_key(const TensorDesc& a, const TensorDesc& b);
+
   void check_shape() {
     if (layout_ != Layout::plain && (rank() < 3 || rank() > 5)) {
       fail({"NCHW and NHWC need three to five axes, but the shape is ", shape_});
@@ -192,6 +204,10 @@ WEFT_COLD inline std::string to_string(const TensorDesc& desc) {
 }
 
 namespace detail {
+
+WEFT_INLINE bool have_one_key(const TensorDesc& a, const TensorDesc& b) {
+  return a.key_ == b.key_ && a.key_ != 0;
+}
 
 inline void check_on_host(const TensorDesc& desc) {
   if (desc.on_device()) {

@@ -98,6 +98,16 @@ WEFT_COLD inline bool elements_meet(const TensorDesc& a, const TensorDesc& b, In
   return a.count() > 0 && b.count() > 0 && sums.may_reach(distance, budget);
 }
 
+/// For contiguous tensors: whether neither starts inside the other. If so they do not overlap().
+WEFT_INLINE bool lie_apart(const TensorDesc& a, const void* a_data, const TensorDesc& b,
+                           const void* b_data) {
+  // The differences are unsigned, so a start before the other's counts as far beyond its end.
+  const auto a_start = reinterpret_cast<std::uintptr_t>(a_data);
+  const auto b_start = reinterpret_cast<std::uintptr_t>(b_data);
+  return b_start - a_start >= static_cast<std::uint64_t>(a.end_byte()) &&
+         a_start - b_start >= static_cast<std::uint64_t>(b.end_byte());
+}
+
 /// Whether two tensors may share a byte. Interleaved ones, such as two blocks of columns, do not.
 WEFT_INLINE bool overlap(const TensorDesc& a, const void* a_data, const TensorDesc& b,
                          const void* b_data) {

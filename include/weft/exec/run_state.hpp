@@ -65,6 +65,14 @@ class RunState {
     return is_watched_ ? run_watched() : running_->run(failed_step_);
   }
 
+  /// Whether a run of the segment is only its kernels, with nothing between them.
+  [[nodiscard]] bool runs_plainly(const Segment& segment) const {
+    return !is_watched_ && segment.schedule()->runs_plainly();
+  }
+
+  /// The latest run again, on the same addresses. It must have run plainly.
+  WEFT_INLINE RunStatus repeat() noexcept { return running_->run_kernels(failed_step_); }
+
   void run_or_raise(const Segment& segment) {
     if (const RunStatus status = run(segment); !status.ok()) {
       raise(status);

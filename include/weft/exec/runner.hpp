@@ -54,7 +54,7 @@ class Runner final : public Executable {
   void release(std::size_t inputs, std::size_t outputs) override {
     check_port_count("inputs", manifest->inputs, inputs);
     check_port_count("outputs", manifest->outputs, outputs);
-    is_accepted = false;
+    is_accepted = can_repeat = false;
   }
 
   void accept() override {
@@ -75,8 +75,11 @@ class Runner final : public Executable {
     if (earlier_ != nullptr) [[unlikely]] {
       return run_in_segments();
     }
+    can_repeat = state_.runs_plainly(*last_);
     return state_.run(*last_);
   }
+
+  RunStatus repeat() noexcept override { return state_.repeat(); }
 
   std::vector<TensorDesc> output_descs() override {
     const Cleanup cleanup{*this};
@@ -111,10 +114,13 @@ class Runner final : public Executable {
     return outputs;
   }
 
-  void stop_when(const StopCondition& stop) override { state_.stop_when(stop); }
+  void stop_when(const StopCondition& stop) override {
+    can_repeat = false;
+    state_.stop_when(stop);
+  }
 
   WEFT_COLD void release_memory() override {
-    is_accepted = false;
+    is_accepted = can_repeat = false;
     state_.release_memory();
   }
 

@@ -48,6 +48,7 @@ class Schedule {
         offsets_(program.values.size()),
         budget_{*graph.model},
         runs_in_place_{runs_in_place},
+        checks_nan_{context.options().check_nan},
         memory_{memory},
         partition_{context} {
     auto port = ports.begin();
@@ -181,20 +182,29 @@ class Schedule {
 
   /// Runs on the ports' addresses. After a fault, `failed` is the step that found it.
   WEFT_INLINE RunStatus run(std::size_t& failed) noexcept {
-    bind_ports();
-    if (partition_.device() != nullptr) [[unlikely]] {
-      return run_with_checks(failed, {});
+    if (!runs_plainly()) [[unlikely]] {
+      static constexpr StopCondition never;
+      return run_with_checks(failed, never);
     }
+    bind_ports();
+    return run_kernels(failed);
+  }
+
+  /// Whether nothing comes between the kernels: no transfer, and no search for NaN.
+  [[nodiscard]] bool runs_plainly() const { return !checks_nan_ && partition_.device() == nullptr; }
+
+  /// A plain run, on the addresses of the latest bind_ports().
+  WEFT_INLINE RunStatus run_kernels(std::size_t& failed) const noexcept {
     for (const PlannedCall& step : steps_) {
-      if (const RunStatus status = step.run(); !status.ok()) [[unlikely]] {
+      if (const RunStatus status = step.kernel().run(step.call()); !status.ok()) [[unlikely]] {
         failed = static_cast<std::size_t>(&step - steps_.data());
-        return status;
+        return {status.fault, step.kernel().name};
       }
     }
     return {};
   }
 
-  /// The same, with a device's transfers and a look at `stop` between the steps.
+  /// run(), with any transfers, any search for NaN, and a look at `stop` between the steps.
   WEFT_NOINLINE RunStatus run_with_checks(std::size_t& failed, const StopCondition& stop) noexcept {
     bind_ports();
     partition_.bind();
@@ -349,6 +359,7 @@ class Schedule {
 
   Budget budget_;  // Never spent: each inference takes a copy.
   bool runs_in_place_;
+  bool checks_nan_;
   MemoryPlan memory_plan_;
   RunMemory& memory_;
   Partition partition_;

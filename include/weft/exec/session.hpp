@@ -36,6 +36,9 @@ class Executable {
   /// Whether the inputs' and outputs' descriptors have passed accept(), so that tensors with the
   /// same ones need only give their addresses.
   bool is_accepted = false;
+  /// Whether `tensors` have passed every check, and the steps still have their addresses from
+  /// run(). Whatever changes the tensors, the plan or the way to run it clears this.
+  bool can_repeat = false;
 
   virtual ~Executable() = default;
 
@@ -61,6 +64,9 @@ class Executable {
   [[nodiscard]] virtual std::size_t workspace_bytes() const = 0;
   [[nodiscard]] virtual std::vector<std::string_view> kernels() const = 0;
   [[nodiscard]] virtual std::string explain() const = 0;
+
+  /// run() once more. Only while can_repeat.
+  virtual RunStatus repeat() noexcept = 0;
 };
 
 inline Executable& executable_of(Session& session);
@@ -144,8 +150,16 @@ class Session {
   WEFT_INLINE RunStatus bind_and_run(const Inputs& given_inputs, const Outputs& given_outputs) {
     detail::Executable& executable = *executable_;
     detail::Operand* const tensors = executable.tensors.data();
-    if (!executable.is_accepted || given_inputs.size() != executable.input_count ||
-        given_outputs.size() != executable.output_count || !take_addresses(tensors, given_inputs) ||
+    const bool counts_match = given_inputs.size() == executable.input_count &&
+                              given_outputs.size() == executable.output_count;
+    // The checks below depend only on descriptors and addresses, so the same ones pass again.
+    if (executable.can_repeat && counts_match && are_held(tensors, given_inputs) &&
+        are_held(tensors + given_inputs.size(), given_outputs)) [[likely]] {
+      return executable.repeat();
+    }
+
+    executable.can_repeat = false;
+    if (!executable.is_accepted || !counts_match || !take_addresses(tensors, given_inputs) ||
         !take_addresses(tensors + given_inputs.size(), given_outputs)) [[unlikely]] {
       bind_anew(given_inputs, given_outputs);
     }
@@ -174,11 +188,25 @@ class Session {
   template <class Inputs>
   void bind_inputs(const Inputs& given) {
     detail::Executable& executable = *executable_;
+    executable.can_repeat = false;
     if (!executable.is_accepted || given.size() != executable.input_count ||
         !take_addresses(executable.tensors.data(), given)) {
       executable.release(given.size(), executable.output_count);
       take_whole(executable.tensors.data(), given);
     }
+  }
+
+  /// Whether these are the very tensors that are held. It may miss those that are large or strided.
+  template <class Tensors>
+  WEFT_INLINE static bool are_held(const detail::Operand* held, const Tensors& given) {
+    WEFT_UNROLL_IF_SHORT
+    for (const auto& tensor : given) {
+      if (tensor.data() != held->data || !detail::have_one_key(tensor.desc(), held->desc)) {
+        return false;
+      }
+      ++held;
+    }
+    return true;
   }
 
   /// Gives false, and stops, at a tensor whose descriptor is not the one that was accepted.

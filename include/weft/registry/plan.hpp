@@ -36,16 +36,58 @@ class Plan {
   }
 
   template <detail::ListOf<detail::InputRef> Inputs = detail::InputList>
-  void run(const Inputs& inputs, detail::OutputRef output) {
+  WEFT_INLINE void run(const Inputs& inputs, detail::OutputRef output) {
     step_.raise_fault(try_run(inputs, output));
   }
-  void run(detail::InputRef input, detail::OutputRef output) {
+  WEFT_INLINE void run(detail::InputRef input, detail::OutputRef output) {
     run<detail::InputList>({input}, output);
   }
 
   /// These return a fault in the data instead of throwing it. Wrong tensors are still an Error.
   template <detail::ListOf<detail::InputRef> Inputs = detail::InputList>
-  [[nodiscard]] RunStatus try_run(const Inputs& inputs, detail::OutputRef output) {
+  [[nodiscard]] WEFT_INLINE RunStatus try_run(const Inputs& inputs, detail::OutputRef output) {
+    if (!bind_small(inputs, output)) [[unlikely]] {
+      bind_any(inputs, output);
+    }
+    return step_.run();
+  }
+  [[nodiscard]] WEFT_INLINE RunStatus try_run(detail::InputRef input, detail::OutputRef output) {
+    return try_run<detail::InputList>({input}, output);
+  }
+
+  [[nodiscard]] const TensorDesc& output() const { return step_.call().output(0); }
+  [[nodiscard]] std::string_view kernel() const { return step_.kernel().name; }
+  [[nodiscard]] std::size_t workspace_bytes() const { return workspace_.size(); }
+
+  /// The kernel chosen, and why not the others.
+  [[nodiscard]] std::string explain() const { return step_.explain(); }
+
+ private:
+  /// Takes the addresses of small, contiguous tensors that are as planned and lie apart from the
+  /// output. For any others it gives false, and leaves the verdict to bind_any().
+  template <class Inputs>
+  WEFT_INLINE bool bind_small(const Inputs& inputs, detail::OutputRef output) {
+    detail::Operand& result = step_.call().outputs[0];
+    if (inputs.size() != input_count_ || !detail::have_one_key(output.desc(), result.desc))
+        [[unlikely]] {
+      return false;
+    }
+    result.data = output.data();
+    detail::Operand* const* operand = inputs_.get();
+    WEFT_UNROLL_IF_SHORT
+    for (const auto& input : inputs) {
+      detail::Operand& held = **operand++;
+      if (!detail::have_one_key(input.desc(), held.desc) ||
+          !detail::lie_apart(result.desc, output.data(), held.desc, input.data())) [[unlikely]] {
+        return false;
+      }
+      held.data = const_cast<void*>(static_cast<const void*>(input.data()));
+    }
+    return true;
+  }
+
+  template <class Inputs>
+  WEFT_NOINLINE void bind_any(const Inputs& inputs, detail::OutputRef output) {
     if (inputs.size() != input_count_) [[unlikely]] {
       fail({step_.contract().name, ": the plan takes ", input_count_, " inputs, but got ",
             inputs.size()});
@@ -61,20 +103,8 @@ class Plan {
     if (shares_memory) {  // Which may be in place.
       detail::check_addresses(step_.contract(), step_.call());
     }
-    return step_.run();
-  }
-  [[nodiscard]] RunStatus try_run(detail::InputRef input, detail::OutputRef output) {
-    return try_run<detail::InputList>({input}, output);
   }
 
-  [[nodiscard]] const TensorDesc& output() const { return step_.call().output(0); }
-  [[nodiscard]] std::string_view kernel() const { return step_.kernel().name; }
-  [[nodiscard]] std::size_t workspace_bytes() const { return workspace_.size(); }
-
-  /// The kernel chosen, and why not the others.
-  [[nodiscard]] std::string explain() const { return step_.explain(); }
-
- private:
   WEFT_INLINE void bind(detail::Operand& operand, const TensorDesc& desc, const void* data) {
     if (desc != operand.desc) [[unlikely]] {
       adopt(operand, desc);
