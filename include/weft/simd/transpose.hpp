@@ -1,5 +1,5 @@
 // The shuffles that copies are made of: small transpositions in registers, and taking strided
-// elements apart. It also has the non-temporal stores that large transpositions write with.
+// elements apart. It also has the non-temporal stores that large results are written with.
 #pragma once
 
 #include <utility>

@@ -52,6 +52,10 @@ class TilePlan {
       is_transposed = is_transposed || (magnitude(stride) > 1 && rows_.strides[place] == 1);
     }
 
+    is_streamed_ = has_streaming_stores && cycles <= most_streamed_cycles &&
+                   problem.output(0).bytes() >= streamed_bytes;
+    has_buffers = has_buffers || is_streamed_;
+
     // Each operand may need a buffer to be copied to and another to be converted to.
     const Index most_buffers = program.temporaries() + 2 * operand_count_;
     buffer_bytes_ =
@@ -82,6 +86,9 @@ class TilePlan {
       if (const char* found = run_tiles(call, closure, begin, end)) {
         __atomic_store_n(&fault, found, __ATOMIC_RELAXED);
       }
+      if (is_streamed_) {
+        finish_streaming();
+      }
     });
     return {fault};
   }
@@ -99,6 +106,11 @@ class TilePlan {
   static constexpr Index short_row = 320;
   /// A transposed operand is read a whole cache line of floats at a time.
   static constexpr Index transposed_rows = 16;
+
+  /// An output this large would not stay in any core's L3, so it is written with non-temporal
+  /// stores. That takes a pass of its own, which pays only if the program waits for memory.
+  static constexpr Index streamed_bytes = 4 * far_bytes;
+  static constexpr double most_streamed_cycles = 4;
 
   /// How the program gets at an operand's part of a tile.
   enum class Access : std::uint8_t {
@@ -136,6 +148,11 @@ class TilePlan {
       if (operand.convert != nullptr) {
         operand.convert_buffer = static_cast<std::uint8_t>(buffers++);
       }
+    }
+    TiledOperand& output = operands_[operand_count_ - 1];
+    is_streamed_ = is_streamed_ && output.access == Access::in_place;
+    if (is_streamed_) {
+      output.copy_buffer = static_cast<std::uint8_t>(buffers);
     }
   }
 
@@ -229,7 +246,11 @@ class TilePlan {
 
     // Runs the program, and takes its results the opposite way.
     const TiledOperand& output = operands_[inputs];
-    std::byte* results = output.access == Access::copied
+    bool streams = is_streamed_;
+    for (int i = 0; streams && i < inputs; ++i) {
+      streams = origins[i] != origins[inputs];  // In place, the lines are in the cache anyway.
+    }
+    std::byte* results = output.access == Access::copied || streams
                              ? buffers + output.copy_buffer * buffer_bytes_
                              : first_of(inputs);
     table[output_place] = {
@@ -242,8 +263,30 @@ class TilePlan {
     if (output.access == Access::copied) {
       copy_block(output.size, results, {rows.size, columns.size, columns.size, 1}, first_of(inputs),
                  rows_.strides[output_place], columns_.strides[output_place]);
+    } else if (streams) {
+      stream_results(results, first_of(inputs), count * output.size, table);
     }
     return fault;
+  }
+
+  /// Meanwhile it prefetches what follows the tile in the inputs, so that reads and writes overlap.
+  WEFT_NOINLINE void stream_results(const std::byte* results, std::byte* to, Index bytes,
+                                    const Elements* table) const noexcept {
+    const int inputs = operand_count_ - 1;
+    const std::byte* next[output_place];
+    int streams = 0;
+    for (int i = 0; i < inputs; ++i) {
+      const TiledOperand& input = operands_[i];
+      if (input.access == Access::in_place && input.convert == nullptr &&
+          input.size == operands_[inputs].size) {
+        next[streams++] = static_cast<const std::byte*>(table[input.place].data) + bytes;
+      }
+    }
+    stream_bytes(results, to, bytes, [&](Index offset) WEFT_INLINE_LAMBDA {
+      for (int i = 0; i < streams; ++i) {
+        prefetch<2>(next[i], offset);
+      }
+    });
   }
 
   ElementwiseLoop outer_;
@@ -253,6 +296,7 @@ class TilePlan {
   TiledOperand operands_[output_place + 1];  // The inputs that are present, and then the output.
   int operand_count_ = 0;
   int parts_ = 1;
+  bool is_streamed_ = false;
   Index buffer_bytes_ = 0;
   Index height_ = 1;  // Of a tile, as is the width.
   Index width_ = 1;

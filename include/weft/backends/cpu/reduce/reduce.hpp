@@ -38,16 +38,14 @@ struct TypedReducer {
   bool is_real;       ///< Whether the totals are doubles.
 };
 
-template <Reduction r, class T>
+template <Reduction r, class T, class Loaded>
 constexpr Reducer reducer_for() {
   if constexpr (r == Reduction::log_sum_exp) {
     return LogSumExpLoops<T>::reducer;
-  } else if constexpr (r == Reduction::product) {
-    return ReduceLoops<r, T, float>::reducer;
   } else if constexpr (r == Reduction::mean || r == Reduction::log_sum) {
     return ReduceLoops<Reduction::sum, T>::reducer;
   } else {
-    return ReduceLoops<(r == Reduction::l2 ? Reduction::sum_square : r), T>::reducer;
+    return ReduceLoops<(r == Reduction::l2 ? Reduction::sum_square : r), T, Loaded>::reducer;
   }
 }
 
@@ -59,8 +57,11 @@ constexpr TypedReducer typed_reducer() {
   constexpr bool is_wide = r == Reduction::l2 || r == Reduction::product || sizeof(Given) == 8;
   using T = std::conditional_t<is_real, std::conditional_t<is_wide, double, float>, Index>;
   using Wide = std::conditional_t<is_real, double, Index>;
-  using Loaded = std::conditional_t<r == Reduction::product, float, T>;
-  TypedReducer typed{reducer_for<r, T>(), sizeof(T), sizeof(Loaded), nullptr, nullptr, is_real};
+  constexpr bool widens =
+      r == Reduction::product || (r == Reduction::l2 && std::is_same_v<Given, float>);
+  using Loaded = std::conditional_t<widens, float, T>;
+  TypedReducer typed{
+      reducer_for<r, T, Loaded>(), sizeof(T), sizeof(Loaded), nullptr, nullptr, is_real};
   if constexpr (!std::is_same_v<Given, Loaded>) {
     typed.load = convert_routine<Given, Loaded>;
   }
@@ -79,9 +80,13 @@ class ReducePlan {
         shape_{problem, gives_index(reduction)},
         results_{shape_.kept.take_inner()} {
     choose_direction();
-    choose_tile_and_block(size_of(problem.input(0).dtype()));
+    const bool is_far = problem.input(0).bytes() >= far_bytes && is_horizontal_ && !is_buffered();
+    choose_tile_and_block(size_of(problem.input(0).dtype()), is_far);
     tiles_ = shape_.kept.count() * divide_up(results_.size, tile_size_);
     choose_chunks(problem.input(0).count());
+    if (is_far) {
+      choose_read_ahead();
+    }
     constexpr double bytes_per_cycle = 24;
     parts_ =
         parts_for(threads, tiles_ * chunks_,
@@ -124,6 +129,9 @@ class ReducePlan {
   static constexpr Index chunk_elements = 32768;
   /// Enough for the threads of most machines.
   static constexpr Index most_chunks = 64;
+  /// What a window reads ahead past the end of a stretch is wasted. A stretch this long repays
+  /// that.
+  static constexpr Index long_stretch_bytes = 16 * read_window_bytes;
 
   struct Tile {
     Offsets<2> start;  ///< In x and in y.
@@ -131,6 +139,10 @@ class ReducePlan {
   };
 
   [[nodiscard]] WEFT_INLINE Index vector_width() const { return Index{sizeof(Vec)} / typed_.size; }
+
+  [[nodiscard]] WEFT_INLINE bool is_buffered() const {
+    return is_copied_ || typed_.load != nullptr;
+  }
 
   /// Takes the direction that fills a vector. If both do, it takes one that needs no copy.
   WEFT_INLINE void choose_direction() {
@@ -148,27 +160,29 @@ class ReducePlan {
 
   /// A block that is copied or converted must fit in a buffer. Any block gives an accumulator at
   /// most most_block_rows terms, which bounds its rounding error.
-  WEFT_INLINE void choose_tile_and_block(Index element_bytes) {
+  WEFT_INLINE void choose_tile_and_block(Index element_bytes, bool is_far) {
     const Index length = shape_.reduced.inner().size;
     const Index width = vector_width();
     const auto whole_vectors = [&](Index count) { return count & -width; };
     const Index buffer_elements = buffer_bytes / larger(typed_.size, element_bytes);
-    const bool is_buffered = is_copied_ || typed_.load != nullptr;
     if (is_horizontal_) {
       // A copy may be a transposition, which reads a whole cache line for 16 results.
-      const Index wanted =
-          is_copied_ ? 16 : (is_buffered ? buffer_elements : chunk_elements) / length;
+      Index wanted = is_copied_ ? 16 : (is_buffered() ? buffer_elements : chunk_elements) / length;
+      if (is_far && shape_.reduced.count() > length) {
+        // The read jumps after each run of the tile's results.
+        wanted = divide_up(2 * long_stretch_bytes / element_bytes, length);
+      }
       tile_size_ = larger(1, smaller(smaller(wanted, most_results), results_.size));
       // The horizontal loop has four vectors of accumulators.
       block_size_ =
-          is_buffered ? whole_vectors(buffer_elements / tile_size_) : most_block_rows * 4 * width;
+          is_buffered() ? whole_vectors(buffer_elements / tile_size_) : most_block_rows * 4 * width;
     } else {
       // A buffer should have room for eight rows, if there are that many.
       const Index wanted =
-          is_buffered ? whole_vectors(buffer_elements / smaller(length, 8)) : most_results;
+          is_buffered() ? whole_vectors(buffer_elements / smaller(length, 8)) : most_results;
       tile_size_ = smaller(smaller(wanted, most_results), results_.size);
       block_size_ =
-          is_buffered ? smaller(most_block_rows, buffer_elements / tile_size_) : most_block_rows;
+          is_buffered() ? smaller(most_block_rows, buffer_elements / tile_size_) : most_block_rows;
     }
   }
 
@@ -181,6 +195,21 @@ class ReducePlan {
     chunk_size_ = divide_up(elements_per_result, larger(1, most_tasks_ / tiles_));
     chunk_size_ = round_up(chunk_size_, chunk_size_ >= length ? length : block_size_);
     chunks_ = divide_up(elements_per_result, chunk_size_);
+  }
+
+  /// For far rows that are read where they are. Taking each whole, and not a block at a time, keeps
+  /// the read in order. Only the loops of log_sum_exp.hpp cannot cut a row up for themselves.
+  WEFT_INLINE void choose_read_ahead() {
+    const Index length = shape_.reduced.inner().size;
+    const bool rows_adjoin = results_.strides[0] == length && chunk_size_ >= length;
+    const bool tiles_adjoin = rows_adjoin && shape_.reduced.count() == length;
+    const Index rows = tiles_adjoin ? results_.size : rows_adjoin ? tile_size_ : 1;
+    const Index stretch_bytes = rows * smaller(length, chunk_size_) * typed_.loaded_size;
+    ahead_ = ReadAhead::page;
+    if (stretch_bytes >= long_stretch_bytes && reduction_ != Reduction::log_sum_exp) {
+      ahead_ = ReadAhead::window;
+      block_size_ = length;
+    }
   }
 
   [[nodiscard]] WEFT_INLINE Tile tile_at(Index index) const {
@@ -208,8 +237,8 @@ class ReducePlan {
                         .row_stride = matrix.row_stride,
                         .first_index = first_index,
                         .is_first = first_index == begin,
-                        .last_index = call.attributes<ReduceAttributes>().last_index};
-      block.is_far = call.input(0).bytes() >= far_bytes && !is_copied_ && typed_.load == nullptr;
+                        .last_index = call.attributes<ReduceAttributes>().last_index,
+                        .ahead = ahead_};
       if (is_copied_) {
         copy_block(size, block.data, matrix, copied, matrix.columns, 1);
         block.data = copied;
@@ -270,6 +299,7 @@ class ReducePlan {
   Loop<2>::Axis results_;  // The innermost kept axis, which shape_ no longer has.
   bool is_horizontal_;
   bool is_copied_;  // Whether a block must be copied to make its rows contiguous.
+  ReadAhead ahead_ = ReadAhead::nothing;
   int parts_;
   Index tile_size_;   // In results.
   Index block_size_;  // In elements of each result, as is the next.

@@ -8,8 +8,10 @@
 // rounding error of a sum does not grow with its length.
 #pragma once
 
+#include <cstdint>
 #include <utility>
 
+#include <weft/backends/cpu/copy/far_memory.hpp>
 #include <weft/core/matrix.hpp>
 #include <weft/ops/reduce/reduce.hpp>
 #include <weft/simd/typed.hpp>
@@ -33,16 +35,23 @@ struct Totals {
   };
 };
 
+/// What a horizontal loop prefetches.
+enum class ReadAhead : std::uint8_t {
+  nothing,  ///< The elements are likely to be in the caches.
+  page,     ///< They are far.
+  window,   ///< They are far, and are read in order for a long way.
+};
+
 /// A matrix of elements with contiguous rows.
 struct ReduceBlock {
   const void* data;
   Index rows;
   Index columns;
   Index row_stride;
-  Index first_index;    ///< Among a result's elements. Blocks come in order, from 0.
-  bool is_first;        ///< Whether the totals are yet to be set.
-  bool last_index;      ///< Whether argmax and argmin give the last of equal elements.
-  bool is_far = false;  ///< Whether it is likely to be outside the caches.
+  Index first_index;  ///< Among a result's elements. Blocks come in order, from 0.
+  bool is_first;      ///< Whether the totals are yet to be set.
+  bool last_index;    ///< Whether argmax and argmin give the last of equal elements.
+  ReadAhead ahead = ReadAhead::nothing;
 };
 
 /// The loops of one reduction and type. As pointers, they let all reductions share one plan.
@@ -117,7 +126,18 @@ struct ReduceLoops {
     return gives_index(r) && is_total(value) && (is_first || last_index || !is_total(before));
   }
 
-  WEFT_INLINE static Element reduce_row(const Input* x, Index length, bool is_far) {
+  /// Prefetches as many lines as four vectors from `x` on take.
+  WEFT_INLINE static void read_ahead_of_four(const Input* x, ReadAhead ahead) {
+    if (ahead == ReadAhead::nothing) {
+      return;
+    }
+    WEFT_UNROLL
+    for (Index i = 0; i < 4 * width; i += cache_line_bytes / sizeof(Input)) {
+      ahead == ReadAhead::page ? read_ahead(advanced(x, i)) : read_pages_ahead(advanced(x, i));
+    }
+  }
+
+  WEFT_INLINE static Element reduce_row(const Input* x, Index length, ReadAhead ahead) {
     if (length < width) {
       Element result = term(x);
       for (Index i = 1; i < length; ++i) {
@@ -138,6 +158,7 @@ struct ReduceLoops {
                                                                                        : result;
     }
     Index i = 0;
+    read_ahead_of_four(x, ahead);
     if (end >= 3 * width) {
       // Four accumulators hide the latency of combine().
       Vector accumulators[] = {result, vector(0), vector(width), vector(2 * width)};
@@ -146,12 +167,10 @@ struct ReduceLoops {
         for (int a = 0; a < 4; ++a) {
           accumulators[a] = combine(accumulators[a], vector(i + a * width));
         }
-        WEFT_UNROLL
-        for (int line = 0; line < 4 * lanes / 16; ++line) {
-          if (is_far) {
-            read_ahead(x + i + line * 64 / sizeof(T));
-          }
-        }
+        read_ahead_of_four(x + i + width, ahead);
+      }
+      if (i < end) {
+        read_ahead_of_four(x + i + width, ahead);
       }
       result = combine(combine(accumulators[0], accumulators[1]),
                        combine(accumulators[2], accumulators[3]));
@@ -181,15 +200,19 @@ struct ReduceLoops {
   }
 
   WEFT_FLATTEN static void horizontal(const ReduceBlock& block, Totals& totals) noexcept {
-    // argmax and argmin first find the extreme value, and then search for it. They take the row in
-    // segments, so that only the segment that has the extreme is searched.
-    const Index segment_size = gives_index(r) ? 32 * width : block.columns;
+    // A row is taken in segments, each of which gives an accumulator at most most_block_rows terms.
+    // argmax and argmin first find the extreme value, and then search the segment that has it. So
+    // theirs are a quarter of the row, unless those would be too short to repay joining the lanes.
+    constexpr Index longest = most_block_rows * 4 * width;
+    const Index quarter = round_up(divide_up(block.columns, 4), 4 * width);
+    const Index segment_size =
+        gives_index(r) ? smaller(longest, larger(32 * width, quarter)) : longest;
     for (Index row = 0; row < block.rows; ++row) {
       const Input* x = static_cast<const Input*>(block.data) + row * block.row_stride;
       Range best;
       for (Index first = 0; first < block.columns; first += segment_size) {
         const Range segment{first, smaller(segment_size, block.columns - first)};
-        const Element value = reduce_row(x + first, segment.size, block.is_far);
+        const Element value = reduce_row(x + first, segment.size, block.ahead);
         const bool is_first = block.is_first && first == 0;
         best = merge(totals, row, value, is_first, block.last_index) ? segment : best;
       }
