@@ -42,6 +42,24 @@ enum class ReadAhead : std::uint8_t {
   window,   ///< They are far, and are read in order for a long way.
 };
 
+/// Prefetches for the `bytes` that are read from `place` on.
+template <Index bytes>
+WEFT_INLINE void read_ahead_of(const void* place, ReadAhead ahead) {
+  WEFT_UNROLL
+  for (Index i = 0; i < bytes; i += cache_line_bytes) {
+    const std::byte* line = advanced(static_cast<const std::byte*>(place), i);
+    ahead == ReadAhead::page ? read_ahead(line) : read_pages_ahead(line);
+  }
+}
+
+/// The same for the two ends of a row, which its loop leaves out. All reductions share this copy.
+template <Index bytes>
+WEFT_NOINLINE void read_ahead_of_ends(const void* first, const void* end,
+                                      ReadAhead ahead) noexcept {
+  read_ahead_of<bytes>(first, ahead);
+  read_ahead_of<bytes>(advanced(static_cast<const std::byte*>(end), -bytes), ahead);
+}
+
 /// A matrix of elements with contiguous rows.
 struct ReduceBlock {
   const void* data;
@@ -126,17 +144,6 @@ struct ReduceLoops {
     return gives_index(r) && is_total(value) && (is_first || last_index || !is_total(before));
   }
 
-  /// Prefetches as many lines as four vectors from `x` on take.
-  WEFT_INLINE static void read_ahead_of_four(const Input* x, ReadAhead ahead) {
-    if (ahead == ReadAhead::nothing) {
-      return;
-    }
-    WEFT_UNROLL
-    for (Index i = 0; i < 4 * width; i += cache_line_bytes / sizeof(Input)) {
-      ahead == ReadAhead::page ? read_ahead(advanced(x, i)) : read_pages_ahead(advanced(x, i));
-    }
-  }
-
   WEFT_INLINE static Element reduce_row(const Input* x, Index length, ReadAhead ahead) {
     if (length < width) {
       Element result = term(x);
@@ -144,6 +151,10 @@ struct ReduceLoops {
         result = combine(result, term(x + i));
       }
       return result;
+    }
+    constexpr Index step_bytes = 4 * width * sizeof(Input);
+    if (ahead != ReadAhead::nothing) {
+      read_ahead_of_ends<step_bytes>(x, x + length, ahead);
     }
     const auto vector = [&](Index i) { return term<Vector>(x + i); };
     // Instead of a tail, it starts with a vector that ends at the row's end. That may overlap the
@@ -158,7 +169,6 @@ struct ReduceLoops {
                                                                                        : result;
     }
     Index i = 0;
-    read_ahead_of_four(x, ahead);
     if (end >= 3 * width) {
       // Four accumulators hide the latency of combine().
       Vector accumulators[] = {result, vector(0), vector(width), vector(2 * width)};
@@ -167,10 +177,9 @@ struct ReduceLoops {
         for (int a = 0; a < 4; ++a) {
           accumulators[a] = combine(accumulators[a], vector(i + a * width));
         }
-        read_ahead_of_four(x + i + width, ahead);
-      }
-      if (i < end) {
-        read_ahead_of_four(x + i + width, ahead);
+        if (ahead != ReadAhead::nothing) {
+          read_ahead_of<step_bytes>(x + i + width, ahead);
+        }
       }
       result = combine(combine(accumulators[0], accumulators[1]),
                        combine(accumulators[2], accumulators[3]));
