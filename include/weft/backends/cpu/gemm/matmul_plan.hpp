@@ -76,6 +76,9 @@ WEFT_INLINE bool is_read_by_rows(const Tiling& tiling, const Matrix& b) {
   return tiling.b.width > 1 && is_beyond_cache(tiling, b) && b.rows <= most_depth;
 }
 
+/// Whether a product takes a short cut of small_products.hpp, and with what around it.
+enum class SmallProduct : std::uint8_t { no, direct, in_steps };
+
 struct MatmulPlan {
   const GemmStrategy* strategy;
   MatmulShape shape;
@@ -85,6 +88,7 @@ struct MatmulPlan {
   Block whole;
   /// Whether one call of the macro-kernel does it all, so that a run can skip the loop nest.
   bool one_block = false;
+  SmallProduct short_cut = SmallProduct::no;
   /// Whether the plan computes the transpose of C, as the transpose of B times that of A.
   bool swapped = false;
   bool a_in_place = false;
@@ -218,12 +222,13 @@ WEFT_INLINE bool is_one_block(const Problem& problem, const MatmulPlan& plan) {
 }
 
 /// It takes the sizes and strides from `shape`, and only the rest from the problem.
-WEFT_COLD inline void plan_with_shape(const GemmStrategy& strategy, const Problem& problem,
-                                      MatmulShape shape, KernelPlan& kernel_plan) {
+WEFT_COLD inline MatmulPlan& plan_with_shape(const GemmStrategy& strategy, const Problem& problem,
+                                             MatmulShape shape, KernelPlan& kernel_plan) {
   const Tiling& tiling = strategy.tiling;
   // A single column would use a quarter of the dot-product micro-kernel's accumulators. As a
   // single row it uses all that a row has.
-  const bool swapped = strategy.b_in_place == GemmStrategy::InPlace::columns &&
+  const bool is_one_dot = shape.a.rows == 1 && shape.b.row_stride == 1;
+  const bool swapped = strategy.b_in_place == GemmStrategy::InPlace::columns && !is_one_dot &&
                        shape.b.columns == 1 && shape.a.column_stride == 1 && !kernel_plan.packed;
   if (swapped) {
     transpose_product(shape);
@@ -270,11 +275,12 @@ WEFT_COLD inline void plan_with_shape(const GemmStrategy& strategy, const Proble
                 .b_panel_bytes = b.panel_bytes,
                 .is_far = gemm.is_far,
                 .epilogue = plan.whole.epilogue};
+  return plan;
 }
 
-WEFT_COLD inline void plan_strategy(const GemmStrategy& strategy, const Problem& problem,
-                                    KernelPlan& kernel_plan) {
-  plan_with_shape(strategy, problem, merged_shape(problem), kernel_plan);
+WEFT_COLD inline MatmulPlan& plan_strategy(const GemmStrategy& strategy, const Problem& problem,
+                                           KernelPlan& kernel_plan) {
+  return plan_with_shape(strategy, problem, merged_shape(problem), kernel_plan);
 }
 
 }  // namespace weft::detail::WEFT_TARGET
