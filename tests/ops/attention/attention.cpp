@@ -53,6 +53,31 @@ TEST_CASE("A query that sees no key gives zeros, and a causal mask lies as state
   }
 }
 
+TEST_CASE("One element of a mask counts, among zeros or among hidden keys", "[ops]") {
+  // With equal scores, a query averages the values that it sees, which are their keys' numbers.
+  const Index queries = GENERATE(3, 16);
+  const Index key = GENERATE(0, 127, 148);
+  const bool is_hidden = GENERATE(false, true);
+  CAPTURE(queries, key, is_hidden);
+  constexpr Index keys = 149;
+  const Floats q({1, 1, queries, 4});
+  const Floats k({1, 1, keys, 4});
+  Floats v({1, 1, keys, 1});
+  std::iota(v.begin(), v.end(), 1.0F);
+  Floats mask = filled({queries, keys}, is_hidden ? -0.0F : -INFINITY);
+  mask(queries - 1, key) = is_hidden ? -INFINITY : 0;
+
+  const float total = keys * (keys + 1) / 2.0F;
+  const float value = v(0, 0, key, 0);
+  Floats want = filled({1, 1, queries, 1}, is_hidden ? total / keys : 0);
+  want(0, 0, queries - 1, 0) = is_hidden ? (total - value) / (keys - 1) : value;
+  for_each_kernel(weft::attention_operator(), [&](const Context& context) {
+    Floats y = filled(want.shape(), NAN);
+    weft::attention(context, q, k, v, y, {.mask = mask});
+    check_close(y, want, {.rtol = 1e-6});
+  });
+}
+
 TEST_CASE("Decoding from a slice of a cache gives the rows of causal attention", "[ops]") {
   Random random{2};
   const Floats q = random.tensor({1, 6, 150, 24});

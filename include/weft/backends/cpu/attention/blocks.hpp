@@ -9,10 +9,12 @@
 //
 // A matrix that is NR wide is just what matmul's micro-kernel wants as its packed panel of B. So Q
 // is packed once, P^T is used as the first product left it, and K is read where it is. Only V has
-// to be transposed, and one block of it serves all the panels of a block of queries.
+// to be transposed, and one block of it serves all the panels of a block of queries. Both products
+// are in panel_product.hpp.
 #pragma once
 
 #include <weft/backends/cpu/attention/online_softmax.hpp>
+#include <weft/backends/cpu/attention/panel_product.hpp>
 #include <weft/backends/cpu/attention/scores.hpp>
 
 namespace weft::detail::WEFT_TARGET {
@@ -20,9 +22,6 @@ namespace weft::detail::WEFT_TARGET {
 /// The most queries in a block, which is FlashAttention's Br. They share the cost of fetching and
 /// transposing each block of keys and values.
 inline constexpr Index query_block_size = 256;
-
-/// NR, the width of the micro-kernel.
-inline constexpr Index queries_per_panel = nr<float>;
 
 /// Attends for one block of queries at a time, in one thread's share of the workspace.
 class BlocksWorker {
@@ -73,31 +72,41 @@ class BlocksWorker {
     FloatRows k;
     FloatRows v;
     bool is_v_transposed = false;  ///< Whether transposed_values_ holds all of `v`.
-    bool is_known_finite = false;
+    bool is_k_known_finite = false;
+    bool is_v_known_finite = false;
   };
+
+  /// Whether all of a block's keys or values are finite. `is_known` saves looking again.
+  WEFT_INLINE static bool is_finite(FloatRows rows, Range keys, Index size, bool& is_known) {
+    is_known = is_known || !has_non_finite(rows, keys.size, round_up(size, lanes));
+    return is_known;
+  }
 
   /// Whether a block that is wholly masked for a panel has no effect on it.
   WEFT_INLINE bool can_skip(Index first, Range panel, KeyBlock& block) const {
     if (shape_.hides_keys()) {
       return true;
     }
-    block.is_known_finite =
-        block.is_known_finite ||
-        (!has_non_finite(block.k, block.keys.size, round_up(key_size_, lanes)) &&
-         !has_non_finite(block.v, block.keys.size, round_up(value_size_, lanes)));
-    return block.is_known_finite &&
+    return is_finite(block.k, block.keys, key_size_, block.is_k_known_finite) &&
+           is_finite(block.v, block.keys, value_size_, block.is_v_known_finite) &&
            !has_non_finite({queries_ + first * key_size_, queries_per_panel}, key_size_,
                            round_up(panel.size, lanes));
   }
 
   /// Packs a panel's Q^T, and sets its m, l and O to the state before any key.
   WEFT_NOINLINE void start_panel(const HeadGroup& group, Index first, Range panel) const noexcept {
-    const Index stride = round_up(key_size_, lanes);
-    const Index width = round_up(panel.size, lanes);  // Queries of zeros fill up the last vector.
-    group.read_scaled_queries(panel, scratch_, stride);
-    fill_vectors(scratch_ + panel.size * stride, (width - panel.size) * stride, 0);
-    transpose_rows({scratch_, stride}, width, key_size_, queries_ + first * key_size_,
-                   queries_per_panel);
+    const RowsInPlace in_place = group.queries_in_place(panel.begin);
+    FloatRows rows{in_place.data, in_place.stride};
+    if (in_place.data == nullptr) {
+      rows = {scratch_, padded_size_};
+      group.read_queries(panel, scratch_, padded_size_);
+    }
+    float* queries = queries_ + first * key_size_;
+    if (panel.size < queries_per_panel) {  // Queries of zeros fill it up.
+      fill_vectors(queries, key_size_ * queries_per_panel, 0);
+    }
+    transpose_rows(rows, panel.size, key_size_, queries, queries_per_panel);
+    group.scale_queries(queries, key_size_ * queries_per_panel);
     fill_vectors(output_ + first * value_size_, queries_per_panel * value_size_, 0);
     fill_vectors(running_max_ + first, queries_per_panel, initial_running_max);
     fill_vectors(running_sum_ + first, queries_per_panel, 0);
@@ -119,12 +128,10 @@ class BlocksWorker {
     }
     const Index skipped_keys = first_key - block.keys.begin;
     const Index width = round_up(panel.size, lanes);
-    float* output = output_ + first * value_size_;
 
     // S^T = K Q^T + bias^T
-    multiply_floats(keys.size, width, key_size_, block.k.from_row(skipped_keys),
-                    {queries_ + first * key_size_, queries_per_panel}, scores_, queries_per_panel,
-                    IntoC::overwrite);
+    const FloatRows k = block.k.from_row(skipped_keys);
+    multiply_panel({keys.size, key_size_, k, queries_ + first * key_size_, scores_}, width);
     if (masked == Masked::some) {
       if (!shape_.hides_keys() && has_non_finite({scores_, queries_per_panel}, keys.size, width)) {
         keep_non_finite_scores(group, panel, keys, scores_,
@@ -137,28 +144,34 @@ class BlocksWorker {
                        queries_per_panel, shape_);
 
     // P^T = exp(S^T - m)
+    float corrections[queries_per_panel];
     for (Index query = 0; query < width; query += lanes) {
-      update_softmax_columns<queries_per_panel>(
-          scores_ + query, keys.size, running_max_ + first + query, running_sum_ + first + query,
-          output + query, value_size_);
+      update_softmax_columns<queries_per_panel>(scores_ + query, keys.size,
+                                                running_max_ + first + query,
+                                                running_sum_ + first + query, corrections + query);
     }
 
-    // O^T += V^T P^T. The first panel that needs V^T makes it for the others, unless it has had to
-    // take non-finite values out. That copy is right for this panel alone.
-    if (masked == Masked::some && shape_.hides_keys() &&
-        take_out_non_finite(block.v.from_row(skipped_keys), keys.size, bias_, output,
-                            {panel.size, value_size_, 1, queries_per_panel}, scratch_)) {
-      transpose_rows({scratch_, round_up(value_size_, lanes)}, keys.size, value_size_,
-                     transposed_values_ + skipped_keys, transposed_value_stride);
-      block.is_v_transposed = false;
-    } else if (!block.is_v_transposed) {
-      transpose_rows(block.v, block.keys.size, value_size_, transposed_values_,
+    // O^T = O^T * corrections + V^T P^T. The first panel that needs V^T makes it for the others,
+    // unless it has to take non-finite values out. That copy is right for this panel alone.
+    const bool takes_out_non_finite =
+        masked == Masked::some && shape_.hides_keys() &&
+        !is_finite(block.v, block.keys, value_size_, block.is_v_known_finite);
+    if (takes_out_non_finite || !block.is_v_transposed) {
+      const FloatRows values =
+          takes_out_non_finite
+              ? finite_part(block.v, block.keys.size, round_up(value_size_, lanes), scratch_)
+              : block.v;
+      transpose_rows(values, block.keys.size, value_size_, transposed_values_,
                      transposed_value_stride);
-      block.is_v_transposed = true;
+      block.is_v_transposed = !takes_out_non_finite;
     }
-    multiply_floats(value_size_, width, keys.size,
-                    {transposed_values_ + skipped_keys, transposed_value_stride},
-                    {scores_, queries_per_panel}, output, queries_per_panel, IntoC::accumulate);
+    float* output = output_ + first * value_size_;
+    const FloatRows transposed{transposed_values_ + skipped_keys, transposed_value_stride};
+    multiply_panel({value_size_, keys.size, transposed, scores_, output, corrections}, width);
+    if (takes_out_non_finite) {
+      add_non_finite_part(block.v.from_row(skipped_keys), keys.size, bias_, output,
+                          {panel.size, value_size_, 1, queries_per_panel});
+    }
   }
 
   /// y = O / l, transposed back into rows.
@@ -173,9 +186,13 @@ class BlocksWorker {
         store(output + i, load(output + i) * normaliser);
       }
     }
-    transpose_rows({output, queries_per_panel}, value_size_, width, scratch_, padded_size_);
-    zero_nan_weights(group, panel.size, {running_sum_ + first, 1}, scratch_, padded_size_);
-    group.write_output(panel, {scratch_, padded_size_});
+    const RowsInPlace in_place = group.output_in_place(panel.begin);
+    const auto rows = in_place.data != nullptr ? in_place : RowsInPlace{scratch_, padded_size_};
+    transpose_rows({output, queries_per_panel}, value_size_, panel.size, rows.data, rows.stride);
+    zero_nan_weights(group, panel.size, {running_sum_ + first, 1}, rows.data, rows.stride);
+    if (in_place.data == nullptr) {
+      group.write_output(panel, {scratch_, padded_size_});
+    }
   }
 
   const AttentionShape& shape_;

@@ -1,9 +1,9 @@
 // FlashAttention for a few queries, as in generating one token. attention.hpp has the outline, and
 // online_softmax.hpp explains m, l and O.
 //
-// The time goes into reading the KV cache. So both products read it where it is, with no
-// transposition, once for all the heads of Q that share it. There are too few queries to fill a
-// vector, so the lanes of S hold keys:
+// The time goes into reading the KV cache. So both products, in decode_products.hpp, read it where
+// it is, with no transposition, and fetch it once for all the heads of Q that share it. There are
+// too few queries to fill a vector, so the lanes of S hold keys:
 //
 //   S (queries x keys)        = the dot product of each row of Q with each row of K
 //   O (queries x head size)  += P (queries x keys)  x  V (keys x head size)
@@ -17,9 +17,9 @@
 // Dao, Haziza, Massa and Sizov, "Flash-Decoding for long-context inference", 2023.
 #pragma once
 
+#include <weft/backends/cpu/attention/decode_products.hpp>
 #include <weft/backends/cpu/attention/online_softmax.hpp>
 #include <weft/backends/cpu/attention/scores.hpp>
-#include <weft/simd/microkernels/dot.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
@@ -36,13 +36,16 @@ class DecodeWorker {
         queries_{memory.take(rows_.size * padded_key_size_)},
         scores_{memory.take(rows_.size * key_block_size)},
         bias_{memory.take(rows_.size * key_block_size)},
+        block_output_{memory.take(rows_.size * round_up(shape.v.size(), lanes))},
         cache_buffer_{memory.take(key_block_size *
                                   larger(padded_key_size_, round_up(shape.v.size(), lanes)))} {}
 
   /// Sets `softmax` to what all the group's queries get from the keys in `split`.
   WEFT_NOINLINE void attend(const HeadGroup& group, Range split,
                             const SoftmaxRows& softmax) const noexcept {
-    group.read_scaled_queries(rows_, queries_, padded_key_size_);
+    fill_vectors(queries_, rows_.size * padded_key_size_, 0);
+    group.read_queries(rows_, queries_, padded_key_size_);
+    group.scale_queries(queries_, rows_.size * padded_key_size_);
     fill_vectors(scores_, rows_.size * key_block_size, 0);  // They are read in whole vectors.
     softmax.reset();
     const Range visible = group.visible_keys(rows_);
@@ -73,19 +76,9 @@ class DecodeWorker {
   /// The body of FlashAttention's inner loop.
   WEFT_NOINLINE WEFT_FLATTEN void add_key_block(const HeadGroup& group, Range keys, Masked masked,
                                                 const SoftmaxRows& softmax) const noexcept {
-    // S = Q K^T + bias. Meanwhile the micro-kernel prefetches the block's values.
+    // S = Q K^T + bias
     const FloatRows k = group.read_cache(shape_.k, keys, cache_buffer_);
-    multiply_dots<true>(
-        {.rows = rows_.size,
-         .columns = keys.size,
-         .depth = padded_key_size_,
-         .a_row_stride = padded_key_size_,
-         .b_panel_bytes = k.stride * Index{sizeof(float)},
-         .epilogue = {.row_stride = key_block_size, .column_stride = 1, .contiguous = true}},
-        {.a = queries_,
-         .b = reinterpret_cast<const std::byte*>(k.data),
-         .c = scores_,
-         .ahead = group.cache_address(shape_.v, keys.begin)});
+    score_keys({queries_, scores_, k, keys.size, padded_key_size_}, rows_.size);
     if (masked == Masked::some && !shape_.hides_keys() &&
         has_non_finite({scores_, key_block_size}, rows_.size, round_up(keys.size, lanes))) {
       keep_non_finite_scores(group, rows_, keys, scores_,
@@ -99,16 +92,17 @@ class DecodeWorker {
       softmax.update(row, scores_ + row * key_block_size, keys.size);
     }
 
-    // O += P V
+    // O += P V. The block is summed by itself, so that the error grows slowly with the keys.
+    const Index size = softmax.output_stride;
     FloatRows v = group.read_cache(shape_.v, keys, cache_buffer_);
-    if (masked == Masked::some && shape_.hides_keys() &&
-        take_out_non_finite(v, keys.size, bias_, softmax.output,
-                            {rows_.size, shape_.v.size(), softmax.output_stride, 1},
-                            cache_buffer_)) {
-      v = {cache_buffer_, softmax.output_stride};
+    if (masked == Masked::some && shape_.hides_keys() && has_non_finite(v, keys.size, size)) {
+      add_non_finite_part(v, keys.size, bias_, softmax.output,
+                          {rows_.size, shape_.v.size(), size, 1});
+      v = finite_part(v, keys.size, size, cache_buffer_);
     }
-    multiply_floats(rows_.size, softmax.output_stride, keys.size, {scores_, key_block_size}, v,
-                    softmax.output, softmax.output_stride, IntoC::accumulate);
+    fill_vectors(block_output_, rows_.size * size, 0);
+    weigh_values({block_output_, scores_, v, keys.size, size}, rows_.size);
+    softmax.add_to_output(block_output_);
   }
 
   const AttentionShape& shape_;
@@ -117,6 +111,7 @@ class DecodeWorker {
   float* queries_;         ///< Q, already scaled.
   float* scores_;          ///< One block's S, and then its P.
   float* bias_;
+  float* block_output_;  ///< One block's P V.
   float* cache_buffer_;  ///< One block's K and then its V, if they cannot be read where they are.
 };
 

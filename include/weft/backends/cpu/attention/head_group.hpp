@@ -20,6 +20,7 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
 
 #include <weft/backends/cpu/copy/float_rows.hpp>
 #include <weft/ops/attention/attention.hpp>
@@ -54,6 +55,13 @@ WEFT_INLINE double attention_cycles(const AttentionShape& shape) {
   return scores * static_cast<double>(operations_per_score) / operations_per_cycle;
 }
 
+/// Rows of a tensor that need no copy, because they are evenly spaced rows of FP32. If they are
+/// not, `data` is null.
+struct RowsInPlace {
+  float* data;
+  Index stride;
+};
+
 /// One head of K and V in one batch, and the heads of Q that share it. Whatever the operands' type
 /// and strides, it gives and takes rows of FP32.
 class HeadGroup {
@@ -82,16 +90,26 @@ class HeadGroup {
     return {key, smaller(limit, next_multiple) - key};
   }
 
-  /// Copies rows of Q, each padded with zeros to `stride`, which is a whole number of vectors. It
-  /// multiplies them by their share of the scale, which costs less than scaling every score.
-  WEFT_INLINE void read_scaled_queries(Range rows, float* to, Index stride) const {
-    if (stride != shape_.q.size()) {
-      fill_vectors(to, rows.size * stride, 0);
-    }
+  /// Where the rows of q or y are, from `first_row` on.
+  [[nodiscard]] WEFT_INLINE RowsInPlace queries_in_place(Index first_row) const {
+    return rows_in_place(call_.inputs[attention_input::q], shape_.q, first_row);
+  }
+  [[nodiscard]] WEFT_INLINE RowsInPlace output_in_place(Index first_row) const {
+    const Operand& y = call_.outputs[attention_output::y];
+    return rows_in_place(y, {y.desc, shape_.q.count}, first_row);
+  }
+
+  /// Copies rows of Q.
+  WEFT_INLINE void read_queries(Range rows, float* to, Index stride) const {
     read_stacked_rows(attention_input::q, shape_.q, rows, {0, shape_.q.size()}, to, stride);
+  }
+
+  /// Multiplies whole vectors of a copy of Q by its share of the scale, which costs less than
+  /// scaling every score.
+  WEFT_INLINE void scale_queries(float* queries, Index count) const {
     const Vec scale = splat(static_cast<float>(shape_.query_scale()));
-    for (Index i = 0; i < rows.size * stride; i += lanes) {
-      store(to + i, load(to + i) * scale);
+    for (Index i = 0; i < count; i += lanes) {
+      store(queries + i, load(queries + i) * scale);
     }
   }
 
@@ -105,13 +123,6 @@ class HeadGroup {
                  matrix);
     };
     for_each_query_head(heads, rows, {0, heads.size()}, write_head);
-  }
-
-  /// Where one key or value starts in the KV cache, for prefetching.
-  [[nodiscard]] WEFT_INLINE const std::byte* cache_address(const Cache& cache, Index key) const {
-    const Operand& from = call_.inputs[cache.inputs[cache.part_of(key)]];
-    return advanced(static_cast<const std::byte*>(from.data),
-                    cache.offset(batch_, kv_head_, key) * size_of(from.desc.dtype()));
   }
 
   /// A block of keys or values, as rows of FP32 that can be read in whole vectors. If the KV cache
@@ -143,8 +154,9 @@ class HeadGroup {
     // A padding mask is the same for every row, so one row may show that no bias is needed.
     const bool rows_are_alike = all_keys_visible && shape_.mask.matrix.row_stride == 0 &&
                                 (shape_.group == 1 || shape_.mask.head_stride == 0);
-    const Masked first_row = rows_are_alike ? fill_bias({rows.begin, 1}, keys, bias) : Masked::some;
-    return first_row == Masked::some ? fill_bias(rows, keys, bias) : first_row;
+    const Masked first_row =
+        rows_are_alike ? fill_bias({rows.begin, 1}, keys, all_keys_visible, bias) : Masked::some;
+    return first_row == Masked::some ? fill_bias(rows, keys, all_keys_visible, bias) : first_row;
   }
 
   /// One row of the input `replaced`, which is present, over a block of keys.
@@ -167,7 +179,8 @@ class HeadGroup {
   [[nodiscard]] WEFT_INLINE const AttentionShape& shape() const { return shape_; }
 
  private:
-  WEFT_NOINLINE WEFT_FLATTEN Masked fill_bias(Range rows, Range keys, float* to) const noexcept {
+  WEFT_NOINLINE WEFT_FLATTEN Masked fill_bias(Range rows, Range keys, bool all_keys_visible,
+                                              float* to) const noexcept {
     const DType mask_type = call_.input(attention_input::mask).dtype();
     if (mask_type != DType::none) {
       read_stacked_rows(attention_input::mask, shape_.mask, rows, keys, to, key_block_size);
@@ -175,9 +188,15 @@ class HeadGroup {
     if (call_.input(attention_input::unpadded).present()) {
       overwrite_padding(rows.size, keys, to);
     }
+    if (mask_type == DType::boolean || !all_keys_visible) {
+      hide_keys(rows, keys, mask_type, to);
+    }
+    return effect_of(to, rows.size, keys.size);
+  }
+
+  /// Turns the mask, if there is one, into a bias that is -inf for the keys that a row cannot see.
+  WEFT_INLINE void hide_keys(Range rows, Range keys, DType mask_type, float* to) const {
     const Vecs<1> hidden = -INFINITY;
-    Masks<1> all_hidden = hidden == -INFINITY;  // Both start as true in every lane.
-    Masks<1> all_zero = all_hidden;
     for (Index row = 0; row < rows.size; ++row, to += key_block_size) {
       // The row sees the block's keys from `begin` to `end`.
       const Range visible = keys_visible_to(rows.begin + row);
@@ -189,19 +208,33 @@ class HeadGroup {
         if (mask_type == DType::boolean) {
           bias = where(bias == 0, hidden, 0);
         }
-        bias = keep_first(bias[0], end - key, hidden[0]);    // Hides the keys from `end` on.
-        bias = keep_first(hidden[0], begin - key, bias[0]);  // Hides those before `begin`.
-        all_hidden = all_hidden && bias == hidden;
-        // Lanes past the block's last key are hidden too, but do not make a bias necessary.
-        const auto keys_in_vector = static_cast<int>(smaller(lanes, keys.size - key));
-        all_zero = all_zero && Vecs<1>{keep_first(bias[0], keys_in_vector, splat(0))} == 0;
+        if (key < begin || key + lanes > end) {
+          bias = keep_first(bias[0], end - key, hidden[0]);    // Hides the keys from `end` on.
+          bias = keep_first(hidden[0], begin - key, bias[0]);  // Hides those before `begin`.
+        }
         store(to + key, bias[0]);
       }
     }
-    if (all(all_hidden)) {
-      return Masked::all;
+  }
+
+  /// Whether a bias is all zeros, all -inf, or neither. It stops at the first row that differs.
+  WEFT_INLINE static Masked effect_of(const float* bias, Index rows, Index keys) {
+    const Masked effect = *bias == 0 ? Masked::none : Masked::all;
+    const Vec expected = splat(effect == Masked::none ? 0 : -INFINITY);
+    // A zero may have either sign.
+    const std::uint32_t compared_bits = effect == Masked::none ? 0x7FFF'FFFF : 0xFFFF'FFFF;
+    for (Index row = 0; row < rows; ++row, bias += key_block_size) {
+      Words differences{};
+      for_each_vector(keys, [&](Index key, int count) WEFT_INLINE_LAMBDA {
+        const Vec loaded = load(bias + key);
+        const Vec found = count == lanes ? loaded : keep_first(loaded, count, expected);
+        differences |= same_bits<Words>(found ^ expected);
+      });
+      if (any_bit(differences & compared_bits)) {
+        return Masked::some;
+      }
     }
-    return all(all_zero) ? Masked::none : Masked::some;
+    return effect;
   }
 
   WEFT_INLINE void overwrite_padding(Index rows, Range keys, float* mask) const {
@@ -215,6 +248,15 @@ class HeadGroup {
               where(is_padding, shape_.how.mask_at_padding, Vecs<1>{load(mask + at)})[0]);
       }
     }
+  }
+
+  [[nodiscard]] WEFT_INLINE RowsInPlace rows_in_place(const Operand& tensor, const Heads& heads,
+                                                      Index first_row) const {
+    if (shape_.group > 1 || tensor.desc.dtype() != DType::f32 || heads.matrix.column_stride != 1) {
+      return {nullptr, 0};
+    }
+    return {static_cast<float*>(tensor.data) + heads.offset(batch_, kv_head_, first_row),
+            heads.matrix.row_stride};
   }
 
   [[nodiscard]] WEFT_INLINE Range keys_visible_to(Index row) const {

@@ -15,8 +15,8 @@
 //   O' = O * exp(m - m') + P V
 //
 // The factor exp(m - m') corrects all the earlier terms at once. After the last block, O / l is
-// the result. This file does all of the update but the product P V, in two layouts: with a query
-// in each lane, for blocks.hpp, and with a key in each lane, for decode.hpp.
+// the result. This file does the update up to the product P V, in two layouts: with a query in
+// each lane, for blocks.hpp, and with a key in each lane, for decode.hpp.
 //
 // Milakov and Gimelshein, "Online normalizer calculation for softmax", 2018.
 #pragma once
@@ -39,13 +39,13 @@ WEFT_INLINE Vec softmax_normaliser(const Vecs<1>& running_sum, AttentionForm for
   return where(running_sum == 0, without_keys, 1 / running_sum)[0];
 }
 
-/// The update with a query in each lane, for one vector of queries. It overwrites S with P, and
-/// updates m, l and the scale of O. `scores` has a row for each key, with room up to a multiple of
-/// four. `output` has a row for each element of a value. The rows of both are `Stride` apart.
+/// The update with a query in each lane, for one vector of queries. It overwrites S with P, updates
+/// m and l, and gives the factors that O needs. `scores` has a row for each key, `Stride` apart,
+/// with room up to a multiple of four.
 template <Index Stride>
 WEFT_NOINLINE WEFT_FLATTEN void update_softmax_columns(float* scores, Index keys,
                                                        float* running_max, float* running_sum,
-                                                       float* output, Index value_size) noexcept {
+                                                       float* corrections) noexcept {
   // Four keys at a time make four independent chains of operations, which the processor overlaps.
   // Hidden keys fill up the last four.
   using FourKeys = Vecs<4>;
@@ -64,24 +64,21 @@ WEFT_NOINLINE WEFT_FLATTEN void update_softmax_columns(float* scores, Index keys
   const Vec new_max = at_least(at_least(maxima[0], maxima[1]), at_least(maxima[2], maxima[3]));
 
   // P = exp(S - m')
-  FourKeys sums = 0;
+  Vec block_sum = splat(0);
   for (Index key = 0; key < keys; key += 4) {
     const FourKeys weights = exp_of_nonpositive(scores_from(key) - new_max);
-    sums += weights;
+    block_sum += (weights[0] + weights[1]) + (weights[2] + weights[3]);
     WEFT_UNROLL
     for (int i = 0; i < 4; ++i) {
       store(scores + (key + i) * Stride, weights[i]);
     }
   }
 
-  // l' = l * exp(m - m') + sum(P), and O is rescaled for the caller to add P V to.
+  // l' = l * exp(m - m') + sum(P)
   const Vec correction = exp_of_nonpositive(load(running_max) - new_max);
   store(running_max, new_max);
-  const Vec block_sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
   store(running_sum, multiply_add(load(running_sum), correction, block_sum));
-  for (Index i = 0; i < value_size; ++i) {
-    store(output + i * Stride, load(output + i * Stride) * correction);
-  }
+  store(corrections, correction);
 }
 
 /// The running values of all a HeadGroup's queries, for scores that have a key in each lane. It
@@ -138,8 +135,13 @@ struct SoftmaxRows {
       other.raise_max(row, new_max);
       store(running_sum + row * lanes, sum_of(row) + other.sum_of(row));
     }
+    add_to_output(other.output);
+  }
+
+  /// `terms` is laid out as O is.
+  WEFT_INLINE void add_to_output(const float* terms) const {
     for (Index i = 0; i < rows * output_stride; i += lanes) {
-      store(output + i, load(output + i) + load(other.output + i));
+      store(output + i, load(output + i) + load(terms + i));
     }
   }
 
