@@ -23,32 +23,37 @@ namespace group_operand {
 enum : int { x, y, centre, correction, variance, factor, offset, count };
 }
 using GroupData = LineData<group_operand::count>;
+using GroupOperands = LineOperands<group_operand::count>;
 
 template <class T>
 struct MeasureChannels {
   template <class Tile>
-  WEFT_INLINE static void run(const GroupData& data, const Tile& tile) {
+  WEFT_INLINE static void run(const GroupOperands& operands, const TileBatch<Tile>& batch) {
     using namespace group_operand;
-    const auto moments = moments_of<Norm::layer>(data.get<T>(x), tile);
-    tile.write_per_line(data.get(centre), centre, moments.estimate);
-    tile.write_per_line(data.get(correction), correction, moments.correction);
-    tile.write_per_line(data.get(variance), variance, moments.variance);
+    const Moments<Norm::layer, Tile> moments{operands.lines<T>(x), batch};
+    for (const Tile& tile : batch) {
+      tile.write_per_line(operands.lines(centre), moments.estimates[tile]);
+      tile.write_per_line(operands.lines(correction), moments.corrections[tile]);
+      tile.write_per_line(operands.lines(variance), moments.variances[tile]);
+    }
   }
 };
 
 template <class T>
 struct ScaleChannels {
   template <class Tile>
-  WEFT_INLINE static void run(const GroupData& data, const Tile& tile) {
+  WEFT_INLINE static void run(const GroupOperands& operands, const TileBatch<Tile>& batch) {
     using namespace group_operand;
-    const T* in = data.get<T>(x);
-    T* out = data.get<T>(y);
-    const auto centres = tile.read_per_line(data.get(centre), centre);
-    const auto factors = tile.read_per_line(data.get(factor), factor);
-    const auto offsets = tile.read_per_line(data.get(offset), offset);
-    tile.for_each_position([&](const auto& at) {
-      at.write(out, y, multiply_add(at.read(in, x) - centres, factors, offsets));
-    });
+    const Lines<T> in = operands.lines<T>(x);
+    const Lines<T> out = operands.lines<T>(y);
+    for (const Tile& tile : batch) {
+      const auto centres = tile.read_per_line(operands.lines(centre));
+      const auto factors = tile.read_per_line(operands.lines(factor));
+      const auto offsets = tile.read_per_line(operands.lines(offset));
+      tile.write_lines(out, [&](const auto& at) WEFT_INLINE_LAMBDA {
+        return multiply_add(at.read(in) - centres, factors, offsets);
+      });
+    }
   }
 };
 
@@ -141,11 +146,13 @@ WEFT_NOINLINE void normalise_groups(const Call& call, Index image, Range channel
   const Loop<2>::Axis pixels = shape.pixels.inner();
   const Loop<count>::Axis line{pixels.size, {pixels.strides[x], pixels.strides[y]}};
   with_float_or_half(call.input(0).dtype(), [&]<class T>(T /*unused*/) WEFT_INLINE_LAMBDA {
-    run_some_lines<MeasureChannels<T>, walk>(data, across, line, start, channels.size);
+    run_some_lines<MeasureChannels<T>, walk, /*AnyLength=*/true>(data, across, line, start,
+                                                                 channels.size);
     for (Index first = 0; first < channels.size; first += shape.group) {
       combine_channels(data, {first, shape.group}, call.attributes<GroupNormAttributes>().epsilon);
     }
-    run_some_lines<ScaleChannels<T>, walk>(data, across, line, start, channels.size);
+    run_some_lines<ScaleChannels<T>, walk, /*AnyLength=*/true>(data, across, line, start,
+                                                               channels.size);
   });
 }
 

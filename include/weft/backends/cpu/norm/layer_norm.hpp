@@ -4,8 +4,8 @@
 //   RMS norm     y = x / sqrt(mean(x^2) + epsilon) * scale + bias
 //
 // moments.hpp makes the passes that find the mean and the variance, and one more pass writes y. If
-// there is a residual, a first pass writes x + residual to y, and the others read it from there
-// while it is in the cache.
+// there is a residual, a first pass writes x + residual to the output for that sum, or else to y,
+// and the others read it from there while it is in the cache.
 #pragma once
 
 #include <weft/backends/cpu/entry.hpp>
@@ -23,52 +23,60 @@ struct Normalise {
   }
 
   template <class Tile>
-  WEFT_INLINE static void run(const LineData<8>& data, Tile tile) {
+  WEFT_INLINE static void run(const LineOperands<8>& operands, const TileBatch<Tile>& batch) {
     using namespace norm_operand;
-    using Values = typename Tile::Values;
-    const auto* in = data.get(x);
-    const auto* scales = data.get(scale);
-    const auto* biases = data.get(bias);
-    auto* out = data.get(y);
-    if (const float* residuals = data.get(residual)) {
-      float* sums = data.get(sum);
-      tile.for_each_position([&](const auto& at) {
-        const Values with_residual = at.read(in, x) + at.read(residuals, residual);
-        at.write(out, y, with_residual);
-        if (sums != nullptr) {
-          at.write(sums, sum, with_residual);
-        }
-      });
-      in = out;
-      tile.copy_layout(x, y);
-    }
-
-    const auto moments = moments_of<kind>(in, tile);
-    const auto inverse_deviations = splat(1) / sqrt(moments.variance + epsilon_of(data));
-    if (float* to = data.get(mean)) {  // For RMS norm, this output is the mean square.
-      tile.write_per_line(
-          to, mean, kind == Norm::layer ? moments.estimate + moments.correction : moments.variance);
-    }
-    if (float* to = data.get(inverse_deviation)) {
-      tile.write_per_line(to, inverse_deviation, inverse_deviations);
-    }
-
-    const Values estimate = tile.broadcast(moments.estimate);
-    const Values correction = tile.broadcast(moments.correction);
-    const Values inverse = tile.broadcast(inverse_deviations);
-    tile.for_each_position([&](const auto& at) {
-      if constexpr (kind == Norm::layer) {
-        at.prefetch_next_tile(out, y);  // Its second pass has prefetched x.
-      } else {
-        at.prefetch_next_tile(in, x);
+    Lines<float> in = operands.lines(x);
+    if (const Lines<float> residuals = operands.lines(residual); residuals.present()) {
+      const Lines<float> sums = operands.lines(operands.lines(sum).present() ? sum : y);
+      for (const Tile& tile : batch) {
+        tile.write_lines(sums, [&](const auto& at)
+                                   WEFT_INLINE_LAMBDA { return at.read(in) + at.read(residuals); });
       }
-      const Values given = at.read(in, x);
-      const Values normalised =
-          (kind == Norm::layer ? given - estimate - correction : given) * inverse;
-      const Values factor = scales == nullptr ? splat(1) : at.read_shared(scales, scale);
-      const Values offset = biases == nullptr ? splat(0) : at.read_shared(biases, bias);
-      at.write(out, y, multiply_add(normalised, factor, offset));
-    });
+      in = sums;
+    }
+
+    const Moments<kind, Tile> moments{in, batch};
+    const float epsilon = epsilon_of(operands.data);
+    PerTile<Tile> inverses;
+    for (const Tile& tile : batch) {
+      inverses.set(tile, splat(1) / sqrt(moments.variances[tile] + epsilon));
+    }
+    if (const Lines<float> to = operands.lines(mean); to.present()) {
+      for (const Tile& tile : batch) {
+        // For RMS norm, this output is the mean square.
+        tile.write_per_line(to, kind == Norm::layer
+                                    ? moments.estimates[tile] + moments.corrections[tile]
+                                    : moments.variances[tile]);
+      }
+    }
+    if (const Lines<float> to = operands.lines(inverse_deviation); to.present()) {
+      for (const Tile& tile : batch) {
+        tile.write_per_line(to, inverses[tile]);
+      }
+    }
+
+    const Lines<float> scales = operands.lines(scale);
+    const Lines<float> biases = operands.lines(bias);
+    const Lines<float> out = operands.lines(y);
+    for (const Tile& tile : batch) {
+      using Values = typename Tile::Values;
+      const Values estimate = tile.broadcast(moments.estimates[tile]);
+      const Values correction = tile.broadcast(moments.corrections[tile]);
+      const Values inverse = tile.broadcast(inverses[tile]);
+      tile.write_lines(out, [&](const auto& at) WEFT_INLINE_LAMBDA {
+        if constexpr (kind == Norm::layer) {
+          at.prefetch_output(out);  // Its second pass has prefetched x.
+        } else {
+          at.prefetch_input(in);
+        }
+        const Values given = at.read(in);
+        const Values normalised =
+            (kind == Norm::layer ? given - estimate - correction : given) * inverse;
+        const Values factor = scales.present() ? at.read_shared(scales) : splat(1);
+        const Values offset = biases.present() ? at.read_shared(biases) : splat(0);
+        return multiply_add(normalised, factor, offset);
+      });
+    }
   }
 
   /// The same for f64, in place on one contiguous line. Any residual has already been added.
@@ -140,7 +148,7 @@ const char* declines_norm(const Problem& problem) {
     }
     if (operand == scale || operand == bias) {
       const bool fits = walk == Walk::columns || line.size == 1 || line.strides[operand] == 1;
-      reason = fits ? nullptr : "scale or bias is not one read_or along the normalised axes";
+      reason = fits ? nullptr : "scale or bias is not contiguous along the normalised axes";
     } else {
       reason = unless_walkable<walk>(shape.lines, line, operand);
     }

@@ -1,12 +1,14 @@
 // The loops around a softmax or a norm: they divide its lines among threads, and each thread's into
-// LineTiles. An `Algorithm` supplies the passes over one tile, as a function
+// LineTiles. An `Algorithm` supplies the passes over a TileBatch, as a function
 //
-//   template <class Tile> static void run(const LineData<N>& data, const Tile& tile);
+//   template <class Tile>
+//   static void run(const LineOperands<N>& operands, const TileBatch<Tile>& batch);
 //
 // line_tile.hpp says what a line is. staged_lines.hpp serves the layouts that no Walk suits.
 #pragma once
 
-#include <weft/backends/cpu/norm/line_tile.hpp>
+#include <weft/backends/cpu/norm/tile_batch.hpp>
+#include <weft/core/loop.hpp>
 #include <weft/registry/kernel.hpp>
 
 namespace weft::detail::WEFT_TARGET {
@@ -19,6 +21,13 @@ constexpr const char* walk_name(Walk walk) {
 /// The shortest line for Walk::long_rows. Below it, combining the lanes at the end of a pass costs
 /// more than the pass, so Walk::short_rows shares that cost among several lines.
 inline constexpr Index long_row_length = Index{32} * lanes;
+
+/// A batch of several tiles has at most this many elements. Its input and output then stay in L1
+/// from one pass to the next, beside the batch that is being prefetched.
+inline constexpr Index most_elements_in_batch = 2048;
+
+/// A tile of more elements prefetches nothing: the next would push its input and output out of L2.
+inline constexpr Index most_elements_prefetched = 32768;
 
 template <int N>
 struct LinesPlan {
@@ -62,36 +71,58 @@ struct LineData {
   }
 };
 
-/// Runs the algorithm on tiles of `Vectors` vectors, and moves `start` and `count` past the lines
-/// that it has done. Tiles of several vectors must be full, so they may leave some lines over.
-template <class Algorithm, Walk walk, int Vectors, int N>
-WEFT_NOINLINE WEFT_FLATTEN void run_line_tiles(const LineData<N>& data, const Offsets<N>& across,
-                                               const typename Loop<N>::Axis& line,
-                                               Offsets<N>& start, Index& count) noexcept {
-  using Tile = LineTile<N, walk, Vectors>;
-  constexpr int fewest_lines = Vectors == 1 ? 1 : Tile::most_lines;
-  Tile tile{start, across, line, 0};
-  Index left = count;
-  for (; left >= fewest_lines; left -= tile.lines) {
-    tile.lines = static_cast<int>(smaller(Tile::most_lines, left));
-    Algorithm::run(data, tile);
-    WEFT_UNROLL
-    for (int operand = 0; operand < N; ++operand) {
-      tile.start.of[operand] += tile.lines * tile.across[operand];
-    }
+/// Evenly spaced lines of all the operands.
+template <int N>
+struct LineOperands {
+  const LineData<N>& data;
+  const Offsets<N>& start;             ///< Of the first line's first element.
+  const Offsets<N>& across;            ///< The strides from one line to the next.
+  const typename Loop<N>::Axis& line;  ///< A line's length, and the strides along it.
+
+  template <class T = float>
+  [[nodiscard]] WEFT_INLINE Lines<T> lines(int operand) const {
+    T* origin = data.template get<T>(operand);
+    return {origin == nullptr ? nullptr : origin + start[operand], across[operand],
+            line.strides[operand]};
   }
-  start = tile.start;
-  count = left;
+};
+
+/// Runs the algorithm on the lines from `begin` to `end`, in tiles of `Vectors` vectors. Tiles of
+/// several vectors must be full, so it returns the first line that it has left over.
+template <class Algorithm, Walk walk, int Vectors, bool AnyLength, int N>
+WEFT_NOINLINE WEFT_FLATTEN Index run_line_tiles(const LineOperands<N>& operands, Index begin,
+                                                Index end) noexcept {
+  using Tile = LineTile<walk, Vectors, AnyLength>;
+  constexpr int fewest_lines = Tile::is_leftover ? 1 : Tile::most_lines;
+  const Index length = operands.line.size;
+  const Index tile_elements = Tile::most_lines * length;
+  Index most_tiles = TileBatch<Tile>::most_tiles;
+  while (most_tiles > 1 && most_tiles * tile_elements > most_elements_in_batch) {
+    most_tiles /= 2;
+  }
+  while (end - begin >= fewest_lines) {
+    const Index left = end - begin;
+    const Index tiles = smaller(most_tiles, left / fewest_lines);
+    const Index lines = Tile::is_leftover ? smaller(Tile::most_lines, left) : Tile::most_lines;
+    const bool prefetches = tiles * lines < left && tile_elements <= most_elements_prefetched;
+    const Tile first{begin, length, static_cast<int>(lines), prefetches ? tiles * lines : 0};
+    Algorithm::run(operands, TileBatch<Tile>{first, static_cast<int>(tiles)});
+    begin += tiles * lines;
+  }
+  return begin;
 }
 
 /// Runs the algorithm on `count` evenly spaced lines: in full tiles, and then one vector at a time.
-/// `across` has the strides from one line to the next.
-template <class Algorithm, Walk walk, int N>
+/// `across` has the strides from one line to the next. For `AnyLength`, see LineTile.
+template <class Algorithm, Walk walk, bool AnyLength = false, int N>
 WEFT_INLINE void run_some_lines(const LineData<N>& data, const Offsets<N>& across,
-                                const typename Loop<N>::Axis& line, Offsets<N> start, Index count) {
-  run_line_tiles<Algorithm, walk, line_tile_vectors>(data, across, line, start, count);
+                                const typename Loop<N>::Axis& line, const Offsets<N>& start,
+                                Index count) {
+  const LineOperands<N> operands{data, start, across, line};
+  const Index done =
+      run_line_tiles<Algorithm, walk, line_tile_vectors, AnyLength>(operands, 0, count);
   if constexpr (walk != Walk::long_rows) {
-    run_line_tiles<Algorithm, walk, 1>(data, across, line, start, count);
+    run_line_tiles<Algorithm, walk, 1, AnyLength>(operands, done, count);
   }
 }
 
@@ -114,7 +145,8 @@ WEFT_FLATTEN RunStatus run_lines(const Call& call) noexcept {
   if constexpr (walk == Walk::short_rows) {
     // For a classifier's last layer, the loops would cost more than the work.
     if (plan.one_line && plan.line.size < lanes) {
-      Algorithm::run(LineData<N>::from(call), LineTile<N, walk, 1>{{}, {}, plan.line, 1});
+      const TileBatch<LineTile<walk, 1>> batch{{0, plan.line.size, 1, 0}, 1};
+      Algorithm::run(LineOperands<N>{LineData<N>::from(call), {}, {}, plan.line}, batch);
       return {};
     }
   }

@@ -11,53 +11,64 @@
 // recommendations", 1983.
 #pragma once
 
-#include <weft/backends/cpu/norm/line_tile.hpp>
+#include <weft/backends/cpu/norm/tile_batch.hpp>
 #include <weft/ops/norm/layer_norm.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
-/// For each line of a tile. The mean is estimate + correction. They are kept apart, because adding
+/// For each line of a batch. The mean is estimate + correction. They are kept apart, because adding
 /// them would round the correction away.
-template <class PerLine>
+template <Norm kind, class Tile>
 struct Moments {
-  PerLine estimate;
-  PerLine correction;
-  PerLine variance;
-};
+  PerTile<Tile> estimates;
+  PerTile<Tile> corrections;
+  PerTile<Tile> variances;
 
-/// `in` is operand 0. RMS norm takes the mean to be 0, and so needs only one pass.
-template <Norm kind, class T, class Tile>
-WEFT_INLINE Moments<typename Tile::PerLine> moments_of(const T* in, const Tile& tile) {
-  using Values = typename Tile::Values;
-  const Vec length = splat(static_cast<float>(tile.line.size));
-  CompensatedSum<Values> squares;
-  if constexpr (kind == Norm::rms) {
-    const auto add_squares = [&](const auto& at) {
-      const Values values = at.read(in, 0);
-      squares.block = multiply_add(values, values, squares.block);
-    };
-    tile.for_each_position(add_squares, squares);
-    return {0, 0, tile.total(squares) / length};
-  } else {
-    CompensatedSum<Values> sum;
-    tile.for_each_position([&](const auto& at) { sum.block = sum.block + at.read(in, 0); }, sum);
-    const auto estimates = tile.total(sum) / length;
-    const Values estimate = tile.broadcast(estimates);
-
-    CompensatedSum<Values> deviations;
-    const auto add_moments = [&](const auto& at) {
-      at.prefetch_next_tile(in, 0);
-      const Values deviation = at.pad_tail(at.read(in, 0) - estimate, 0);
-      deviations.block = deviations.block + deviation;
-      squares.block = multiply_add(deviation, deviation, squares.block);
-    };
-    tile.for_each_position(add_moments, deviations, squares);
-    const auto corrections = tile.total(deviations) / length;
-    const auto variances =
-        multiply_add(splat(0) - corrections, corrections, tile.total(squares) / length);
-    // Rounding could leave the variance of a constant line just below zero.
-    return {estimates, corrections, at_least(variances, splat(0))};
+  /// RMS norm takes the mean to be 0, and so needs only one pass.
+  template <class T>
+  WEFT_INLINE Moments(const Lines<T>& in, const TileBatch<Tile>& batch) {
+    using Values = typename Tile::Values;
+    const Vec length = splat(static_cast<float>(batch.first.length));
+    if constexpr (kind == Norm::rms) {
+      for (const Tile& tile : batch) {
+        CompensatedSum<Values> squares;
+        const auto add_squares = [&](const auto& at) WEFT_INLINE_LAMBDA {
+          const Values values = at.pad_tail(at.read(in), 0);
+          squares.block = multiply_add(values, values, squares.block);
+        };
+        tile.for_each_position(add_squares, squares);
+        estimates.set(tile, 0);
+        corrections.set(tile, 0);
+        variances.set(tile, tile.total(squares) / length);
+      }
+    } else {
+      for (const Tile& tile : batch) {
+        CompensatedSum<Values> sum;
+        const auto add = [&](const auto& at)
+                             WEFT_INLINE_LAMBDA { sum.block += at.pad_tail(at.read(in), 0); };
+        tile.for_each_position(add, sum);
+        estimates.set(tile, tile.total(sum) / length);
+      }
+      for (const Tile& tile : batch) {
+        const Values estimate = tile.broadcast(estimates[tile]);
+        CompensatedSum<Values> deviations;
+        CompensatedSum<Values> squares;
+        const auto add_moments = [&](const auto& at) WEFT_INLINE_LAMBDA {
+          at.prefetch_input(in);
+          const Values deviation = at.pad_tail(at.read(in) - estimate, 0);
+          deviations.block += deviation;
+          squares.block = multiply_add(deviation, deviation, squares.block);
+        };
+        tile.for_each_position(add_moments, deviations, squares);
+        const auto correction = tile.total(deviations) / length;
+        const auto variance =
+            multiply_add(splat(0) - correction, correction, tile.total(squares) / length);
+        corrections.set(tile, correction);
+        // Rounding could leave the variance of a constant line just below zero.
+        variances.set(tile, at_least(variance, splat(0)));
+      }
+    }
   }
-}
+};
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -24,56 +24,66 @@ struct Softmax {
   static constexpr double cycles_per_vector = 8;
 
   template <class Tile>
-  WEFT_INLINE static void run(const LineData<2>& data, const Tile& tile) {
-    const auto* in = data.get(x);
-    auto* out = data.get(y);
-
+  WEFT_INLINE static void run(const LineOperands<2>& operands, const TileBatch<Tile>& batch) {
     using Values = typename Tile::Values;
+    const Lines<float> in = operands.lines(x);
+    const Lines<float> out = operands.lines(y);
 
     // Pass 1. The maximum ignores a NaN, but the sum in pass 2 spreads it to the whole line.
-    Values largest = splat(-INFINITY);
-    tile.for_each_position([&](const auto& at) {
-      largest = at_least(largest, at.pad_tail(at.read(in, x), -INFINITY));
-    });
-    largest = tile.broadcast(tile.reduce(largest, [](Vec a, Vec b) { return at_least(a, b); }));
+    PerTile<Tile> maxima;
+    for (const Tile& tile : batch) {
+      Values largest = splat(-INFINITY);
+      tile.for_each_position([&](const auto& at) WEFT_INLINE_LAMBDA {
+        largest = at_least(largest, at.pad_tail(at.read(in), -INFINITY));
+      });
+      maxima.set(tile, tile.reduce(largest, [](Vec a, Vec b) { return at_least(a, b); }));
+    }
 
     // Pass 2. Each maximum adds exactly 1 to s, which would round away terms below 2^-24. For the
     // logarithm those terms matter, so the maxima are counted apart and it takes log(1 + the rest).
-    CompensatedSum<Values> sum;
-    CompensatedSum<Values> maxima_count;
-    // The last exponentials stay in registers, since reading back a partial store would stall.
-    Values tail = splat(0);
-    const auto exponentiate = [&](const auto& at) {
-      at.prefetch_next_tile(in, x);
-      at.prefetch_next_tile(out, y);
-      const Values shifted = at.pad_tail(at.read(in, x), -INFINITY) - largest;
-      const Values exponential = exp_of_nonpositive(shifted);
-      if constexpr (is_log) {
-        maxima_count.block = maxima_count.block + where(shifted == 0, 1, 0);
-        sum.block = sum.block + where(shifted == 0, 0, exponential);
-      } else {
-        if (at.is_tail) {
-          tail = exponential;
+    PerTile<Tile> normalisers;    // 1 / s, or log(s).
+    PerTile<Tile, Values> tails;  // Reading these back from y would stall.
+    for (const Tile& tile : batch) {
+      const Values largest = tile.broadcast(maxima[tile]);
+      CompensatedSum<typename Tile::Folded> sum;
+      CompensatedSum<typename Tile::Folded> maxima_count;
+      const auto exponentiate = [&](const auto& at) WEFT_INLINE_LAMBDA {
+        at.prefetch_input(in);
+        at.prefetch_output(out);
+        // Lanes outside the tensor may be above 0 here. What becomes of them is never used.
+        const Values shifted = at.read(in) - largest;
+        const Values exponential = exp_of_nonpositive(shifted);
+        if constexpr (is_log) {
+          maxima_count.block += Tile::fold(at.pad_tail(where(shifted == 0, 1, 0), 0));
+          sum.block += Tile::fold(at.pad_tail(where(shifted == 0, 0, exponential), 0));
         } else {
-          at.write(out, y, exponential);
+          if (at.is_tail) {
+            tails.set(tile, exponential);
+          } else {
+            at.write(out, exponential);
+          }
+          sum.block += Tile::fold(at.pad_tail(exponential, 0));
         }
-        sum.block = sum.block + exponential;
+      };
+      if constexpr (is_log) {
+        tile.for_each_position(exponentiate, sum, maxima_count);
+        normalisers.set(tile, log_of_one_plus(tile.total(maxima_count) - 1 + tile.total(sum)));
+      } else {
+        tile.for_each_position(exponentiate, sum);
+        normalisers.set(tile, splat(1) / tile.total(sum));
       }
-    };
+    }
 
-    if constexpr (is_log) {
-      tile.for_each_position(exponentiate, sum, maxima_count);
-      const Values log_of_sum =
-          tile.broadcast(log_of_one_plus(tile.total(maxima_count) - 1 + tile.total(sum)));
-      // Pass 3.
-      tile.for_each_position(
-          [&](const auto& at) { at.write(out, y, at.read(in, x) - largest - log_of_sum); });
-    } else {
-      tile.for_each_position(exponentiate, sum);
-      const Values inverse_sum = tile.broadcast(splat(1) / tile.total(sum));
-      // Pass 3.
-      tile.for_each_position([&](const auto& at) {
-        at.write(out, y, (at.is_tail ? tail : at.read(out, y)) * inverse_sum);
+    // Pass 3.
+    for (const Tile& tile : batch) {
+      const Values largest = tile.broadcast(maxima[tile]);
+      const Values normaliser = tile.broadcast(normalisers[tile]);
+      tile.write_lines(out, [&](const auto& at) WEFT_INLINE_LAMBDA {
+        if constexpr (is_log) {
+          return at.read(in) - largest - normaliser;
+        } else {
+          return (at.is_tail ? tails[tile] : at.read(out)) * normaliser;
+        }
       });
     }
   }
