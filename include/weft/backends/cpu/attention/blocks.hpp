@@ -161,8 +161,7 @@ class BlocksWorker {
           takes_out_non_finite
               ? finite_part(block.v, block.keys.size, round_up(value_size_, lanes), scratch_)
               : block.v;
-      transpose_rows(values, block.keys.size, value_size_, transposed_values_,
-                     transposed_value_stride);
+      transpose_values(values, block.keys.size);
       block.is_v_transposed = !takes_out_non_finite;
     }
     float* output = output_ + first * value_size_;
@@ -171,6 +170,17 @@ class BlocksWorker {
     if (takes_out_non_finite) {
       add_non_finite_part(block.v.from_row(skipped_keys), keys.size, bias_, output,
                           {panel.size, value_size_, 1, queries_per_panel});
+    }
+  }
+
+  /// Makes V^T a cache line's worth of keys at a time, so that it uses each line whole, of V too.
+  WEFT_INLINE void transpose_values(FloatRows values, Index keys) const {
+    constexpr Index keys_at_once = 16;
+    for (Index key = 0; key < keys; key += keys_at_once) {
+      // The last keys overlap those before, since fewer than a vector would be moved one by one.
+      const Index first = larger(0, smaller(key, keys - lanes));
+      transpose_rows(values.from_row(first), smaller(keys_at_once, keys - first), value_size_,
+                     transposed_values_ + first, transposed_value_stride);
     }
   }
 

@@ -13,6 +13,10 @@ namespace weft::detail::WEFT_TARGET {
 /// NR, the width of the micro-kernel.
 inline constexpr Index queries_per_panel = nr<float>;
 
+/// The rows of a tile that is one vector wide. Eight accumulators keep two multipliers busy through
+/// the four cycles that each result takes.
+inline constexpr int narrow_mr = 8;
+
 /// C = A B, or C = C * corrections + A B. The rows of B and C are queries_per_panel apart.
 struct PanelProduct {
   Index rows;
@@ -57,15 +61,21 @@ WEFT_INLINE void multiply_panel_tile(const PanelProduct& product, Index first) {
 
 template <int Vectors>
 WEFT_NOINLINE void multiply_panel_tiles(const PanelProduct& product) noexcept {
-  for (Index row = 0; row < product.rows;) {
-    // Short tiles end the column if they cover it with fewer rows than tall ones would.
-    const Index left = product.rows - row;
-    if (left <= short_mr || (left > mr && left <= 2 * short_mr)) {
-      multiply_panel_tile<short_mr, Vectors>(product, row);
-      row += short_mr;
-    } else {
-      multiply_panel_tile<mr, Vectors>(product, row);
-      row += mr;
+  if constexpr (Vectors == 1) {
+    for (Index row = 0; row < product.rows; row += narrow_mr) {
+      multiply_panel_tile<narrow_mr, 1>(product, row);
+    }
+  } else {
+    for (Index row = 0; row < product.rows;) {
+      // Short tiles end the column if they cover it with fewer rows than tall ones would.
+      const Index left = product.rows - row;
+      if (left <= short_mr || (left > mr && left <= 2 * short_mr)) {
+        multiply_panel_tile<short_mr, Vectors>(product, row);
+        row += short_mr;
+      } else {
+        multiply_panel_tile<mr, Vectors>(product, row);
+        row += mr;
+      }
     }
   }
 }

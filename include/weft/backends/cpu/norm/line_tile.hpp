@@ -357,8 +357,7 @@ struct LineTile {
 
  private:
   /// How far along a line one position reaches. It is a power of two.
-  static constexpr Index step =
-      walk == Walk::columns ? 1 : (walk == Walk::long_rows ? Vectors : 1) * Index{lanes};
+  static constexpr Index step = has_columns ? 1 : Index{lanes} * Vectors / most_lines;
 
   /// Whether a line has a body and a tail, which may overlap.
   static constexpr bool can_overlap = walk == Walk::long_rows || walk == Walk::short_rows;
