@@ -21,7 +21,7 @@ inline constexpr int dot_mr = vector_registers == 32 ? 4 : 3;
 
 /// Computes the tile at `row` and `column`, and stores four sums for each of its rows, without the
 /// epilogue. Columns past the block's last repeat it.
-template <int Rows, bool PrefetchesB>
+template <int Rows>
 WEFT_INLINE void dot_microkernel(const Block& block, const Addresses& at, Index row, Index column,
                                  float* to, Index to_stride) {
   const float* a = static_cast<const float*>(at.a) + row * block.a_row_stride;
@@ -47,10 +47,6 @@ WEFT_INLINE void dot_microkernel(const Block& block, const Addresses& at, Index 
     }
     WEFT_UNROLL
     for (int j = 0; j < dot_nr; ++j) {
-      if constexpr (PrefetchesB) {
-        read_ahead(b[j] + k);
-        prefetch<2>(at.ahead, reinterpret_cast<const std::byte*>(b[j] + k) - at.b);
-      }
       const Vec b_vector = in_register(load_vector(b[j] + k));
       WEFT_UNROLL
       for (int i = 0; i < Rows; ++i) {
@@ -114,10 +110,9 @@ class FlattenedEpilogue {
   float repeated_[2][dot_buffer_rows * lanes];
 };
 
-/// The dot-product MacroKernel. `PrefetchesB` is for a B that comes from memory. Then `at.ahead`
-/// must be where the next block of B starts, which is taken to have the same layout.
-template <bool PrefetchesB = false>
-WEFT_NOINLINE WEFT_FLATTEN void multiply_dots(const Block& block, const Addresses& at) noexcept {
+/// The dot-product MacroKernel.
+WEFT_NOINLINE WEFT_FLATTEN inline void multiply_dots(const Block& block,
+                                                     const Addresses& at) noexcept {
   const FlattenedEpilogue flattened{block, at};
   const Index stride = flattened.applies() ? block.columns : dot_buffer_columns;
   float buffer[dot_buffer_rows * dot_buffer_columns + lanes];
@@ -132,11 +127,10 @@ WEFT_NOINLINE WEFT_FLATTEN void multiply_dots(const Block& block, const Addresse
         const Index last_tile = (columns - 1) & -dot_nr;
         for (Index j = last_tile; j >= 0; j -= dot_nr) {
           if (rows - i >= dot_mr) {
-            dot_microkernel<dot_mr, PrefetchesB>(block, at, row + i, column + j,
-                                                 &buffer[i * stride + j], stride);
+            dot_microkernel<dot_mr>(block, at, row + i, column + j, &buffer[i * stride + j],
+                                    stride);
           } else {
-            dot_microkernel<1, PrefetchesB>(block, at, row + i, column + j, &buffer[i * stride + j],
-                                            stride);
+            dot_microkernel<1>(block, at, row + i, column + j, &buffer[i * stride + j], stride);
           }
         }
       }

@@ -91,7 +91,7 @@ inline constexpr GemmStrategy dot_strategy{
                .kc = 2048,  // Each lane takes its own part of a sum, so blocks can be long.
                .mc = 64 * dot_mr,
                .products_per_cycle = 2 * lanes,
-               .macro_kernel = multiply_dots<>},
+               .macro_kernel = multiply_dots},
     .pack_a = pack_rows<float>,
     .pack_b = pack_columns,
     .b_type = DType::f32,
