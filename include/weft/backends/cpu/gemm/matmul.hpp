@@ -165,13 +165,14 @@ WEFT_COLD inline const char* unless_slices_pay(const Problem& problem) {
   if (!is_packed && shape.b.column_stride == 1 && is_beyond_cache(float_tiling, shape.b)) {
     return nullptr;
   }
-  // Slices cost a twentieth, or a quarter when they are shallow. They pay where the GEMM
-  // micro-kernel would compute spare rows, or where its one row of tiles would wait for B.
-  const Index tiled_rows = rows <= short_mr ? short_mr : round_up(rows, 2);
-  const bool waits = rows <= mr && is_beyond_cache(float_tiling, shape.b);
-  const Index on_tiles = (waits ? 24 : 20) * tiled_rows * round_up(shape.b.columns, lanes);
+  // Slices cost a twentieth, or a quarter when they are shallow. They pay while the GEMM
+  // micro-kernel's spare rows, one on average, cost more. A tiny product has a short cut there.
+  constexpr Index most_rows = 9;
+  constexpr Index least_elements_of_b = 2048;
+  const Index on_tiles = 20 * larger(rows + 1, short_mr) * round_up(shape.b.columns, lanes);
   const Index in_slices = (is_packed ? 21 : 25) * rows * round_up(shape.b.columns, few_rows_nr);
-  const bool pays = rows > 1 && rows < rows_worth_packing_for && in_slices < on_tiles;
+  const bool pays = rows > 1 && rows <= most_rows && in_slices < on_tiles &&
+                    shape.b.rows * shape.b.columns >= least_elements_of_b;
   return pays ? nullptr : "the matrix tile suits these sizes";
 }
 

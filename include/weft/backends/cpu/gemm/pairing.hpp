@@ -361,8 +361,9 @@ WEFT_COLD inline const char* unless_pairs_pay(Index rows, Index columns, Index d
     return "this processor's additions would wait for its multipliers";
   }
   const auto real = [](Index size) { return static_cast<double>(larger(size, 1)); };
-  // Fitted to times on a Zen 3.
-  const double multiplying = 0.865 * real(round_up(rows, paired_mr)) / real(rows);
+  // Fitted to times on a Zen 3. The rows are not rounded up but padded by half a tile, so that once
+  // pairs pay, they pay for every larger batch.
+  const double multiplying = 0.865 * real(rows + paired_mr / 2) / real(rows);
   const double finishing_tiles = 10 / real(float_tiling.kc_for(depth));
   const double packing_a = 10 / real(columns / nr<float> * nr<float>);
   const double examining_b = packs_b_in_each_run ? 4 / real(rows) : 0;
