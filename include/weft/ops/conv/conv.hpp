@@ -27,6 +27,8 @@ enum class ConvAlgorithm : std::uint8_t {
   winograd_4x4,
   winograd_lean,
   depthwise,
+  winograd_3x3,
+  winograd_1x6,
 };
 
 struct ConvAttributes {
@@ -58,21 +60,20 @@ struct Filters {
   Extent input;
   Extent along[3];
   Index origin = 0;  ///< The offset of the first tap.
-  Index stride;      ///< How far they move from one row of outputs to the next.
+  Index strides[3];  ///< Along each axis, how far they move from one output to the next.
 
   WEFT_INLINE Filters(const Problem& problem, bool transposed) {
     const Image w{problem.input(ConvInput::w)};
     const auto& attributes = problem.attributes<ConvAttributes>();
     const Index groups = attributes.groups;
-    stride = transposed
-                 ? 1
-                 : entry(attributes.strides, place_of(row_axis, problem.input(ConvInput::w)), 1);
     const Extent divided{w.batch.size / groups, w.batch.stride};
     group = {groups, divided.size * divided.stride};
     output = transposed ? w.channel : divided;
     input = transposed ? divided : w.channel;
     for (int axis = 0; axis < 3; ++axis) {
+      const int place = place_of(static_cast<SpatialAxis>(axis), problem.input(ConvInput::w));
       along[axis] = w.along[axis];
+      strides[axis] = transposed ? 1 : entry(attributes.strides, place, 1);
     }
   }
 

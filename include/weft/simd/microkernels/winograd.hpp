@@ -3,8 +3,7 @@
 // otherwise spend its time waiting for u to arrive. simd/winograd.hpp explains the names.
 //
 // The accumulators hold one row of six points, for a few tiles and one vector of output channels.
-// The first tiles make that row of u in registers and leave it in L1, where the later tiles find
-// it. The transform's constant factors are left out of u, and applied once to the accumulators.
+// The first tiles make that row of u in registers and leave it in L1, where the later tiles find it.
 #pragma once
 
 #include <weft/simd/microkernels/gemm.hpp>
@@ -12,8 +11,8 @@
 
 namespace weft::detail::WEFT_TARGET {
 
-using LeanPoints = SixPoints<3>;
-inline constexpr int lean_taps = LeanPoints::taps * LeanPoints::taps;
+inline constexpr int lean_points = 6;  ///< Along one axis.
+inline constexpr int lean_taps = 3 * 3;
 
 /// The tiles of one call. Their accumulators leave a quarter of the registers for the transform.
 inline constexpr int lean_tiles = vector_registers / 8;
@@ -32,7 +31,6 @@ enum class RowOfU {
 struct LeanArgs {
   const float* g;  ///< [input][tap][lane]
   float point;     ///< The point that this row stands for.
-  float factor;    ///< Its constant factor.
   float* u;        ///< [input][column of points][lane]
   Index depth;     ///< The input channels in the block.
   bool adds_to_m;
@@ -41,7 +39,7 @@ struct LeanArgs {
 
 template <RowOfU source, bool stores_u = false>
 WEFT_NOINLINE void lean_microkernel(const LeanArgs& shared, const float* v, float* m) noexcept {
-  constexpr int points = LeanPoints::points;
+  constexpr int points = lean_points;
   const LeanArgs args = shared;  // A copy, which the compiler knows the stores cannot change.
   Vec accumulators[points * lean_tiles];
   WEFT_UNROLL
@@ -88,7 +86,7 @@ WEFT_NOINLINE void lean_microkernel(const LeanArgs& shared, const float* v, floa
       accumulate_column(points - 1, taps[2]);
       WEFT_UNROLL
       for (int column = 1; column < points - 1; column += 2) {
-        const float point = LeanPoints::point_values[column];
+        const float point = point_sets[lean_points].values[column];
         const Vec even = plus_scaled(taps[0], point * point, taps[2]);
         accumulate_column(column, plus_scaled(even, point, taps[1]));
         accumulate_column(column + 1, minus_scaled(even, point, taps[1]));
@@ -101,8 +99,7 @@ WEFT_NOINLINE void lean_microkernel(const LeanArgs& shared, const float* v, floa
   WEFT_UNROLL
   for (int i = 0; i < points * lean_tiles; ++i) {
     float* to = m + i * lanes;
-    const Vec earlier = args.adds_to_m ? load(to) : splat(0);
-    store(to, plus_scaled(earlier, args.factor * LeanPoints::factors[i % points], accumulators[i]));
+    store(to, args.adds_to_m ? accumulators[i] + load(to) : accumulators[i]);
   }
 }
 
@@ -115,10 +112,10 @@ WEFT_NOINLINE void lean_microkernel(const LeanArgs& shared, const float* v, floa
 inline void multiply_lean(const float* g, const float* v, float* m, Index inputs,
                           Index tiles) noexcept {
   using enum RowOfU;
-  constexpr Index points = LeanPoints::points;
+  constexpr Index points = lean_points;
   constexpr Index block_inputs = winograd_block_inputs;
   constexpr Index block_floats = block_inputs * lean_taps * lanes;
-  constexpr Index last_row_of_taps = 2 * LeanPoints::taps * lanes;
+  constexpr Index last_row_of_taps = 2 * 3 * lanes;
   // By whether the row needs all the taps, and then by whether later tiles will need u.
   static constexpr decltype(&lean_microkernel<stored>) for_first_tiles[2][2] = {
       {lean_microkernel<from_one_row>, lean_microkernel<from_one_row, true>},
@@ -128,8 +125,7 @@ inline void multiply_lean(const float* g, const float* v, float* m, Index inputs
     for (Index row = 0; row < points; ++row) {
       const bool is_infinity = row == points - 1;
       const LeanArgs args{.g = g + (is_infinity ? last_row_of_taps : 0),
-                          .point = LeanPoints::point_values[row],
-                          .factor = LeanPoints::factors[row],
+                          .point = point_sets[lean_points].values[row],
                           .u = u,
                           .depth = smaller(block_inputs, inputs - first),
                           .adds_to_m = first > 0,

@@ -68,6 +68,7 @@ struct Algorithm {
   ConvAlgorithm id;
   const char* name;
   Precision least_precision = Precision::strict;
+  bool is_winograd = false;
   const FilterPacking* packing = nullptr;
   /// Why it cannot do a convolution, or null if it can. One that can do them all leaves this out.
   const char* (*declines)(const Conv& conv) = nullptr;

@@ -36,8 +36,10 @@ template <bool transposed>
 inline constexpr std::array kernels_for_algorithms{
     conv_kernel<depthwise_algorithm, transposed>(),
     conv_kernel<pointwise_algorithm, transposed>(),
-    conv_kernel<winograd_algorithm<4>, transposed>(),
-    conv_kernel<winograd_algorithm<2>, transposed>(),
+    conv_kernel<winograd_4x4_algorithm, transposed>(),
+    conv_kernel<winograd_3x3_algorithm, transposed>(),
+    conv_kernel<winograd_2x2_algorithm, transposed>(),
+    conv_kernel<winograd_1x6_algorithm, transposed>(),
     conv_kernel<lean_winograd_algorithm, transposed>(),
     conv_kernel<implicit_gemm_algorithm, transposed>(),
     conv_kernel<direct_algorithm, transposed>(),

@@ -250,9 +250,7 @@ WEFT_NOINLINE inline const char* declines_conv(const Algorithm& algorithm, const
   if (problem.precision < algorithm.least_precision) {
     return "the precision does not allow it";
   }
-  const bool is_winograd =
-      algorithm.id >= ConvAlgorithm::winograd_2x2 && algorithm.id <= ConvAlgorithm::winograd_lean;
-  if (is_winograd && !attributes.winograd) {
+  if (algorithm.is_winograd && !attributes.winograd) {
     return "Winograd is switched off";
   }
   const bool fits =
