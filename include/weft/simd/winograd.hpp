@@ -32,7 +32,7 @@ WEFT_INLINE Vec minus_scaled(Vec rest, float factor, Vec x) {
   return multiply_add(splat(-factor), x, rest);
 }
 
-inline constexpr int most_points = 11;
+inline constexpr int most_points = 10;
 inline constexpr int most_pairs = (most_points - 2) / 2;
 inline constexpr int longest_tile_side = 6;
 
@@ -56,8 +56,7 @@ inline constexpr PointSet point_sets[most_points + 1] = {
     {{0, 0.875F, -0.875F, 2, -2, 0.375F}, 3.7F},
     {{0, 0.5F, -0.5F, 1, -1, 2, -2}, 4.4F},
     {{0, 0.75F, -0.75F, 1.25F, -1.25F, 2, -2, 0.25F}, 8.2F},
-    {{0, 0.5F, -0.5F, 0.75F, -0.75F, 1.25F, -1.25F, 2.5F, -2.5F}, 10.6F},
-    {{0, 0.375F, -0.375F, 0.75F, -0.75F, 1, -1, 1.5F, -1.5F, 4}, 18.6F}};
+    {{0, 0.5F, -0.5F, 0.75F, -0.75F, 1.25F, -1.25F, 2.5F, -2.5F}, 10.6F}};
 
 /// The constants of the transforms for one PointSet.
 struct TransformConstants {
@@ -108,10 +107,6 @@ struct ChannelGrid {
   Float* first;
   Index row_stride;
   Index column_stride;
-
-  [[nodiscard]] WEFT_INLINE ChannelGrid transposed() const {
-    return {first, column_stride, row_stride};
-  }
 };
 
 /// Transforms each column of `from` to a column of `to` that has `rows` elements. It reads and
@@ -244,6 +239,6 @@ inline constexpr PointTransforms transforms_for{transform_input_columns<Points>,
 /// By the count of points.
 inline constexpr PointTransforms point_transforms[most_points + 1] = {
     {}, {}, {}, transforms_for<3>, transforms_for<4>, transforms_for<5>, transforms_for<6>,
-    transforms_for<7>, transforms_for<8>, transforms_for<9>, transforms_for<10>, transforms_for<11>};
+    transforms_for<7>, transforms_for<8>, transforms_for<9>, transforms_for<10>};
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -28,21 +28,25 @@ void conv_sample(Sample& s) {
     inputs = kind == deep ? random.between(90, 140) : random.between(770, 790);
     outputs = s.edge(kind == deep ? 9 : 4);
   }
-  const int rank = kind == three_by_three || kind == deep || kind == square ? 2 : random_rank(s);
+  // A signal under a kernel that is long enough for Winograd to split it.
+  const bool is_signal = s.seed % (s.large ? 6 : 16) == (s.large ? 0 : 7);
+  const bool is_plane = kind == three_by_three || kind == deep || kind == square;
+  const int rank = is_signal ? 1 : is_plane ? 2 : random_rank(s);
   weft::ConvAttributes attributes{.groups = groups, .activation = s.activation()};
   // Winograd's other forms, as the side and the stride that give them.
-  constexpr Index forms[][2] = {{2, 1}, {5, 1}, {transposed ? 4 : 3, 2}};
-  const auto [side, stride] = forms[random.between(0, 2)];
+  constexpr Index forms[][2] = {{2, 1}, {5, 1}, {7, 1}, {transposed ? 4 : 3, 2},
+ {5, 2}, {7, 2}};
+  const auto [side, stride] = forms[random.between(0, 5)];
   const auto [kernel, image] =
       random_window(s, attributes, rank,
-                    {.side = kind == square                                 ? side
+                    {.side = is_signal ? random.between(4, 19) : kind == square                                 ? side
                              : kind == one_by_one                           ? 1
                              : kind == three_by_three || is_deep || s.large ? 3
                                                                             : 0,
                      .dense = s.large || kind == three_by_three || kind == square ||
                               (kind != any && random.one_in(2)),
                      .spare = is_deep      ? 1
-                              : s.large    ? 14
+                              : s.large    ? (is_signal ? 500 : 14)
                               : transposed ? 6
                                            : 19});
   if (kind == square) {

@@ -12,6 +12,8 @@
 
 namespace weft::detail::WEFT_TARGET {
 
+inline constexpr int plane_line_floats = 16;  ///< The floats in a cache line.
+
 /// Where a vector of neighbouring pixels is, within an input plane and within an output plane.
 struct PixelVector {
   Index from;
@@ -87,21 +89,25 @@ WEFT_INLINE void accumulate_planes(const float* weights, const float* const (&pi
   }
 }
 
-/// The epilogue with a residual, for accumulators that lie in memory. If the residual is `to`, an
-/// earlier vector has already replaced it in the lanes that overlap, so those are left as they are.
-WEFT_NOINLINE inline void store_with_residual(const PlaneArgs& args, const PixelVector* vectors,
-                                              Range outputs, int vector_count,
-                                              const Vec* accumulators) noexcept {
+/// The whole epilogue, for accumulators that lie in memory. If the residual is `to`, an earlier
+/// vector has already replaced it in the lanes that overlap, so those are left as they are.
+WEFT_NOINLINE inline void store_with_every_step(const PlaneArgs& args, const PixelVector* vectors,
+                                                Range outputs, int vector_count,
+                                                const Vec* accumulators) noexcept {
   for (int v = 0; v < vector_count; ++v) {
     const PixelVector vector = vectors[v];
-    const float* residual = args.residual + vector.to;
     float* to = args.to + vector.to;
     for (Index row = outputs.begin; row < outputs.end(); ++row) {
-      const Vec sum = accumulators[(row - outputs.begin) * vector_count + v] +
-                      splat(args.bias == nullptr ? 0 : args.bias[row]);
-      const Vec value =
-          args.clamp_and_scale(sum + load(residual + row * args.residual_stride), row);
+      Vec sum = accumulators[(row - outputs.begin) * vector_count + v] +
+                splat(args.bias == nullptr ? 0 : args.bias[row]);
+      if (args.residual != nullptr) {
+        const float* residual = args.residual + vector.to + row * args.residual_stride;
+        prefetch(residual, vector_count * lanes + lanes - 1);
+        sum += load(residual);
+      }
+      const Vec value = args.clamp_and_scale(sum, row);
       float* result = to + row * args.to_stride;
+      prefetch(result, vector_count * lanes + lanes - 1);
       store(result, vector.overlap == 0 ? value : keep_first(load(result), vector.overlap, value));
     }
   }
@@ -124,27 +130,42 @@ WEFT_INLINE void store_plane_tile(const PlaneArgs& args, const PixelVector* vect
     }
     return;
   }
-  if (args.residual != nullptr) {
+  const Index rows = smaller(Rows, args.outputs - output);
+  if (args.residual != nullptr || args.scale != nullptr) [[unlikely]] {
     // Passing the accumulators themselves would keep them in memory all along.
     Vec stored[Rows * Vectors];
     WEFT_UNROLL
     for (int i = 0; i < Rows * Vectors; ++i) {
       stored[i] = accumulators[i];
     }
-    return store_with_residual(args, vectors, {output, smaller(Rows, args.outputs - output)},
-                               Vectors, stored);
+    return store_with_every_step(args, vectors, {output, rows}, Vectors, stored);
   }
+  // With a short depth this is much of the time, so it runs straight through on few instructions.
+  static constexpr float no_bias[Rows] = {};
+  const float* bias = args.bias == nullptr ? no_bias : args.bias + output;
+  const Vec low = splat(args.low);
+  const Vec high = splat(args.high);
+  Index places[Vectors];
+  WEFT_UNROLL
+  for (int v = 0; v < Vectors; ++v) {
+    places[v] = vectors[v].to;
+  }
+  float* to = args.to + output * args.to_stride;
   WEFT_UNROLL
   for (int row = 0; row < Rows; ++row) {
-    if (row == 0 || output + row < args.outputs) {
-      const Vec bias = splat(args.bias == nullptr ? 0 : args.bias[output + row]);
-      float* to = args.to + (output + row) * args.to_stride;
-      WEFT_UNROLL
-      for (int v = 0; v < Vectors; ++v) {
-        store(to + vectors[v].to,
-              args.clamp_and_scale(accumulators[row * Vectors + v] + bias, output + row));
+    const Vec addend = splat(bias[row]);
+    WEFT_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      store(to + places[v], clamp_between(accumulators[row * Vectors + v] + addend, low, high));
+      // Once for each cache line, this prefetches where the next micro-tile will store.
+      if (Rows > 1 && v * lanes % plane_line_floats == 0) {
+        prefetch(to, places[v] + Vectors * lanes + plane_line_floats - 1);
       }
     }
+    if (row + 1 == rows) [[unlikely]] {
+      return;
+    }
+    to += args.to_stride;
   }
 }
 
@@ -152,7 +173,6 @@ WEFT_INLINE void store_plane_tile(const PlaneArgs& args, const PixelVector* vect
 /// panel prefetches its share of the next micro-tile's pixels.
 template <int Rows, int Vectors>
 WEFT_NOINLINE void multiply_planes(const PlaneArgs& shared) noexcept {
-  constexpr int line = 16;        // The floats in a cache line.
   const PlaneArgs args = shared;  // A copy, which the compiler knows the stores cannot change.
   const Index prefetches_per_panel =
       args.is_far ? divide_up(args.depth, divide_up(args.outputs, Rows)) : 0;
@@ -169,7 +189,7 @@ WEFT_NOINLINE void multiply_planes(const PlaneArgs& shared) noexcept {
       for (const Index end = smaller(prefetched + prefetches_per_panel, args.depth);
            prefetched < end; ++prefetched) {
         WEFT_UNROLL
-        for (int i = 0; i < Vectors * lanes; i += line) {
+        for (int i = 0; i < Vectors * lanes; i += plane_line_floats) {
           prefetch(pixels[Vectors - 1], args.offsets[prefetched] + Vectors * lanes + lanes - 1 - i);
         }
       }
@@ -177,15 +197,6 @@ WEFT_NOINLINE void multiply_planes(const PlaneArgs& shared) noexcept {
       WEFT_UNROLL
       for (int i = 0; i < Rows * Vectors; ++i) {
         accumulators[i] = splat(0.0F);
-        // Once for each cache line, this also prefetches where the next micro-tile will store.
-        if (Rows > 1 && args.is_last_block && i % Vectors * lanes % line == 0) {
-          const Index row = output + i / Vectors;
-          const Index column = vectors[i % Vectors].to + (line - 1) + Vectors * lanes;
-          prefetch(args.to, row * args.to_stride + column);
-          if (args.residual != nullptr) {
-            prefetch(args.residual, row * args.residual_stride + column);
-          }
-        }
       }
       const Index* offset = args.offsets;
       do {

@@ -26,9 +26,8 @@ inline constexpr int narrow_point_rows = 8;
 
 /// Some consecutive input channels.
 struct DepthRun {
-  Index in_v;      ///< Where they begin in a row of v.
+  Range in_v;      ///< Where they lie in a row of v.
   const float* u;  ///< Their rows of the first panel, which is NR wide.
-  Index depth;
 };
 
 /// One partial sum over the depth, for one point and one block of outputs.
@@ -40,9 +39,55 @@ struct PointProduct {
   Index run_count;
   Index u_panel_stride;
   Index u_ahead;  ///< From a run's u to the one that it will have next, which is prefetched.
+  Index ahead_per_step;  ///< NR, shared among the rows of micro-tiles.
   float* m;
   bool adds_to_m;
 };
+
+/// Adds one run's products to a micro-tile's accumulators. Meanwhile it prefetches from `ahead` on,
+/// `ahead_per_step` floats for each step.
+template <int Rows, int Vectors>
+WEFT_INLINE void accumulate_run(const float* const (&rows)[Rows], Range depth, const float* u,
+                                const float* ahead, Index ahead_per_step,
+                                Vec (&accumulators)[Rows * Vectors]) {
+  const auto rank_1_update = [&](Index k, int step) WEFT_INLINE_LAMBDA {
+    Vec weights[Vectors];
+    WEFT_UNROLL
+    for (int j = 0; j < Vectors; ++j) {
+      weights[j] = load(u + step * nr<float> + j * lanes);
+    }
+    WEFT_UNROLL
+    for (int i = 0; i < Rows; ++i) {
+      keep_order();
+      const Vec element = splat(rows[i][k + step]);
+      WEFT_UNROLL
+      for (int j = 0; j < Vectors; ++j) {
+        Vec& sum = accumulators[i * Vectors + j];
+        sum = Reals<float>::multiply_accumulate(element, weights[j], sum);
+      }
+    }
+  };
+  // As in GEMM, only the wide micro-kernels repay unrolling.
+  constexpr int steps = Vectors == nr_vectors && WEFT_VECTOR_BITS > 128 ? k_unroll : 1;
+  // Two rows of micro-tiles can prefetch all that one reads.
+  constexpr int cache_lines = divide_up(steps * Vectors * sizeof(Vec), 2 * 64);
+  Index k = depth.begin;
+  for (const Index end = k + (depth.size & -steps); k != end; k += steps) {
+    WEFT_UNROLL
+    for (int step = 0; step < steps; ++step) {
+      rank_1_update(k, step);
+    }
+    WEFT_UNROLL
+    for (int line = 0; line < cache_lines; ++line) {
+      prefetch<2>(ahead, line * 16);
+    }
+    ahead = advanced(ahead, steps * ahead_per_step);
+    u += steps * nr<float>;
+  }
+  for (; steps > 1 && k != depth.end(); ++k, u += nr<float>) {
+    rank_1_update(k, 0);
+  }
+}
 
 /// Multiplies `tiles` by `panels`. If the last micro-tile lacks rows it repeats the last row of v,
 /// and writes to spare rows of m.
@@ -50,16 +95,17 @@ template <int Rows, int Vectors>
 WEFT_NOINLINE void multiply_point_tiles(const PointProduct& product, Range tiles,
                                         Range panels) noexcept {
   constexpr Index width = nr<float>;
-  constexpr int prefetched_lines = divide_up(Vectors * sizeof(Vec), 2 * 64);
-  // Each row of micro-tiles prefetches its share of the next u, a little in each step.
-  const Index ahead_per_step = divide_up(width, divide_up(product.tiles, mr));
   for (Index tile = tiles.begin; tile < tiles.end(); tile += Rows) {
     const float* rows[Rows];
+    const float* row = product.v + tile * product.v_stride;
+    const float* last_row = product.v + (product.tiles - 1) * product.v_stride;
     WEFT_UNROLL
     for (int i = 0; i < Rows; ++i) {
-      rows[i] = as_computed(product.v + smaller(tile + i, product.tiles - 1) * product.v_stride);
+      rows[i] = as_computed(row);
+      row = row == last_row ? row : row + product.v_stride;
     }
-    const Index earlier_shares = divide_up(tile, mr) * ahead_per_step;
+    // Each row of micro-tiles prefetches its share of the next u.
+    const Index earlier_shares = (tile + mr - 1) / mr * product.ahead_per_step;
     for (Index panel = panels.begin; panel < panels.end(); ++panel) {
       Vec accumulators[Rows * Vectors];
       WEFT_UNROLL
@@ -69,32 +115,9 @@ WEFT_NOINLINE void multiply_point_tiles(const PointProduct& product, Range tiles
       const DepthRun* run = product.runs;
       do {
         const float* u = run->u + panel * product.u_panel_stride;
-        const float* ahead = advanced(u, product.u_ahead + earlier_shares * run->depth);
-        Index k = run->in_v;
-        const Index end = k + run->depth;
-        do {
-          Vec weights[Vectors];
-          WEFT_UNROLL
-          for (int j = 0; j < Vectors; ++j) {
-            weights[j] = load(u + j * lanes);
-          }
-          WEFT_UNROLL
-          for (int i = 0; i < Rows; ++i) {
-            keep_order();
-            const Vec element = splat(rows[i][k]);
-            WEFT_UNROLL
-            for (int j = 0; j < Vectors; ++j) {
-              Vec& sum = accumulators[i * Vectors + j];
-              sum = Reals<float>::multiply_accumulate(element, weights[j], sum);
-            }
-          }
-          WEFT_UNROLL
-          for (int line = 0; line < prefetched_lines; ++line) {
-            prefetch<2>(ahead, line * 16);
-          }
-          ahead = advanced(ahead, ahead_per_step);
-          u += width;
-        } while (++k != end);
+        const float* ahead = advanced(u, product.u_ahead + earlier_shares * run->in_v.size);
+        accumulate_run<Rows, Vectors>(rows, run->in_v, u, ahead, product.ahead_per_step,
+                                      accumulators);
       } while (++run != product.runs + product.run_count);
 
       float* m = product.m + tile * winograd_block_outputs + panel * width;

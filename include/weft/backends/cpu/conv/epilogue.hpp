@@ -159,6 +159,37 @@ WEFT_INLINE PixelView<float> region_in_y(const Conv& conv, const ConvData& data,
   return {data.y + offset_of(conv.y, region, channels_of(conv, region).begin), strides_of(conv.y)};
 }
 
+/// A pass without a residual or a scale, from channels last to planes. It transposes four channels
+/// of a vector of pixels at a time, so there must be at least that many of each.
+WEFT_NOINLINE inline void run_transposing_pass(const EpiloguePass& shared) noexcept {
+  const EpiloguePass pass = shared;  // A copy, which the compiler knows the stores cannot change.
+  const Vec low = splat(pass.bounds.low);
+  const Vec high = splat(pass.bounds.high);
+  const Index plane_stride = pass.to.strides.channel;
+  const Index pixel_stride = pass.from.strides.column;
+  cover<4>(pass.counts.channel, [&](Index channel) WEFT_INLINE_LAMBDA {
+    Vec bias[4];
+    WEFT_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      bias[i] = splat(pass.bias == nullptr ? -0.0F : pass.bias[channel + i]);
+    }
+    for (Index row = 0; row < pass.counts.row; ++row) {
+      const float* from = pass.from.first + pass.from.strides.offset(channel, row, 0);
+      float* to = pass.to.first + pass.to.strides.offset(channel, row, 0);
+      cover<lanes>(pass.counts.column, [&](Index column) WEFT_INLINE_LAMBDA {
+        float sums[4 * lanes];
+        transpose_to_vectors(from + column * pixel_stride, pixel_stride, sums, lanes);
+        WEFT_UNROLL
+        for (int i = 0; i < 4; ++i) {
+          float* result = to + i * plane_stride + column;
+          prefetch(result, 4 * plane_stride);
+          store(result, clamp_between(load(sums + i * lanes) + bias[i], low, high));
+        }
+      });
+    }
+  });
+}
+
 /// Does the whole epilogue for a region of one image, and stores the results in y. The residual and
 /// y are used where they lie if they are contiguous along the same axis as the sums. Otherwise they
 /// go through a copy.
@@ -190,6 +221,17 @@ WEFT_NOINLINE inline void run_epilogue(const Conv& conv, const ConvData& data,
                     .to = is_laid_out_like_sums(conv.y) ? y : sums,
                     .bias = conv.has_bias ? data.bias + channels.begin : nullptr,
                     .bounds = conv.activation.bounds()};
+  const bool only_clamps = !conv.has_residual && !conv.has_scale && !conv.activation.has_function();
+  if (only_clamps && channels_last && y.strides.channel != 1 && y.strides.column == 1) {
+    EpiloguePass whole = pass;
+    whole.to = y;
+    if (sums.strides.row == counts.column * sums.strides.column && y.strides.row == counts.column) {
+      whole.counts = {counts.channel, 1, counts.row * counts.column};
+    }
+    if (whole.counts.channel >= 4 && whole.counts.column >= lanes) {
+      return run_transposing_pass(whole);
+    }
+  }
   if (conv.has_residual) {
     pass.residual = {data.residual + offset_of(conv.residual, region, channels.begin),
                      strides_of(conv.residual)};

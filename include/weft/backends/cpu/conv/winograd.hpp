@@ -184,11 +184,12 @@ class WinogradRegion {
         const Index row_stride = patch.columns.count * channels;
         stage_patch(data.x, conv_.x, patch, staged, {1, row_stride, channels});
         ChannelGrid<float> to = v_.grid(v, first);
-        down_.for_each_tile([&](Index row) WEFT_INLINE_LAMBDA {
-          const Index top = row * conv_.rows().stride;
-          transform_row_of_tiles({staged + top * row_stride, row_stride, channels}, to);
+        for (Index row = 0; row < down_.tiles(); ++row) {
+          const Index output = row / down_.spacing * down_.band() + row % down_.spacing;
+          const Index top = output * conv_.rows().stride;
+          transform_row_of_inputs({staged + top * row_stride, row_stride, channels}, to);
           to.first += across_.tiles() * v_.tile_stride;
-        });
+        }
       }
       v += image_floats;
     }
@@ -196,7 +197,7 @@ class WinogradRegion {
 
   /// The input transform, for each subfilter, of the tiles whose windows begin on the first row of
   /// `pixels`.
-  WEFT_INLINE void transform_row_of_tiles(const ChannelGrid<const float>& pixels,
+  WEFT_INLINE void transform_row_of_inputs(const ChannelGrid<const float>& pixels,
                                           ChannelGrid<float> first_tile) const {
     const Window& rows = conv_.rows();
     const Window& columns = conv_.columns();
@@ -208,13 +209,15 @@ class WinogradRegion {
         const float* first_tap = pixels.first +
                                  form_.down.first_tap(a) * rows.dilation * pixels.row_stride +
                                  form_.across.first_tap(b) * columns.dilation * channels;
-        ChannelGrid<float> to = first_tile;
-        across_.for_each_tile([&](Index column) WEFT_INLINE_LAMBDA {
-          transform({first_tap + column * columns.stride * channels,
-                     down_.pixel_step * pixels.row_stride, across_.pixel_step * channels},
-                    to, channels);
-          to.first += v_.tile_stride;
-        });
+        TileRow<const float> from{
+            {first_tap, down_.pixel_step * pixels.row_stride, across_.pixel_step * channels},
+            across_.band() * columns.stride * channels};
+        TileRow<float> to{first_tile, across_.spacing * v_.tile_stride};
+        for (Index in_band = 0; in_band < across_.spacing; ++in_band) {
+          from.tile.first = first_tap + in_band * columns.stride * channels;
+          to.tile.first = first_tile.first + in_band * v_.tile_stride;
+          transform(from, to, across_.bands, channels);
+        }
       }
     }
   }
@@ -236,6 +239,7 @@ class WinogradRegion {
                          .run_count = 0,
                          .u_panel_stride = inputs * nr<float>,
                          .u_ahead = matrix_floats,
+                         .ahead_per_step = divide_up(nr<float>, divide_up(tiles_, mr)),
                          .m = m,
                          .adds_to_m = false};
     const auto add_partial_sum = [&] {
@@ -248,9 +252,8 @@ class WinogradRegion {
         if (product.run_count == runs_per_sum) {
           add_partial_sum();
         }
-        runs[product.run_count++] = {.in_v = number * subfilter_stride() + first,
-                                     .u = matrix + first * nr<float>,
-                                     .depth = smaller(longest_run, inputs - first)};
+        const Range in_v{number * subfilter_stride() + first, smaller(longest_run, inputs - first)};
+        runs[product.run_count++] = {in_v, matrix + first * nr<float>};
       }
     };
     for (Index i = 0; i < form_.down.points; ++i) {
@@ -272,28 +275,37 @@ class WinogradRegion {
   /// Turns m into results, one band of rows at a time. `region` has only the outputs that m has.
   WEFT_INLINE void transform_outputs(const ConvData& data, const OutputRegion& region,
                                      const float* m, float* sums) const {
-    const TileTransform transform{output_transform(form_.down), output_transform(form_.across)};
     const Index row_stride = across_.outputs() * block_outputs;
     OutputRegion band = region;
     for (Index image = region.images.begin; image < region.images.end(); ++image) {
       for (Index top = region.rows.begin; top < region.rows.end(); top += down_.band()) {
         for (Index row = 0; row < down_.spacing; ++row) {
-          across_.for_each_tile([&](Index column) WEFT_INLINE_LAMBDA {
-            float* corner = sums + row * row_stride + column * block_outputs;
-            const float* block = m;
-            for (Index first = 0; first < region.outputs.size; first += m_.block_channels) {
-              transform({block, m_.row_stride, m_.column_stride},
-                        {corner + first, down_.spacing * row_stride, across_.spacing * block_outputs},
-                        smaller(m_.block_channels, region.outputs.size - first));
-              block += m_.block_stride;
-            }
-            m += m_.tile_stride;
-          });
+          transform_row_of_outputs(m, {sums + row * row_stride, row_stride, block_outputs},
+                           region.outputs.size);
+          m += across_.tiles() * m_.tile_stride;
         }
         // Outputs that a tile has beyond the region's edges are dropped here.
         band.images = {image, 1};
         band.rows = {top, smaller(down_.band(), region.rows.end() - top)};
         run_epilogue(conv_, data, band, {sums, {1, row_stride, block_outputs}, sum_floats_});
+      }
+    }
+  }
+
+  /// The output transform of the tiles that begin on the first row of `sums`.
+  WEFT_INLINE void transform_row_of_outputs(const float* m, const ChannelGrid<float>& sums,
+                                    Index outputs) const {
+    const TileTransform transform{output_transform(form_.down), output_transform(form_.across)};
+    TileRow<const float> from{{m, m_.row_stride, m_.column_stride},
+                              across_.spacing * m_.tile_stride};
+    TileRow<float> to{
+        {sums.first, down_.spacing * sums.row_stride, across_.spacing * sums.column_stride},
+        across_.band() * sums.column_stride};
+    for (Index first = 0, block = 0; first < outputs; first += m_.block_channels, ++block) {
+      for (Index in_band = 0; in_band < across_.spacing; ++in_band) {
+        from.tile.first = m + block * m_.block_stride + in_band * m_.tile_stride;
+        to.tile.first = sums.first + first + in_band * sums.column_stride;
+        transform(from, to, across_.bands, smaller(m_.block_channels, outputs - first));
       }
     }
   }

@@ -81,7 +81,7 @@ class WinogradAxis {
   Index long_count_;
 };
 
-/// The errors of the two axes multiply. Eight points along each magnify them as eleven along one do.
+/// The two axes' magnifications of error multiply, so each may have fewer points than one alone.
 inline constexpr Index most_points_on_two_axes = 8;
 
 /// A filter with more taps than this has no form.
@@ -125,7 +125,7 @@ struct WinogradForm {
   [[nodiscard]] WEFT_INLINE Index kc() const {
     const float magnification =
         point_sets[down.points].magnification * point_sets[across.points].magnification;
-    return magnification < 6 ? longest_kc : magnification < 12 ? longest_kc / 2 : longest_kc / 4;
+    return magnification < 6 ? 128 : magnification < 10 ? 64 : magnification < 15 ? 32 : 16;
   }
 
   /// The sum of those partial sums is a running sum too, which limits the depth of a layer.
@@ -139,8 +139,6 @@ struct WinogradForm {
   }
 
  private:
-  static constexpr Index longest_kc = 128;
-
   WEFT_INLINE static WinogradAxis axis_form(const Filters& w, int axis, Index side) {
     const bool has_two_axes = is_transformed(w, row_axis) && is_transformed(w, column_axis);
     return {w.along[axis].size, w.strides[axis], side,

@@ -12,7 +12,7 @@ namespace weft::detail::WEFT_TARGET {
 /// that many tiles are interleaved, in a band. With a dilation of 2 and a side of 3:
 ///
 ///   output   0 1 2 3 4 5   6 7 8 9 10 11
-///   tile     0 1 0 1 0 1   2 3 2 3  2  3
+///   tile     a b a b a b   c d c d  c  d
 struct TileAxis {
   Index side;
   Index spacing;     ///< Between a tile's outputs. It is also the number of tiles in a band.
@@ -29,16 +29,6 @@ struct TileAxis {
   [[nodiscard]] WEFT_INLINE Index band() const { return side * spacing; }
   [[nodiscard]] WEFT_INLINE Index outputs() const { return bands * band(); }
   [[nodiscard]] WEFT_INLINE Index tiles() const { return bands * spacing; }
-
-  /// Calls `visit(output)` with the first output of each tile.
-  template <class Visit>
-  WEFT_INLINE void for_each_tile(const Visit& visit) const {
-    for (Index first = 0; first < outputs(); first += band()) {
-      for (Index output = first; output < first + spacing; ++output) {
-        visit(output);
-      }
-    }
-  }
 };
 
 /// How v or m lies in the workspace. Each tile has a grid of points, and each point has its
@@ -97,25 +87,44 @@ WEFT_INLINE AxisTransform output_transform(const WinogradAxis& axis) {
   return {point_transforms[axis.points].output, axis.points, axis.side};
 }
 
-/// Transforms one tile down its columns and then along its rows, for up to a block of channels.
+/// Evenly spaced tiles, each a grid of pixels or of points.
+template <class Float>
+struct TileRow {
+  ChannelGrid<Float> tile;  ///< The first.
+  Index tile_stride;
+};
+
+/// Transforms tiles down their columns and then along their rows.
 struct TileTransform {
   AxisTransform down;
   AxisTransform across;
 
-  WEFT_NOINLINE void operator()(const ChannelGrid<const float>& from, const ChannelGrid<float>& to,
-                                Index channels) const noexcept {
-    if (across.columns == nullptr) {
-      return down.columns(from, to, down.to, 1, channels);
+  /// It takes up to a block of channels.
+  WEFT_NOINLINE void operator()(const TileRow<const float>& from, const TileRow<float>& to,
+                                Index tiles, Index channels) const noexcept {
+    if (down.columns == nullptr || across.columns == nullptr) {
+      // A tile is one line, so the tiles serve as the columns.
+      const bool goes_down = across.columns == nullptr;
+      const auto as_columns = [&]<class Float>(const TileRow<Float>& row) WEFT_INLINE_LAMBDA {
+        const Index stride = goes_down ? row.tile.row_stride : row.tile.column_stride;
+        return ChannelGrid<Float>{row.tile.first, stride, row.tile_stride};
+      };
+      const AxisTransform& only = goes_down ? down : across;
+      return only.columns(as_columns(from), as_columns(to), only.to, tiles, channels);
     }
-    if (down.columns == nullptr) {
-      return across.columns(from.transposed(), to.transposed(), across.to, 1, channels);
+    constexpr Index most_channels = larger(winograd_block_inputs, winograd_block_outputs);
+    alignas(64) float buffer[most_points_on_two_axes * most_points_on_two_axes * most_channels];
+    const Index column_stride = round_up(channels, lanes);
+    const ChannelGrid<float> halfway{buffer, across.from * column_stride, column_stride};
+    const ChannelGrid<const float> halfway_transposed{buffer, column_stride, halfway.row_stride};
+    ChannelGrid<const float> source = from.tile;
+    ChannelGrid<float> target{to.tile.first, to.tile.column_stride, to.tile.row_stride};
+    for (Index tile = 0; tile < tiles; ++tile) {
+      source.first = from.tile.first + tile * from.tile_stride;
+      target.first = to.tile.first + tile * to.tile_stride;
+      down.columns(source, halfway, down.to, across.from, channels);
+      across.columns(halfway_transposed, target, across.to, down.to, channels);
     }
-    constexpr Index column_stride = larger(winograd_block_inputs, winograd_block_outputs);
-    constexpr Index row_stride = most_points_on_two_axes * column_stride;
-    alignas(64) float halfway[most_points_on_two_axes * row_stride];
-    down.columns(from, {halfway, row_stride, column_stride}, down.to, across.from, channels);
-    across.columns({halfway, column_stride, row_stride}, to.transposed(), across.to, down.to,
-                   channels);
   }
 };
 
