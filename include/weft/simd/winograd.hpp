@@ -51,7 +51,7 @@ inline constexpr PointSet point_sets[most_points + 1] = {
     {{}, 1},
     {{0, 1}, 1.4F},
     {{0, 1, -1}, 1.3F},
-    {{0, 1.375F, -1.375F, 0.5F}, 2.1F},
+    {{0, 1, -1, 0.5F}, 2.5F},
     {{0, 0.625F, -0.625F, 1.5F, -1.5F}, 2.2F},
     {{0, 0.875F, -0.875F, 2, -2, 0.375F}, 3.7F},
     {{0, 0.5F, -0.5F, 1, -1, 2, -2}, 4.4F},
@@ -63,10 +63,8 @@ struct TransformConstants {
   /// Polynomials in x^2, lowest term first. The k-th is 0 at every pair but the k-th. The one after
   /// those is 0 at them all.
   float vanishing[most_pairs + 1][most_pairs + 1] = {};
-  /// A^T, without its column for infinity.
-  float output[longest_tile_side][most_points - 1] = {};
-  /// M'(p) / M'(-p) for each pair. It is 1 if all the points but 0 are in pairs.
-  float balance[most_pairs] = {};
+  float factors[most_points - 1] = {};                    ///< 1 / M'(p) for each finite point.
+  float powers[longest_tile_side][most_points - 1] = {};  ///< Row i has each of them to the i-th.
 
   consteval explicit TransformConstants(int count) {
     const auto& values = point_sets[count].values;
@@ -80,20 +78,15 @@ struct TransformConstants {
         }
       }
     }
-    double slopes[most_points - 1] = {};
     for (int p = 0; p < count - 1; ++p) {
-      slopes[p] = 1;
+      double slope = 1;
       for (int other = 0; other < count - 1; ++other) {
-        slopes[p] *= other == p ? 1 : values[p] - values[other];
+        slope *= other == p ? 1 : values[p] - values[other];
       }
-      double power = 1;
-      for (auto& row : output) {
-        row[p] = static_cast<float>(power / slopes[p]);
-        power *= values[p];
+      factors[p] = static_cast<float>(1 / slope);
+      for (int i = 0; i < longest_tile_side; ++i) {
+        powers[i][p] = i == 0 ? 1 : powers[i - 1][p] * values[p];
       }
-    }
-    for (int k = 0; k < pairs; ++k) {
-      balance[k] = static_cast<float>(slopes[1 + 2 * k] / slopes[2 + 2 * k]);
     }
   }
 };
@@ -193,30 +186,34 @@ void transform_output_columns(const ChannelGrid<const float>& from, const Channe
   const auto transform = [&](const float* point, float* y) WEFT_INLINE_LAMBDA {
     Vec m[Points];
     WEFT_UNROLL
-    for (Vec& element : m) {
-      element = load(point);
+    for (int p = 0; p < Points - 1; ++p) {
+      // Adding 0 keeps the compiler from fusing this product with only some of the sums below.
+      m[p] = plus_scaled(splat(0), constants.factors[p], load(point));
       point = as_computed(point + from_stride);
     }
+    m[Points - 1] = load(point);
     // Each pair becomes its sum, which the even outputs take, and its difference, for the odd ones.
     WEFT_UNROLL
     for (int k = 0; k < pairs; ++k) {
-      const Vec plus = m[1 + 2 * k];
-      const Vec minus = m[2 + 2 * k];
-      m[1 + 2 * k] = has_single ? plus_scaled(plus, constants.balance[k], minus) : plus + minus;
-      m[2 + 2 * k] = has_single ? minus_scaled(plus, constants.balance[k], minus) : plus - minus;
+      const Vec sum = m[1 + 2 * k] + m[2 + 2 * k];
+      m[2 + 2 * k] = m[1 + 2 * k] - m[2 + 2 * k];
+      m[1 + 2 * k] = sum;
     }
     WEFT_UNROLL
     for (int i = 0; i < most_rows; ++i, y += to_stride) {
       // Only the first output takes the point 0, and only the last takes infinity.
-      const bool is_last = i + 1 == rows;
-      const float* weights = constants.output[i];
-      Vec sum = i == 0 ? m[0] * splat(weights[0]) : is_last ? m[Points - 1] : splat(0);
+      const bool is_last = i > 0 && i + 1 == rows;
+      Vec sum = i == 0 ? m[0] : is_last ? m[Points - 1] : splat(0);
+      const auto add = [&](int p, Vec term) WEFT_INLINE_LAMBDA {
+        const float power = constants.powers[i][p];
+        sum = power == 1 ? sum + term : plus_scaled(sum, power, term);
+      };
       if constexpr (has_single) {
-        sum = plus_scaled(sum, weights[Points - 2], m[Points - 2]);
+        add(Points - 2, m[Points - 2]);
       }
       WEFT_UNROLL
       for (int k = 0; k < pairs; ++k) {
-        sum = plus_scaled(sum, weights[1 + 2 * k], m[1 + 2 * k + i % 2]);
+        add(1 + 2 * k, m[1 + 2 * k + i % 2]);
       }
       store(y, sum);
       if (is_last) {
@@ -237,8 +234,16 @@ inline constexpr PointTransforms transforms_for{transform_input_columns<Points>,
                                                 transform_output_columns<Points>};
 
 /// By the count of points.
-inline constexpr PointTransforms point_transforms[most_points + 1] = {
-    {}, {}, {}, transforms_for<3>, transforms_for<4>, transforms_for<5>, transforms_for<6>,
-    transforms_for<7>, transforms_for<8>, transforms_for<9>, transforms_for<10>};
+inline constexpr PointTransforms point_transforms[most_points + 1] = {{},
+                                                                      {},
+                                                                      {},
+                                                                      transforms_for<3>,
+                                                                      transforms_for<4>,
+                                                                      transforms_for<5>,
+                                                                      transforms_for<6>,
+                                                                      transforms_for<7>,
+                                                                      transforms_for<8>,
+                                                                      transforms_for<9>,
+                                                                      transforms_for<10>};
 
 }  // namespace weft::detail::WEFT_TARGET

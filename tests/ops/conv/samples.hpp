@@ -34,12 +34,12 @@ void conv_sample(Sample& s) {
   const int rank = is_signal ? 1 : is_plane ? 2 : random_rank(s);
   weft::ConvAttributes attributes{.groups = groups, .activation = s.activation()};
   // Winograd's other forms, as the side and the stride that give them.
-  constexpr Index forms[][2] = {{2, 1}, {5, 1}, {7, 1}, {transposed ? 4 : 3, 2},
- {5, 2}, {7, 2}};
+  constexpr Index forms[][2] = {{2, 1}, {5, 1}, {7, 1}, {transposed ? 4 : 3, 2}, {5, 2}, {7, 2}};
   const auto [side, stride] = forms[random.between(0, 5)];
   const auto [kernel, image] =
       random_window(s, attributes, rank,
-                    {.side = is_signal ? random.between(4, 19) : kind == square                                 ? side
+                    {.side = is_signal                                      ? random.between(4, 19)
+                             : kind == square                               ? side
                              : kind == one_by_one                           ? 1
                              : kind == three_by_three || is_deep || s.large ? 3
                                                                             : 0,

@@ -3,7 +3,8 @@
 // otherwise spend its time waiting for u to arrive. simd/winograd.hpp explains the names.
 //
 // The accumulators hold one row of six points, for a few tiles and one vector of output channels.
-// The first tiles make that row of u in registers and leave it in L1, where the later tiles find it.
+// The first tiles make that row of u in registers and leave it in L1, where the later tiles find
+// it.
 #pragma once
 
 #include <weft/simd/microkernels/gemm.hpp>

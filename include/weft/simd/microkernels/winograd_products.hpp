@@ -1,7 +1,8 @@
 // The micro-kernel for Winograd's products: m = v u at one point, as a matrix product of tiles by
-// input channels with input channels by output channels. It steps as GEMM's does. But these products
-// are short and many, so it has no epilogue, and its tiles come in three heights that cover any
-// number of rows with none to spare. Its depth is a list of runs, each with a u of its own:
+// input channels with input channels by output channels. It steps as GEMM's does. But these
+// products are short and many, so it has no epilogue, and its tiles come in three heights that
+// cover any number of rows with none to spare. Its depth is a list of runs, each with a u of its
+// own:
 //
 //              v                        u                   m
 //        +-------+-------+         +---------+         +---------+
@@ -33,23 +34,29 @@ struct DepthRun {
 /// One partial sum over the depth, for one point and one block of outputs.
 struct PointProduct {
   const float* v;
+  const float* next_v;  ///< The next point's, which is prefetched.
   Index v_stride;
   Index tiles;
   const DepthRun* runs;
   Index run_count;
   Index u_panel_stride;
-  Index u_ahead;  ///< From a run's u to the one that it will have next, which is prefetched.
+  Index u_ahead;         ///< From a run's u to the one that it will have next, which is prefetched.
   Index ahead_per_step;  ///< NR, shared among the rows of micro-tiles.
   float* m;
   bool adds_to_m;
 };
 
-/// Adds one run's products to a micro-tile's accumulators. Meanwhile it prefetches from `ahead` on,
-/// `ahead_per_step` floats for each step.
+/// A micro-tile's share of the next point's operands, which it prefetches while it works on a run.
+struct PointPrefetch {
+  const float* v;
+  const float* u;
+  Index u_per_step;
+};
+
+/// Adds one run's products to a micro-tile's accumulators.
 template <int Rows, int Vectors>
 WEFT_INLINE void accumulate_run(const float* const (&rows)[Rows], Range depth, const float* u,
-                                const float* ahead, Index ahead_per_step,
-                                Vec (&accumulators)[Rows * Vectors]) {
+                                PointPrefetch ahead, Vec (&accumulators)[Rows * Vectors]) {
   const auto rank_1_update = [&](Index k, int step) WEFT_INLINE_LAMBDA {
     Vec weights[Vectors];
     WEFT_UNROLL
@@ -79,9 +86,11 @@ WEFT_INLINE void accumulate_run(const float* const (&rows)[Rows], Range depth, c
     }
     WEFT_UNROLL
     for (int line = 0; line < cache_lines; ++line) {
-      prefetch<2>(ahead, line * 16);
+      prefetch<2>(ahead.u, line * 16);
     }
-    ahead = advanced(ahead, steps * ahead_per_step);
+    prefetch<2>(ahead.v, 0);
+    ahead.u = advanced(ahead.u, steps * ahead.u_per_step);
+    ahead.v = advanced(ahead.v, steps * Rows * nr<float> / winograd_block_outputs);
     u += steps * nr<float>;
   }
   for (; steps > 1 && k != depth.end(); ++k, u += nr<float>) {
@@ -104,7 +113,8 @@ WEFT_NOINLINE void multiply_point_tiles(const PointProduct& product, Range tiles
       rows[i] = as_computed(row);
       row = row == last_row ? row : row + product.v_stride;
     }
-    // Each row of micro-tiles prefetches its share of the next u.
+    // Each row of micro-tiles prefetches its share of the next u. Between them, its panels
+    // prefetch as much of the next v as they read of this one.
     const Index earlier_shares = (tile + mr - 1) / mr * product.ahead_per_step;
     for (Index panel = panels.begin; panel < panels.end(); ++panel) {
       Vec accumulators[Rows * Vectors];
@@ -115,9 +125,13 @@ WEFT_NOINLINE void multiply_point_tiles(const PointProduct& product, Range tiles
       const DepthRun* run = product.runs;
       do {
         const float* u = run->u + panel * product.u_panel_stride;
-        const float* ahead = advanced(u, product.u_ahead + earlier_shares * run->in_v.size);
-        accumulate_run<Rows, Vectors>(rows, run->in_v, u, ahead, product.ahead_per_step,
-                                      accumulators);
+        const Range depth = run->in_v;
+        const Index v_share = depth.begin * product.tiles +
+                              (tile + panel * Rows * width / winograd_block_outputs) * depth.size;
+        const PointPrefetch ahead{.v = advanced(product.next_v, v_share),
+                                  .u = advanced(u, product.u_ahead + earlier_shares * depth.size),
+                                  .u_per_step = product.ahead_per_step};
+        accumulate_run<Rows, Vectors>(rows, depth, u, ahead, accumulators);
       } while (++run != product.runs + product.run_count);
 
       float* m = product.m + tile * winograd_block_outputs + panel * width;

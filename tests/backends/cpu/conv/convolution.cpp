@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <tuple>
 #include <vector>
 
 #include "allocations.hpp"
@@ -20,11 +19,23 @@ Floats image(Random& random, Layout layout, Index batch, Index channels, Index s
                        layout);
 }
 
-/// The kernel's side, the stride and the algorithm that reach each of Winograd's forms.
-const std::vector<std::tuple<Index, Index, ConvAlgorithm>> winograd_cases = {
-    {3, 1, ConvAlgorithm::winograd_2x2}, {5, 1, ConvAlgorithm::winograd_2x2},
-    {2, 1, ConvAlgorithm::winograd_4x4}, {3, 1, ConvAlgorithm::winograd_4x4},
-    {3, 2, ConvAlgorithm::winograd_4x4}, {3, 1, ConvAlgorithm::winograd_lean}};
+/// A kernel and an algorithm that reach one of Winograd's forms.
+struct WinogradCase {
+  Index rows;
+  Index columns;
+  Index stride;
+  ConvAlgorithm algorithm;
+  Index most_inputs = 8192;  ///< A deeper layer is declined.
+};
+
+/// Between them they have every count of points, and the most that two axes may have.
+const std::vector<WinogradCase> winograd_cases = {
+    {3, 3, 1, ConvAlgorithm::winograd_2x2},      {5, 5, 1, ConvAlgorithm::winograd_2x2},
+    {2, 2, 1, ConvAlgorithm::winograd_4x4},      {3, 3, 1, ConvAlgorithm::winograd_4x4},
+    {3, 3, 2, ConvAlgorithm::winograd_4x4},      {3, 3, 1, ConvAlgorithm::winograd_lean},
+    {3, 3, 2, ConvAlgorithm::winograd_2x2},      {5, 5, 1, ConvAlgorithm::winograd_3x3, 2048},
+    {5, 5, 1, ConvAlgorithm::winograd_4x4, 512}, {7, 7, 2, ConvAlgorithm::winograd_4x4, 512},
+    {1, 5, 1, ConvAlgorithm::winograd_1x6},      {11, 1, 1, ConvAlgorithm::winograd_4x4, 4096}};
 
 struct Learned {
   Floats scale;
@@ -172,16 +183,16 @@ TEST_CASE("A fused convolution is its steps in turn, even onto its own residual"
 }
 
 TEST_CASE("Winograd is within 2e-5 by norm, on offset and badly scaled data too", "[backends]") {
-  const auto [side, stride, algorithm] = GENERATE(from_range(winograd_cases));
+  const auto [rows, columns, stride, algorithm, most_inputs] = GENERATE(from_range(winograd_cases));
   const auto [offset, spread] =
       GENERATE(std::pair{0.0F, 0}, std::pair{5.0F, 0}, std::pair{0.0F, 12});
-  CAPTURE(side, stride, algorithm, offset, spread);
+  CAPTURE(rows, columns, stride, algorithm, offset, spread);
   Random random{4};
   Floats x = random.tensor({1, 160, 12, 12});
   for (float& value : x) {
     value = std::ldexp(value + offset, static_cast<int>(random.between(-spread, spread)));
   }
-  const Floats w = random.tensor({4, 160, side, side});
+  const Floats w = random.tensor({4, 160, rows, columns});
   const Context context;
   weft::ConvOptions options{.strides = {stride, stride}, .algorithm = algorithm};
   weft::Plan plan = weft::plan_conv(context, x.desc(), w, options);
@@ -199,13 +210,12 @@ TEST_CASE("Winograd is within 2e-5 by norm, on offset and badly scaled data too"
 // Identical channels are the worst case for a running sum, because its rounding errors all go the
 // same way. 767 is the longest sum that GEMM's own blocking would leave whole.
 TEST_CASE("Winograd is within 2e-5 by norm when every channel is the same", "[backends]") {
-  const auto [side, stride, algorithm] = GENERATE(from_range(winograd_cases));
-  const Index channels = GENERATE(256, 512, 767, 779, 8192);
-  CAPTURE(side, stride, algorithm, channels);
+  const auto [rows, columns, stride, algorithm, most_inputs] = GENERATE(from_range(winograd_cases));
+  const Index channels = std::min<Index>(most_inputs, GENERATE(128, 256, 512, 767, 779, 8192));
+  CAPTURE(rows, columns, stride, algorithm, channels);
   Random random{8};
-  const Index image_side = side + 7 * stride;
-  const Floats one_x = random.tensor({1, 1, image_side, image_side});
-  const Floats one_w = random.tensor({4, 1, side, side});
+  const Floats one_x = random.tensor({1, 1, rows + 7 * stride, columns + 7 * stride});
+  const Floats one_w = random.tensor({4, 1, rows, columns});
 
   Context reference;
   reference.registry().set_priority("reference", 1);
@@ -222,11 +232,11 @@ TEST_CASE("Winograd is within 2e-5 by norm when every channel is the same", "[ba
 }
 
 TEST_CASE("Winograd declines a layer that is too deep for its error bound", "[backends]") {
-  const auto [side, stride, algorithm] = GENERATE(from_range(winograd_cases));
-  CAPTURE(side, stride, algorithm);
+  const auto [rows, columns, stride, algorithm, most_inputs] = GENERATE(from_range(winograd_cases));
+  CAPTURE(rows, columns, stride, algorithm);
   const Context context;
-  const weft::TensorDesc x{weft::DType::f32, {1, 8193, 8, 8}};
-  const Floats w({1, 8193, side, side});
+  const weft::TensorDesc x{weft::DType::f32, {1, most_inputs + 1, 12, 12}};
+  const Floats w({1, most_inputs + 1, rows, columns});
   const weft::ConvOptions options{.strides = {stride, stride}, .algorithm = algorithm};
   CHECK_REFUSED("too many input channels", weft::plan_conv(context, x, w, options));
 }
@@ -239,7 +249,10 @@ TEST_CASE("A NaN reaches the outputs that see it, and with Winograd no farther t
   for_each_kernel(weft::conv_operator(), [&](Context& context) {
     weft::Plan plan = weft::plan_conv(context, x.desc(), w, {.activation = weft::Relu{}});
     const std::string algorithm = algorithm_of(plan);
-    const Index tile = algorithm == "winograd_2x2" ? 2 : algorithm.starts_with("winograd") ? 4 : 1;
+    const Index tile = algorithm == "winograd_2x2"         ? 2
+                       : algorithm == "winograd_3x3"       ? 3
+                       : algorithm.starts_with("winograd") ? 4
+                                                           : 1;
     Floats y{plan.output()};
     plan.run(x, y);
     const auto near = [](Index output, Index input, Index side) {
@@ -256,6 +269,34 @@ TEST_CASE("A NaN reaches the outputs that see it, and with Winograd no farther t
   });
 }
 
+TEST_CASE("With subfilters and a dilation, a NaN still goes no farther than its tiles",
+          "[backends]") {
+  constexpr Index side = 6;
+  constexpr Index taps = 11;  // They make subfilters of 4, 4 and 3, and the last skips a point.
+  constexpr Index dilation = 3;
+  const Context context;
+  const Floats w = filled({1, 1, taps}, 1);
+  weft::Plan plan =
+      weft::plan_conv(context, {weft::DType::f32, {1, 1, 84}}, w,
+                      {.dilations = {dilation}, .algorithm = ConvAlgorithm::winograd_1x6});
+  Floats y{plan.output()};
+  int wrong = 0;
+  for (Index pixel = 0; pixel < 84; ++pixel) {
+    Floats x = filled({1, 1, 84}, 1);
+    x(0, 0, pixel) = NAN;
+    plan.run(x, y);
+    const auto sees = [&](Index first, Index outputs) {
+      const Index distance = pixel - first;
+      return distance >= 0 && distance % dilation == 0 && distance / dilation < outputs + taps - 1;
+    };
+    for (Index i = 0; i < y.count(); ++i) {
+      const Index first_of_tile = i - i / dilation % side * dilation;
+      wrong += std::isnan(y.data()[i]) ? !sees(first_of_tile, side) : sees(i, 1);
+    }
+  }
+  CHECK(wrong == 0);
+}
+
 TEST_CASE("The planner picks the algorithm that suits a layer", "[backends]") {
   const Context context;
   const auto chosen = [&](Layout layout, Index inputs, Index outputs, Index taps,
@@ -268,8 +309,8 @@ TEST_CASE("The planner picks the algorithm that suits a layer", "[backends]") {
                                         {.groups = groups, .padding = weft::Padding::same_upper}));
   };
   CHECK(chosen(Layout::nchw, 64, 64, 3) == "winograd_4x4");
-  CHECK(chosen(Layout::nhwc, 64, 64, 5) == "winograd_2x2");
-  CHECK(chosen(Layout::nhwc, 3, 64, 7) == "implicit_gemm");
+  CHECK(chosen(Layout::nhwc, 64, 64, 5) == "winograd_4x4");
+  CHECK(chosen(Layout::nhwc, 3, 64, 3) == "implicit_gemm");
   CHECK(chosen(Layout::nhwc, 96, 64, 1) == "pointwise");
   CHECK(chosen(Layout::nhwc, 96, 96, 3, 96) == "depthwise");
   CHECK(chosen(Layout::nhwc, 96, 96, 3, 32) == "direct");

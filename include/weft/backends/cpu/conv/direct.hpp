@@ -57,7 +57,7 @@ inline Blocking direct_blocking(const Conv& conv) {
 
 inline RegionCost direct_cost(const Conv& conv, const RegionSizes& sizes) {
   constexpr double setting_up = 500;
-  constexpr double storing_a_micro_tile = 24;
+  constexpr double storing_a_micro_tile = 20;
   const DirectLayout layout{conv, sizes};
   const PlaneMicroKernel& microkernel = layout.microkernel;
   const Filters& w = conv.w;

@@ -8,8 +8,8 @@
 //        + (g1 d[2i + 1] + g3 d[2i + 3] + g5 d[2i + 5])                    on the odd pixels
 //
 // All the subfilters use the same points, so their products are added up before the output
-// transform, as those of the input channels are. One that is a tap short is 0 at infinity, and skips
-// that point. Here four outputs take 7 + 6 multiplications in place of 28.
+// transform, as those of the input channels are. One that is a tap short is 0 at infinity, and
+// skips that point. Here four outputs take 7 + 6 multiplications in place of 28.
 #pragma once
 
 #include <weft/backends/cpu/conv/algorithm.hpp>
@@ -90,7 +90,20 @@ inline constexpr Index winograd_max_taps = 128;
 /// The tiles of this side are only for filters that need no transform along one axis.
 inline constexpr Index one_axis_side = longest_tile_side;
 
+/// Which of u's matrices a subfilter has at each point.
+struct FilterPoints {
+  Index first;
+  Index row_stride;
+  Index column_stride;
+
+  [[nodiscard]] WEFT_INLINE Index at(Index row, Index column) const {
+    return first + row * row_stride + column * column_stride;
+  }
+};
+
 struct WinogradForm {
+  static constexpr Index longest_kc = 128;
+
   WinogradAxis down;
   WinogradAxis across;
 
@@ -106,13 +119,14 @@ struct WinogradForm {
     return down.filter_points() * across.filter_points();
   }
 
-  /// Which of those matrices subfilter (a, b) has at point (i, j). Its own lie row by row.
-  [[nodiscard]] WEFT_INLINE Index filter_point(Index a, Index b, Index i, Index j) const {
+  /// The subfilter that is the a-th down and the b-th across.
+  [[nodiscard]] WEFT_INLINE FilterPoints filter_points_of(Index a, Index b) const {
     const Subfilter rows = down.subfilter(a);
     const Subfilter columns = across.subfilter(b);
-    const Index first = rows.earlier_filter_points * across.filter_points() +
-                        rows.filter_points * columns.earlier_filter_points;
-    return first + (rows.taps == 1 ? 0 : i) * columns.filter_points + (columns.taps == 1 ? 0 : j);
+    return {.first = rows.earlier_filter_points * across.filter_points() +
+                     rows.filter_points * columns.earlier_filter_points,
+            .row_stride = rows.taps == 1 ? 0 : columns.filter_points,
+            .column_stride = columns.taps == 1 ? 0 : 1};
   }
 
   /// KC: how many products one accumulator adds up before it is added to m and starts again.
@@ -125,7 +139,14 @@ struct WinogradForm {
   [[nodiscard]] WEFT_INLINE Index kc() const {
     const float magnification =
         point_sets[down.points].magnification * point_sets[across.points].magnification;
-    return magnification < 6 ? 128 : magnification < 10 ? 64 : magnification < 15 ? 32 : 16;
+    // KC is halved at each of these. That also keeps the worst outputs of a tile, at its corners,
+    // within the bound on random data.
+    constexpr float thresholds[] = {7, 11, 15};
+    Index kc = longest_kc;
+    for (const float threshold : thresholds) {
+      kc /= magnification < threshold ? 1 : 2;
+    }
+    return kc;
   }
 
   /// The sum of those partial sums is a running sum too, which limits the depth of a layer.
