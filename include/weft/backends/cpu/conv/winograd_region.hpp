@@ -100,7 +100,9 @@ class WinogradRegion {
                             real_product(form_.points(), divide_up(outputs, lanes));
     const double calls = real_product(form_.subfilters(), divide_up(inputs, block_inputs)) +
                          real_product(divide_up(outputs, m_.block_channels));
-    return real_product(tiles_) * (elements * (1.2 + 0.9 * passes) + calls * passes * 14);
+    const double each_element = 1.2 + 0.9 * passes;  // v and m are in L2, and the rest in L1.
+    const double each_call = 14 * passes;
+    return real_product(tiles_) * (elements * each_element + calls * each_call);
   }
 
   /// The time of the products for this many outputs, including any wait for the filters.
@@ -137,9 +139,9 @@ class WinogradRegion {
     const double depth = real_product(form_.products(), w.input.size);
     const double runs = real_product(form_.products(), divide_up(w.input.size, form_.kc()));
     const double partial_sums = real_product(form_.points()) + depth / real_product(form_.kc());
-    const double multiplying = accumulators * (depth * 0.53 + runs * 0.3 + partial_sums * 1.5) +
-                               real_product(divide_up(outputs, block_outputs), 60) * partial_sums;
-    return with_waiting(multiplying, form_.filter_points());
+    const double each_accumulator = depth * 0.53 + runs * 0.3 + partial_sums * 1.5;
+    const double calling = real_product(divide_up(outputs, block_outputs), 60) * partial_sums;
+    return with_waiting(accumulators * each_accumulator + calling, form_.filter_points());
   }
 
   /// Makes v. One block of an image's channels is staged at a time.
@@ -212,7 +214,7 @@ class WinogradRegion {
   WEFT_INLINE void multiply_points(Index outputs, const float* v, const float* u, float* m) const {
     const Index inputs = conv_.w.input.size;
     const Index kc = form_.kc();
-    const Index longest_run = divide_up(inputs, divide_up(inputs, kc));
+    const Index longest_run = round_up(divide_up(inputs, divide_up(inputs, kc)), k_unroll);
     const Index runs_per_sum = kc / longest_run;
     const Index matrix_floats = inputs * block_outputs;
     FilterPoints places[winograd_max_taps];
