@@ -169,6 +169,55 @@ WEFT_INLINE void store_plane_tile(const PlaneArgs& args, const PixelVector* vect
   }
 }
 
+/// A micro-tile's pixels, for the first steps of the depth, copied into a panel as in GEMM. A step
+/// then needs no offset, and its vectors straddle no cache lines. That repays the copy once a few
+/// panels of weights have used it.
+template <int Rows, int Vectors>
+class PixelPanel {
+ public:
+  static constexpr int width = Vectors * lanes;
+
+  /// How many steps of a block are worth copying.
+  WEFT_INLINE static Index depth_for(const PlaneArgs& args) {
+    constexpr Index fewest_uses = 5;
+    const bool repays = is_compiled && args.outputs >= fewest_uses * Rows;
+    return repays ? smaller(args.depth, most_depth) & -k_unroll : 0;
+  }
+
+  WEFT_INLINE void pack(const float* const (&pixels)[Vectors], const Index* offsets, Index depth) {
+    for (Index k = 0; k < depth; ++k) {
+      WEFT_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        store(panel_ + k * width + v * lanes, load(pixels[v] + offsets[k]));
+      }
+    }
+  }
+
+  WEFT_INLINE void accumulate(const float* weights, Index depth,
+                              Vec (&accumulators)[Rows * Vectors]) const {
+    for (const float* row = panel_; row != panel_ + depth * width;
+         row += k_unroll * width, weights += k_unroll * Rows) {
+      const float* vectors[Vectors];
+      WEFT_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        vectors[v] = row + v * lanes;
+      }
+      WEFT_UNROLL
+      for (int step = 0; step < k_unroll; ++step) {
+        accumulate_planes<Rows>(weights + step * Rows, vectors, step * width, accumulators);
+      }
+    }
+  }
+
+ private:
+  /// The shorter micro-kernels get few outputs, and 128-bit vectors seldom straddle a line.
+  static constexpr bool is_compiled = Rows >= 4 && WEFT_VECTOR_BITS > 128;
+  /// As much as leaves L1 room for the weights and the results.
+  static constexpr Index most_depth = is_compiled ? 4096 / width : 1;
+
+  alignas(64) float panel_[most_depth * width];
+};
+
 /// The pixels of one micro-tile stay in L1 while every panel of weights passes by. Meanwhile each
 /// panel prefetches its share of the next micro-tile's pixels.
 template <int Rows, int Vectors>
@@ -178,12 +227,15 @@ WEFT_NOINLINE void multiply_planes(const PlaneArgs& shared) noexcept {
       args.is_far ? divide_up(args.depth, divide_up(args.outputs, Rows)) : 0;
   const PixelVector* vectors = args.vectors;
   Index partial_offset = 0;
+  PixelPanel<Rows, Vectors> panel;
+  const Index packed_depth = PixelPanel<Rows, Vectors>::depth_for(args);
   for (Index tile = 0; tile < args.micro_tiles; ++tile, vectors += Vectors) {
     const float* pixels[Vectors];
     WEFT_UNROLL
     for (int v = 0; v < Vectors; ++v) {
       pixels[v] = as_computed(args.planes + vectors[v].from);
     }
+    panel.pack(pixels, args.offsets, packed_depth);
     const float* weights = args.weights;
     for (Index output = 0, prefetched = 0; output < args.outputs; output += Rows) {
       for (const Index end = smaller(prefetched + prefetches_per_panel, args.depth);
@@ -198,11 +250,13 @@ WEFT_NOINLINE void multiply_planes(const PlaneArgs& shared) noexcept {
       for (int i = 0; i < Rows * Vectors; ++i) {
         accumulators[i] = splat(0.0F);
       }
-      const Index* offset = args.offsets;
-      do {
+      panel.accumulate(weights, packed_depth, accumulators);
+      weights += packed_depth * Rows;
+      for (const Index* offset = args.offsets + packed_depth; offset != args.offsets + args.depth;
+           ++offset) {
         accumulate_planes<Rows>(weights, pixels, *offset, accumulators);
         weights += Rows;
-      } while (++offset != args.offsets + args.depth);
+      }
       store_plane_tile<Rows, Vectors>(args, vectors, output, args.partial + partial_offset,
                                       accumulators);
       partial_offset += args.is_first_block && args.is_last_block ? 0 : Rows * Vectors * lanes;
