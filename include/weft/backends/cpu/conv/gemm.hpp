@@ -178,8 +178,9 @@ WEFT_INLINE RegionCost gemm_cost(const Conv& conv, const RegionSizes& sizes, dou
 
 /// Some rows of the im2col matrix, over one block of the depth. The whole block is written to
 /// `buffer` when the loop nest first asks for it, and later calls find it there.
-WEFT_INLINE RowsOfA im2col_rows(const Conv& conv, const ConvData& data, const OutputRegion& region,
-                                Range rows, Range depth, Range columns, float* buffer) {
+WEFT_NOINLINE inline RowsOfA im2col_rows(const Conv& conv, const ConvData& data,
+                                         const OutputRegion& region, Range rows, Range depth,
+                                         Range columns, float* buffer) {
   if (columns.begin == region.outputs.begin && rows.begin == 0) {
     const WindowRange range{.image = region.images.begin,
                             .channels = input_channels_of(conv, region, depth),
@@ -213,9 +214,9 @@ inline constexpr Tiling one_pixel_tiling = [] {
 }();
 
 /// Runs a region on a plain matrix A, which comes from a function like im2col_rows().
-template <auto get_rows>
-void run_explicit_gemm(const Conv& conv, const ConvData& data, const OutputRegion& region,
-                       float* workspace) noexcept {
+WEFT_NOINLINE inline void run_on_rows(decltype(&im2col_rows) get_rows, const Conv& conv,
+                                      const ConvData& data, const OutputRegion& region,
+                                      float* workspace) noexcept {
   float* buffer = workspace_for_a(conv, region, workspace);
   const auto rows_of_a = [&](Range rows, Range depth, Range columns) {
     return get_rows(conv, data, region, rows, depth, columns, buffer);
@@ -223,6 +224,12 @@ void run_explicit_gemm(const Conv& conv, const ConvData& data, const OutputRegio
   const bool is_one_pixel = region.rows.size * region.columns.size == 1;
   multiply_region(conv, data, region, workspace, is_one_pixel ? one_pixel_tiling : float_tiling,
                   rows_of_a);
+}
+
+template <auto get_rows>
+void run_explicit_gemm(const Conv& conv, const ConvData& data, const OutputRegion& region,
+                       float* workspace) noexcept {
+  run_on_rows(get_rows, conv, data, region, workspace);
 }
 
 inline constexpr Algorithm im2col_algorithm{.id = ConvAlgorithm::im2col,
@@ -314,9 +321,9 @@ inline Blocking pointwise_blocking(const Conv& conv) {
 }
 
 /// Like im2col_rows(), but without a copy if x is that matrix already.
-WEFT_INLINE RowsOfA in_place_or_im2col_rows(const Conv& conv, const ConvData& data,
-                                            const OutputRegion& region, Range rows, Range depth,
-                                            Range columns, float* buffer) {
+inline RowsOfA in_place_or_im2col_rows(const Conv& conv, const ConvData& data,
+                                       const OutputRegion& region, Range rows, Range depth,
+                                       Range columns, float* buffer) {
   if (!reads_x_in_place(conv)) {
     return im2col_rows(conv, data, region, rows, depth, columns, buffer);
   }

@@ -137,7 +137,7 @@ class FilterTransform {
     PixelAxes strides;
   };
 
-  [[nodiscard]] WEFT_INLINE FilterMatrix matrix(const WinogradAxis& axis, Index number) const {
+  [[nodiscard]] WEFT_NOINLINE FilterMatrix matrix(const WinogradAxis& axis, Index number) const {
     return restores_ ? FilterMatrix::interpolating(axis.points, axis.subfilter(number))
                      : FilterMatrix::evaluating(axis.points, axis.subfilter(number));
   }

@@ -10,7 +10,7 @@
 namespace weft::detail::WEFT_TARGET {
 
 /// The size of u for one group.
-WEFT_INLINE Index transformed_filter_floats(const WinogradForm& form, const Filters& w) {
+WEFT_NOINLINE inline Index transformed_filter_floats(const WinogradForm& form, const Filters& w) {
   return capped_product(round_up(w.output.size, winograd_block_outputs), form.filter_points(),
                         w.input.size);
 }

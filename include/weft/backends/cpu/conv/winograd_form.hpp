@@ -54,7 +54,7 @@ class WinogradAxis {
   }
 
   /// The phases take turns: the first piece of each, then the second piece of each, and so on.
-  [[nodiscard]] WEFT_INLINE Index first_tap(Index number) const {
+  [[nodiscard]] WEFT_NOINLINE Index first_tap(Index number) const {
     const Index phase = number % stride_;
     const Index piece = number / stride_;
     const Index long_pieces = divide_up(larger(long_count_ - phase, 0), stride_);
@@ -160,7 +160,7 @@ struct WinogradForm {
   }
 
  private:
-  WEFT_INLINE static WinogradAxis axis_form(const Filters& w, int axis, Index side) {
+  WEFT_NOINLINE static WinogradAxis axis_form(const Filters& w, int axis, Index side) {
     const bool has_two_axes = is_transformed(w, row_axis) && is_transformed(w, column_axis);
     return {w.along[axis].size, w.strides[axis], side,
             has_two_axes ? most_points_on_two_axes : most_points};

@@ -29,7 +29,7 @@ class WinogradRegion {
         staged_pixels_{capped_product(conv.rows().reach(down_.outputs()),
                                       conv.columns().reach(across_.outputs()))} {}
 
-  [[nodiscard]] WEFT_INLINE Index workspace_floats() const {
+  [[nodiscard]] WEFT_NOINLINE Index workspace_floats() const {
     // The input transform reads whole vectors, and so up to one past the last pixel.
     const Index staged_floats = staged_pixels_ * smaller(block_inputs, conv_.w.input.size) + lanes;
     return v_.floats + larger(staged_floats, m_.floats + workspace_for_sums(conv_, sum_floats_));
@@ -88,7 +88,7 @@ class WinogradRegion {
   }
 
   /// The size of one group's packed filters.
-  [[nodiscard]] WEFT_INLINE Index group_floats() const {
+  [[nodiscard]] WEFT_NOINLINE Index group_floats() const {
     return is_lean_ ? lean_filter_floats(conv_.w) : transformed_filter_floats(form_, conv_.w);
   }
 
@@ -146,8 +146,8 @@ class WinogradRegion {
 
   /// Makes v. One block of an image's channels is staged at a time.
   // NOLINTNEXTLINE(readability-non-const-parameter): it is written through a struct
-  WEFT_INLINE void transform_inputs(const ConvData& data, const OutputRegion& region, float* v,
-                                    float* staged) const {
+  WEFT_NOINLINE void transform_inputs(const ConvData& data, const OutputRegion& region, float* v,
+                                      float* staged) const {
     const Index image_floats = down_.tiles() * across_.tiles() * v_.tile_stride;
     if (is_lean_) {
       // The tiles that only round up the count are zeroed. Their sums are never used, but leftover
@@ -211,7 +211,8 @@ class WinogradRegion {
   /// Makes m for one block of outputs. A point's depth has the inputs of each subfilter that takes
   /// part in it, and is cut into partial sums of at most KC.
   // NOLINTNEXTLINE(readability-non-const-parameter): as above
-  WEFT_INLINE void multiply_points(Index outputs, const float* v, const float* u, float* m) const {
+  WEFT_NOINLINE void multiply_points(Index outputs, const float* v, const float* u,
+                                     float* m) const {
     const Index inputs = conv_.w.input.size;
     const Index kc = form_.kc();
     const Index longest_run = round_up(divide_up(inputs, divide_up(inputs, kc)), k_unroll);
