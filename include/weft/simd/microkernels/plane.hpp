@@ -12,6 +12,8 @@
 
 namespace weft::detail::WEFT_TARGET {
 
+inline constexpr int plane_line_floats = 16;  ///< The floats in a cache line.
+
 /// Where a vector of neighbouring pixels is, within an input plane and within an output plane.
 struct PixelVector {
   Index from;
@@ -87,21 +89,25 @@ WEFT_INLINE void accumulate_planes(const float* weights, const float* const (&pi
   }
 }
 
-/// The epilogue with a residual, for accumulators that lie in memory. If the residual is `to`, an
-/// earlier vector has already replaced it in the lanes that overlap, so those are left as they are.
-WEFT_NOINLINE inline void store_with_residual(const PlaneArgs& args, const PixelVector* vectors,
-                                              Range outputs, int vector_count,
-                                              const Vec* accumulators) noexcept {
+/// The whole epilogue, for accumulators that lie in memory. If the residual is `to`, an earlier
+/// vector has already replaced it in the lanes that overlap, so those are left as they are.
+WEFT_NOINLINE inline void store_with_every_step(const PlaneArgs& args, const PixelVector* vectors,
+                                                Range outputs, int vector_count,
+                                                const Vec* accumulators) noexcept {
   for (int v = 0; v < vector_count; ++v) {
     const PixelVector vector = vectors[v];
-    const float* residual = args.residual + vector.to;
     float* to = args.to + vector.to;
     for (Index row = outputs.begin; row < outputs.end(); ++row) {
-      const Vec sum = accumulators[(row - outputs.begin) * vector_count + v] +
-                      splat(args.bias == nullptr ? 0 : args.bias[row]);
-      const Vec value =
-          args.clamp_and_scale(sum + load(residual + row * args.residual_stride), row);
+      Vec sum = accumulators[(row - outputs.begin) * vector_count + v] +
+                splat(args.bias == nullptr ? 0 : args.bias[row]);
+      if (args.residual != nullptr) {
+        const float* residual = args.residual + vector.to + row * args.residual_stride;
+        prefetch(residual, vector_count * lanes + lanes - 1);
+        sum += load(residual);
+      }
+      const Vec value = args.clamp_and_scale(sum, row);
       float* result = to + row * args.to_stride;
+      prefetch(result, vector_count * lanes + lanes - 1);
       store(result, vector.overlap == 0 ? value : keep_first(load(result), vector.overlap, value));
     }
   }
@@ -124,52 +130,118 @@ WEFT_INLINE void store_plane_tile(const PlaneArgs& args, const PixelVector* vect
     }
     return;
   }
-  if (args.residual != nullptr) {
+  const Index rows = smaller(Rows, args.outputs - output);
+  if (args.residual != nullptr || args.scale != nullptr) [[unlikely]] {
     // Passing the accumulators themselves would keep them in memory all along.
     Vec stored[Rows * Vectors];
     WEFT_UNROLL
     for (int i = 0; i < Rows * Vectors; ++i) {
       stored[i] = accumulators[i];
     }
-    return store_with_residual(args, vectors, {output, smaller(Rows, args.outputs - output)},
-                               Vectors, stored);
+    return store_with_every_step(args, vectors, {output, rows}, Vectors, stored);
   }
+  // With a short depth this is much of the time, so it runs straight through on few instructions.
+  static constexpr float no_bias[Rows] = {};
+  const float* bias = args.bias == nullptr ? no_bias : args.bias + output;
+  const Vec low = splat(args.low);
+  const Vec high = splat(args.high);
+  Index places[Vectors];
+  WEFT_UNROLL
+  for (int v = 0; v < Vectors; ++v) {
+    places[v] = vectors[v].to;
+  }
+  float* to = args.to + output * args.to_stride;
   WEFT_UNROLL
   for (int row = 0; row < Rows; ++row) {
-    if (row == 0 || output + row < args.outputs) {
-      const Vec bias = splat(args.bias == nullptr ? 0 : args.bias[output + row]);
-      float* to = args.to + (output + row) * args.to_stride;
+    const Vec addend = splat(bias[row]);
+    WEFT_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      store(to + places[v], clamp_between(accumulators[row * Vectors + v] + addend, low, high));
+      // Once for each cache line, this prefetches where the next micro-tile will store.
+      if (Rows > 1 && v * lanes % plane_line_floats == 0) {
+        prefetch(to, places[v] + Vectors * lanes + plane_line_floats - 1);
+      }
+    }
+    if (row + 1 == rows) [[unlikely]] {
+      return;
+    }
+    to += args.to_stride;
+  }
+}
+
+/// A micro-tile's pixels, for the first steps of the depth, copied into a panel as in GEMM. A step
+/// then needs no offset, and its vectors straddle no cache lines. That repays the copy once a few
+/// panels of weights have used it.
+template <int Rows, int Vectors>
+class PixelPanel {
+ public:
+  static constexpr int width = Vectors * lanes;
+
+  /// How many steps of a block are worth copying.
+  WEFT_INLINE static Index depth_for(const PlaneArgs& args) {
+    constexpr Index fewest_uses = 5;
+    const bool repays = is_compiled && args.outputs >= fewest_uses * Rows;
+    return repays ? smaller(args.depth, most_depth) & -k_unroll : 0;
+  }
+
+  WEFT_INLINE void pack(const float* const (&pixels)[Vectors], const Index* offsets, Index depth) {
+    for (Index k = 0; k < depth; ++k) {
       WEFT_UNROLL
       for (int v = 0; v < Vectors; ++v) {
-        store(to + vectors[v].to,
-              args.clamp_and_scale(accumulators[row * Vectors + v] + bias, output + row));
+        store(panel_ + k * width + v * lanes, load(pixels[v] + offsets[k]));
       }
     }
   }
-}
+
+  WEFT_INLINE void accumulate(const float* weights, Index depth,
+                              Vec (&accumulators)[Rows * Vectors]) const {
+    for (const float* row = panel_; row != panel_ + depth * width;
+         row += k_unroll * width, weights += k_unroll * Rows) {
+      const float* vectors[Vectors];
+      WEFT_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        vectors[v] = row + v * lanes;
+      }
+      WEFT_UNROLL
+      for (int step = 0; step < k_unroll; ++step) {
+        accumulate_planes<Rows>(weights + step * Rows, vectors, step * width, accumulators);
+      }
+    }
+  }
+
+ private:
+  /// The shorter micro-kernels get few outputs, and 128-bit vectors seldom straddle a line.
+  static constexpr bool is_compiled = Rows >= 4 && WEFT_VECTOR_BITS > 128;
+  /// As much as leaves L1 room for the weights and the results.
+  static constexpr Index most_depth = is_compiled ? 4096 / width : 1;
+
+  alignas(64) float panel_[most_depth * width];
+};
 
 /// The pixels of one micro-tile stay in L1 while every panel of weights passes by. Meanwhile each
 /// panel prefetches its share of the next micro-tile's pixels.
 template <int Rows, int Vectors>
 WEFT_NOINLINE void multiply_planes(const PlaneArgs& shared) noexcept {
-  constexpr int line = 16;        // The floats in a cache line.
   const PlaneArgs args = shared;  // A copy, which the compiler knows the stores cannot change.
   const Index prefetches_per_panel =
       args.is_far ? divide_up(args.depth, divide_up(args.outputs, Rows)) : 0;
   const PixelVector* vectors = args.vectors;
   Index partial_offset = 0;
+  PixelPanel<Rows, Vectors> panel;
+  const Index packed_depth = PixelPanel<Rows, Vectors>::depth_for(args);
   for (Index tile = 0; tile < args.micro_tiles; ++tile, vectors += Vectors) {
     const float* pixels[Vectors];
     WEFT_UNROLL
     for (int v = 0; v < Vectors; ++v) {
       pixels[v] = as_computed(args.planes + vectors[v].from);
     }
+    panel.pack(pixels, args.offsets, packed_depth);
     const float* weights = args.weights;
     for (Index output = 0, prefetched = 0; output < args.outputs; output += Rows) {
       for (const Index end = smaller(prefetched + prefetches_per_panel, args.depth);
            prefetched < end; ++prefetched) {
         WEFT_UNROLL
-        for (int i = 0; i < Vectors * lanes; i += line) {
+        for (int i = 0; i < Vectors * lanes; i += plane_line_floats) {
           prefetch(pixels[Vectors - 1], args.offsets[prefetched] + Vectors * lanes + lanes - 1 - i);
         }
       }
@@ -177,21 +249,14 @@ WEFT_NOINLINE void multiply_planes(const PlaneArgs& shared) noexcept {
       WEFT_UNROLL
       for (int i = 0; i < Rows * Vectors; ++i) {
         accumulators[i] = splat(0.0F);
-        // Once for each cache line, this also prefetches where the next micro-tile will store.
-        if (Rows > 1 && args.is_last_block && i % Vectors * lanes % line == 0) {
-          const Index row = output + i / Vectors;
-          const Index column = vectors[i % Vectors].to + (line - 1) + Vectors * lanes;
-          prefetch(args.to, row * args.to_stride + column);
-          if (args.residual != nullptr) {
-            prefetch(args.residual, row * args.residual_stride + column);
-          }
-        }
       }
-      const Index* offset = args.offsets;
-      do {
+      panel.accumulate(weights, packed_depth, accumulators);
+      weights += packed_depth * Rows;
+      for (const Index* offset = args.offsets + packed_depth; offset != args.offsets + args.depth;
+           ++offset) {
         accumulate_planes<Rows>(weights, pixels, *offset, accumulators);
         weights += Rows;
-      } while (++offset != args.offsets + args.depth);
+      }
       store_plane_tile<Rows, Vectors>(args, vectors, output, args.partial + partial_offset,
                                       accumulators);
       partial_offset += args.is_first_block && args.is_last_block ? 0 : Rows * Vectors * lanes;

@@ -1,74 +1,47 @@
-// Which of Winograd's forms serves a filter, and how the filters are packed for it: transformed,
-// or, for the lean algorithm, as they are. winograd.hpp explains the method and the names.
+// How the filters are packed for Winograd: transformed, or, for the lean algorithm, as they are.
+// winograd.hpp explains the method and the names.
 #pragma once
 
-#include <weft/backends/cpu/conv/algorithm.hpp>
+#include <weft/backends/cpu/conv/winograd_filter_transform.hpp>
 #include <weft/backends/cpu/gemm/panels.hpp>
 #include <weft/simd/microkernels/winograd.hpp>
+#include <weft/simd/microkernels/winograd_products.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
-inline constexpr const WinogradForm* winograd_forms[] = {
-    &winograd_form<FourPoints>, &winograd_form<FivePoints>, &winograd_form<SixPoints<3>>,
-    &winograd_form<SixPoints<5>>, &winograd_form<NinePoints>};
-
-/// The form for these filters whose tiles have `side` x `side` outputs, or null.
-WEFT_INLINE const WinogradForm* find_winograd_form(Index side, const Filters& w) {
-  for (const WinogradForm* form : winograd_forms) {
-    if (form->side == side && form->stride == w.stride && w.along[slice_axis].size == 1 &&
-        form->taps == w.along[row_axis].size && form->taps == w.along[column_axis].size) {
-      return form;
-    }
-  }
-  return nullptr;
-}
-
-/// Output channels are computed in blocks of this many: enough that reading v again for each block
-/// is cheap, and few enough to keep m small.
-inline constexpr Index winograd_block_outputs = larger(32, nr<float>);
-
 /// The size of u for one group.
-WEFT_INLINE Index transformed_filter_floats(const WinogradForm& form, const Filters& w) {
-  return capped_product(round_up(w.output.size, winograd_block_outputs), form.filter_points,
-                        form.filter_points, w.input.size);
+WEFT_NOINLINE inline Index transformed_filter_floats(const WinogradForm& form, const Filters& w) {
+  return capped_product(round_up(w.output.size, winograd_block_outputs), form.filter_points(),
+                        w.input.size);
 }
 
 /// Whether an output's weights lie one after another, input by input and then tap by tap. One
 /// transposition then moves them all.
 WEFT_INLINE bool has_contiguous_outputs(const Filters& w) {
+  const bool has_one_row = w.along[row_axis].size == 1;
   return w.along[column_axis].stride == 1 &&
-         w.along[row_axis].stride == w.along[column_axis].size && w.input.stride == w.taps();
+         (has_one_row || w.along[row_axis].stride == w.along[column_axis].size) &&
+         w.input.stride == w.taps();
 }
 
-/// The filters of a few inputs, for one panel of outputs. They pass between w and u through a
-/// buffer, in the order [input][tap][output].
-struct FilterSlab {
-  static constexpr Index width = nr<float>;
-  static constexpr Index most_inputs = 256 / width;
-  static constexpr Index buffer_floats = most_inputs * 5 * 5 * width;
-
-  Index in_w;  ///< The offset of its first filter, before that of a tap is added.
-  Index in_u;
-  Index inputs;
-  Index outputs;  ///< The rest of the panel is zeros, and all of it if this is not positive.
-};
-
-/// u is in the order [group][block of outputs][point][panel of NR outputs][input][output].
+/// u is in the order [group][block of outputs][filter point][panel of NR outputs][input][output].
 template <class Visit>
 WEFT_INLINE void for_each_filter_slab(const WinogradForm& form, const Filters& w,
                                       const Visit& visit) {
   constexpr Index block_outputs = winograd_block_outputs;
-  const Index block_floats = form.filter_points * form.filter_points * w.input.size * block_outputs;
+  const Index block_floats = form.filter_points() * w.input.size * block_outputs;
+  const Index slab_inputs =
+      smaller(FilterSlab::most_inputs, FilterSlab::buffer_floats / (w.taps() * FilterSlab::width));
   for (Index group = 0; group < w.group.size; ++group) {
     for (Index output = 0; output < round_up(w.output.size, block_outputs);
          output += FilterSlab::width) {
       const Index panel = group * transformed_filter_floats(form, w) +
                           output / block_outputs * block_floats +
                           output % block_outputs * w.input.size;
-      for (Index first = 0; first < w.input.size; first += FilterSlab::most_inputs) {
+      for (Index first = 0; first < w.input.size; first += slab_inputs) {
         visit(FilterSlab{.in_w = w.offset(group, output, first, 0),
                          .in_u = panel + first * FilterSlab::width,
-                         .inputs = smaller(FilterSlab::most_inputs, w.input.size - first),
+                         .inputs = smaller(slab_inputs, w.input.size - first),
                          .outputs = smaller(FilterSlab::width, w.output.size - output)});
       }
     }
@@ -78,9 +51,9 @@ WEFT_INLINE void for_each_filter_slab(const WinogradForm& form, const Filters& w
 WEFT_NOINLINE inline void pack_transformed_filters(const WinogradForm& form, const Filters& w,
                                                    const float* from, float* to) noexcept {
   constexpr Index width = FilterSlab::width;
-  const Index point_floats = w.input.size * winograd_block_outputs;
+  const FilterTransform transform{form, w, false};
   const Index taps_at_once = has_contiguous_outputs(w) ? w.taps() : 1;
-  float taps[FilterSlab::buffer_floats];
+  alignas(64) float taps[FilterSlab::buffer_floats];
   for_each_filter_slab(form, w, [&](const FilterSlab& slab) {
     if (slab.outputs < width) {
       __builtin_memset(taps, 0, slab.inputs * w.taps() * width * sizeof(float));
@@ -91,11 +64,7 @@ WEFT_NOINLINE inline void pack_transformed_filters(const WinogradForm& form, con
       copy_rows(from + slab.in_w + w.tap_offset(tap), weights, taps + tap * width,
                 w.taps() / taps_at_once * width);
     }
-    for (Index input = 0; input < slab.inputs; ++input) {
-      form.transform_filter(
-          {taps + input * w.taps() * width, form.taps * width, width},
-          {to + slab.in_u + input * width, form.filter_points * point_floats, point_floats}, width);
-    }
+    transform.run(taps, to + slab.in_u, slab.inputs);
   });
 }
 
@@ -103,17 +72,13 @@ WEFT_NOINLINE inline void pack_transformed_filters(const WinogradForm& form, con
 WEFT_NOINLINE inline void unpack_transformed_filters(const WinogradForm& form, const Filters& w,
                                                      const float* from, float* to) noexcept {
   constexpr Index width = FilterSlab::width;
-  const Index point_floats = w.input.size * winograd_block_outputs;
-  float taps[FilterSlab::buffer_floats];
+  const FilterTransform transform{form, w, true};
+  alignas(64) float taps[FilterSlab::buffer_floats];
   for_each_filter_slab(form, w, [&](const FilterSlab& slab) {
     if (slab.outputs <= 0) {
       return;
     }
-    for (Index input = 0; input < slab.inputs; ++input) {
-      form.restore_filter(
-          {from + slab.in_u + input * width, form.filter_points * point_floats, point_floats},
-          {taps + input * w.taps() * width, form.taps * width, width}, width);
-    }
+    transform.run(from + slab.in_u, taps, slab.inputs);
     if (has_contiguous_outputs(w)) {
       copy_rows(taps, {slab.outputs, slab.inputs * w.taps(), 1, width}, to + slab.in_w,
                 w.output.stride);
@@ -133,24 +98,24 @@ template <Index Side>
 inline constexpr FilterPacking winograd_filter_packing{
     .floats =
         [](const Filters& w) {
-          const WinogradForm* form = find_winograd_form(Side, w);
-          return form == nullptr
+          return lacks_winograd_form(w, Side) != nullptr
                      ? 0
-                     : capped_product(w.group.size, transformed_filter_floats(*form, w));
+                     : capped_product(w.group.size, transformed_filter_floats({w, Side}, w));
         },
     .pack =
         [](const Filters& w, const float* from, float* to) noexcept {
-          pack_transformed_filters(*find_winograd_form(Side, w), w, from, to);
+          pack_transformed_filters({w, Side}, w, from, to);
         },
     .unpack =
         [](const Filters& w, const float* from, float* to) noexcept {
-          unpack_transformed_filters(*find_winograd_form(Side, w), w, from, to);
+          unpack_transformed_filters({w, Side}, w, from, to);
         },
     .rounds = true};
 
 /// The lean algorithm has only F(4x4, 3x3).
 WEFT_INLINE bool has_lean_form(const Filters& w) {
-  return find_winograd_form(4, w) == &winograd_form<LeanPoints>;
+  const auto suits = [&](int axis) { return w.along[axis].size == 3 && w.strides[axis] == 1; };
+  return w.along[slice_axis].size == 1 && suits(row_axis) && suits(column_axis);
 }
 
 /// The size of one group's filters for the lean algorithm.
