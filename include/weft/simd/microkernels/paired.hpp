@@ -164,14 +164,36 @@ WEFT_INLINE void two_steps(const float* a, const float* b, PairedTile& accumulat
   }
 }
 
-/// Adds the steps from 0 to `depth`, a whole number of iterations, to `sums`. It needs every vector
-/// register, and inlined it would lose some to its caller.
-WEFT_NOINLINE inline void paired_microkernel(const float* a, const float* b, Index depth,
-                                             const std::byte* to_prefetch,
-                                             Index bytes_per_iteration, float* sums) noexcept {
+/// One step without pairs. `a` and `b` are at that step's elements.
+WEFT_INLINE void plain_step(const float* a, const float* b, PairedTile& accumulators) {
+  Vec b_row[nr_vectors];
+  WEFT_UNROLL
+  for (int v = 0; v < nr_vectors; ++v) {
+    b_row[v] = in_register(load(b + v * lanes));
+  }
+  WEFT_UNROLL
+  for (int i = 0; i < paired_mr; ++i) {
+    const Vec a_element = splat(a[i * lanes]);
+    WEFT_UNROLL
+    for (int v = 0; v < nr_vectors; ++v) {
+      Vec& accumulator = accumulators[i * nr_vectors + v];
+      accumulator = Reals<float>::multiply_accumulate(a_element, b_row[v], accumulator);
+    }
+  }
+}
+
+/// Adds the steps from 0 to `depth`, a whole number of iterations, to `sums`. Without pairs they
+/// make one sum, as in the GEMM micro-kernel. It needs every vector register, and inlined it would
+/// lose some to its caller.
+template <bool InPairs>
+WEFT_NOINLINE void paired_microkernel(const float* a, const float* b, Index depth,
+                                      const std::byte* to_prefetch, Index bytes_per_iteration,
+                                      float* sums) noexcept {
+  // Four rows of tiles can prefetch a whole block of B between them.
+  constexpr int lines_to_prefetch = paired_steps * nr<float> * sizeof(float) / 64 / 4;
   PrefetchCursor ahead{to_prefetch, bytes_per_iteration};
   const Index half = round_up(depth / 2, paired_steps);
-  const Index steps_in_one_sum = smaller(half, most_steps_in_one_sum);
+  const Index steps_in_one_sum = InPairs ? smaller(half, most_steps_in_one_sum) : depth;
   for (Index k = 0; k < depth;) {
     PairedTile accumulators;
     WEFT_UNROLL
@@ -180,40 +202,25 @@ WEFT_NOINLINE inline void paired_microkernel(const float* a, const float* b, Ind
     }
     for (const Index end = smaller(k + steps_in_one_sum, depth); k < end; k += paired_steps) {
       const float* of_a = as_computed(a + PairedMicroPanel::offset(k & -paired_steps));
-      two_steps<0>(of_a, b, accumulators);
-      two_steps<2>(of_a, b, accumulators);
-      two_steps<4>(of_a, b, accumulators);
-      two_steps<6>(of_a, b, accumulators);
+      if constexpr (InPairs) {
+        two_steps<0>(of_a, b, accumulators);
+        two_steps<2>(of_a, b, accumulators);
+        two_steps<4>(of_a, b, accumulators);
+        two_steps<6>(of_a, b, accumulators);
+      } else {
+        WEFT_UNROLL
+        for (int step = 0; step < paired_steps; ++step) {
+          plain_step(of_a + step, b + step * nr<float>, accumulators);
+        }
+      }
       b = as_computed(b + paired_steps * nr<float>);
-      // Four rows of tiles can prefetch a whole block of B between them.
-      ahead.prefetch_and_advance<paired_steps * nr<float> * sizeof(float) / 64 / 4>();
+      ahead.prefetch_and_advance<lines_to_prefetch>();
     }
     const float* so_far = as_computed(sums);
     WEFT_UNROLL
     for (int i = 0; i < paired_mr * nr_vectors; ++i) {
-      store(sums + i * lanes, load(so_far + i * lanes) + accumulators[i]);
-    }
-  }
-}
-
-/// Adds the steps from `k` to `depth` to the accumulators, without pairs.
-WEFT_INLINE void plain_steps(const float* a, const float* b, Index k, Index depth,
-                             PairedTile& accumulators) {
-  for (; k < depth; ++k) {
-    const float* of_a = as_computed(a + PairedMicroPanel::offset(k));
-    Vec b_row[nr_vectors];
-    WEFT_UNROLL
-    for (int v = 0; v < nr_vectors; ++v) {
-      b_row[v] = in_register(load(b + k * nr<float> + v * lanes));
-    }
-    WEFT_UNROLL
-    for (int i = 0; i < paired_mr; ++i) {
-      const Vec a_element = splat(of_a[i * lanes]);
-      WEFT_UNROLL
-      for (int v = 0; v < nr_vectors; ++v) {
-        Vec& accumulator = accumulators[i * nr_vectors + v];
-        accumulator = Reals<float>::multiply_accumulate(a_element, b_row[v], accumulator);
-      }
+      store(sums + i * lanes,
+            InPairs ? load(so_far + i * lanes) + accumulators[i] : accumulators[i]);
     }
   }
 }
@@ -223,15 +230,6 @@ WEFT_INLINE void multiply_paired_tile(const PairedMicroPanel& a, const std::byte
                                       const Block& block, PrefetchCursor ahead, PairedTile& tile) {
   const auto* a_elements = reinterpret_cast<const float*>(&a + 1);
   const auto* b_elements = reinterpret_cast<const float*>(panel);
-  if (!a.is_paired) {
-    WEFT_UNROLL
-    for (Vec& accumulator : tile) {
-      accumulator = splat(0);
-    }
-    plain_steps(a_elements, b_elements, 0, block.depth, tile);
-    return;
-  }
-
   alignas(64) float sums[paired_mr * nr<float>];
   const float* of_columns = notes_of(panel, block.b_panel_bytes).corrections;
   WEFT_UNROLL
@@ -240,13 +238,18 @@ WEFT_INLINE void multiply_paired_tile(const PairedMicroPanel& a, const std::byte
     store(sums + i * lanes,
           splat(a.corrections[i / nr_vectors][v % 2]) - load(of_columns + v * lanes));
   }
-  const Index in_pairs = paired_depth(block.depth);
-  paired_microkernel(a_elements, b_elements, in_pairs, ahead.from, ahead.bytes_per_iteration, sums);
+
+  const Index in_iterations = paired_depth(block.depth);
+  const auto microkernel = a.is_paired ? paired_microkernel<true> : paired_microkernel<false>;
+  microkernel(a_elements, b_elements, in_iterations, ahead.from, ahead.bytes_per_iteration, sums);
+
   WEFT_UNROLL
   for (int i = 0; i < paired_mr * nr_vectors; ++i) {
     tile[i] = load(sums + i * lanes);
   }
-  plain_steps(a_elements, b_elements, in_pairs, block.depth, tile);
+  for (Index k = in_iterations; k < block.depth; ++k) {
+    plain_step(a_elements + PairedMicroPanel::offset(k), b_elements + k * nr<float>, tile);
+  }
   WEFT_UNROLL
   for (int i = 0; i < paired_mr * nr_vectors; ++i) {
     tile[i] *= splat(a.inverse_scales[i / nr_vectors]);

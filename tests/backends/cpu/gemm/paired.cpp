@@ -4,6 +4,7 @@
 #include <functional>
 #include <utility>
 
+#include "../../held_weights.hpp"
 #include "kernels.hpp"
 #include "random.hpp"
 
@@ -217,6 +218,39 @@ TEST_CASE("A row's pairs depend on no other row, thread or layout", "[backends]"
     threaded.registry().force(weft::matmul_operator(), plan.kernel());
     CHECK(same_bits(pairs::product(threaded, a, b), want));
   });
+}
+
+TEST_CASE("Pointwise convolution pairs too, and holds its filters once", "[backends]") {
+  Random random{5};
+  const Floats w = random.tensor({2 * 150, 801, 1, 1});
+  const weft::ConvOptions options{.groups = 2, .activation = weft::Relu{}};
+  const weft::Operator op = weft::conv_operator();
+  for (const weft::Kernel& kernel : runnable_kernels(op)) {
+    if (!std::string_view{kernel.name}.starts_with("conv.f32.pointwise_paired")) {
+      continue;
+    }
+    check_held_once(op, kernel, weft::ConvAttributes{.groups = 2},
+                    {weft::DType::f32, {1, 2 * 801, 3, 3}}, w.desc(), 0);
+    for (const Floats& x : {random.tensor({1, 2 * 801, 13, 15}),
+                            random.tensor({1, 13, 15, 2 * 801}, weft::Layout::nhwc)}) {
+      CAPTURE(kernel.name, x.desc());
+      const auto result = [&](weft::ContextOptions how) {
+        weft::Context context{how};
+        if (how.precision != weft::Precision::strict) {
+          context.registry().force(op, kernel.name);
+        }
+        weft::Plan plan = weft::plan_conv(context, x.desc(), w, options);
+        Floats y{plan.output().shape(), plan.output().layout()};
+        plan.run(x, y);
+        return y;
+      };
+      const Floats paired = result({});
+      const Floats strict = result({.precision = weft::Precision::strict});
+      check_close(paired, strict, {.atol = 1e-4});
+      CHECK_FALSE(same_bits(paired, strict));
+      CHECK(same_bits(result({.threads = 3}), paired));
+    }
+  }
 }
 
 TEST_CASE("Strassen's sums keep fast's bound, and spread no NaN", "[backends]") {

@@ -26,6 +26,9 @@
 #include <weft/backends/cpu/conv/planner.hpp>
 #include <weft/backends/cpu/conv/winograd.hpp>
 
+#if WEFT_VECTOR_BITS >= 256
+#include <weft/backends/cpu/conv/paired.hpp>
+#endif
 #if WEFT_VECTOR_BITS == 512
 #include <weft/backends/cpu/conv/split.hpp>
 #endif
@@ -47,7 +50,10 @@ inline constexpr std::array kernels_for_algorithms{
 };
 
 #if WEFT_VECTOR_BITS == 512
-inline constexpr auto conv_kernels = split_conv_kernels<Amx> + kernels_for_algorithms<false>;
+inline constexpr auto conv_kernels =
+    split_conv_kernels<Amx> + kernels_for_algorithms<false> + std::array{paired_conv_kernel};
+#elif WEFT_VECTOR_BITS == 256
+inline constexpr auto conv_kernels = kernels_for_algorithms<false> + std::array{paired_conv_kernel};
 #else
 inline constexpr auto conv_kernels = kernels_for_algorithms<false>;
 #endif

@@ -34,9 +34,10 @@ WEFT_INLINE Index gemm_block_inputs(const Filters& w) {
 
 /// The layout of one group's packed filters. Within a block of the depth, a panel has the block's
 /// input channels for the first tap, then for the second, and so on.
-WEFT_INLINE PackedB filter_panels(const Tiling& tiling, const Filters& w) {
+WEFT_NOINLINE inline PackedB filter_panels(const Tiling& tiling, const Filters& w) {
   PackedB packed{tiling, w.input.size * w.taps(), w.output.size};
   packed.kc = gemm_block_inputs(w) * w.taps();
+  packed.profile_bytes = tiling.profile_bytes(packed.kc);
   return packed;
 }
 

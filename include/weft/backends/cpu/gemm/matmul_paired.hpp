@@ -27,13 +27,18 @@ WEFT_COLD inline const char* declines_pairs(const Problem& problem) {
   return merged_shape(problem).a.column_stride == 1 ? nullptr : "a's rows are not contiguous";
 }
 
+WEFT_INLINE const char* unless_pairs_pay(const MatmulShape& shape, bool packs_b_in_each_run) {
+  const double time =
+      time_in_pairs(shape.c.rows, shape.c.columns, shape.a.columns, packs_b_in_each_run);
+  return time < 1 ? unless_adders_are_separate() : "pairs would not pay at this size";
+}
+
 WEFT_COLD inline const char* unless_matmul_pairs_pay(const Problem& problem) {
   const MatmulShape shape = merged_shape(problem);
   if (shape.c.column_stride != 1) {
     return "c's rows are not contiguous";
   }
-  return unless_pairs_pay(shape.c.rows, shape.c.columns, shape.a.columns,
-                          !problem.is_constant(gemm_matrix::b));
+  return unless_pairs_pay(shape, !problem.is_constant(gemm_matrix::b));
 }
 
 inline constexpr KernelName paired_name = cpu_name("matmul.f32.paired_", paired_mr, "x", nr<float>);

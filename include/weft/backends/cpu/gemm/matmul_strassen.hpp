@@ -172,8 +172,7 @@ class Runner {
     while (shape.batch.rank() > 0) {
       shape.batch.take_inner();
     }
-    const bool pairs =
-        unless_pairs_pay(c.matrix.rows, c.matrix.columns, a.matrix.columns, true) == nullptr;
+    const bool pairs = unless_pairs_pay(shape, true) == nullptr;
     plan_with_shape(pairs ? paired_strategy<fast_pairing> : without_pairs, call, shape, call.plan);
     run_macro_tiles(call);
   }

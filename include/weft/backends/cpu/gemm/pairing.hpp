@@ -346,29 +346,29 @@ WEFT_NOINLINE inline void multiply_in_pairs(const Block& block, const Addresses&
   }
 }
 
-/// Whether vector additions run beside a full load of multiply-adds. So it is on AMD's cores from
-/// Zen 3 on, which are also its first to have VPCLMULQDQ.
-WEFT_INLINE bool has_separate_adders() {
+/// Vector additions run beside a full load of multiply-adds on AMD's cores from Zen 3 on, which are
+/// also its first to have VPCLMULQDQ.
+inline const char* unless_adders_are_separate() {
   __builtin_cpu_init();
-  return __builtin_cpu_is("amd") && __builtin_cpu_supports("vpclmulqdq");
+  return __builtin_cpu_is("amd") && __builtin_cpu_supports("vpclmulqdq")
+             ? nullptr
+             : "this processor's additions would wait for its multipliers";
 }
 
-/// Compares an estimate of the time with the GEMM micro-kernel's. It must be clearly less, because
-/// pairs take more instructions, and lose when another thread keeps the same core busy.
-WEFT_COLD inline const char* unless_pairs_pay(Index rows, Index columns, Index depth,
-                                              bool packs_b_in_each_run) {
-  if (!has_separate_adders()) {
-    return "this processor's additions would wait for its multipliers";
-  }
+/// An estimate of a product's time over the GEMM micro-kernel's, fitted on a Zen 3.
+WEFT_NOINLINE inline double time_in_pairs(Index rows, Index columns, Index depth,
+                                          bool packs_b_in_each_run) {
   const auto real = [](Index size) { return static_cast<double>(larger(size, 1)); };
-  // Fitted to times on a Zen 3. The rows are not rounded up but padded by half a tile, so that once
-  // pairs pay, they pay for every larger batch.
+  // The rows are not rounded up but padded by half a tile, so that once pairs pay, they pay for
+  // every larger batch.
   const double multiplying = 0.865 * real(rows + paired_mr / 2) / real(rows);
   const double finishing_tiles = 10 / real(float_tiling.kc_for(depth));
   const double packing_a = 10 / real(columns / nr<float> * nr<float>);
   const double examining_b = packs_b_in_each_run ? 4 / real(rows) : 0;
-  const bool pays = multiplying + finishing_tiles + packing_a + examining_b < 0.96;
-  return pays ? nullptr : "pairs would not pay at this size";
+  // Pairs must gain clearly, because they take more instructions, and lose when another thread
+  // keeps the same core busy.
+  constexpr double margin = 0.04;
+  return multiplying + finishing_tiles + packing_a + examining_b + margin;
 }
 
 /// Rows are sorted into their two kinds this many at a time, which leaves few places spare.
