@@ -164,12 +164,14 @@ TEST_CASE("What pairs would spoil has strict's bits", "[backends]") {
       {"NaN in b", real, diagonal_of(NAN)},
       {"infinity in a", diagonal_of(INFINITY), real},
       {"infinity in b", real, diagonal_of(-INFINITY)},
+      {"huge at the end",
+       [&](Index, Index k) { return random.real() * (k == 130 ? 1e35F : 1e-6F); }, real},
       {"huge", [&](Index, Index) { return random.real() * 1e36F; }, real},
       {"subnormal", real, [&](Index, Index) { return random.real() * 1e-40F; }}};
   for (const pairs::Operands& operands : all) {
     CAPTURE(operands.name);
-    const Floats a = pairs::matrix(128, 128, operands.a);
-    const Floats b = pairs::matrix(128, 128, operands.b);
+    const Floats a = pairs::matrix(128, 131, operands.a);
+    const Floats b = pairs::matrix(131, 128, operands.b);
     const Floats strict = pairs::strict_product(a, b);
     for (const weft::Precision precision : {weft::Precision::standard, weft::Precision::fast}) {
       pairs::with_each_kernel({.precision = precision}, [&](const weft::Context& context) {

@@ -9,6 +9,10 @@
 
 namespace weft::detail::WEFT_TARGET {
 
+/// Footers and profiles serve the paired micro-kernel, and a shallower block gets none. Its sums
+/// have too few terms for their errors to average out, and small weights should stay small.
+inline constexpr Index least_noted_depth = 48;
+
 /// How a macro-kernel wants a packed operand: in panels of `width` rows of A, or columns of B.
 struct PanelShape {
   Index width;
@@ -20,7 +24,7 @@ struct PanelShape {
   /// The size of the panels that hold `lines` rows of A or columns of B. By default, of one panel.
   [[nodiscard]] WEFT_INLINE Index bytes(Index depth, Index lines = 1) const {
     const Index panels = divide_up(lines, width);
-    const Index notes = header_bytes + footer_bytes;
+    const Index notes = header_bytes + (depth < least_noted_depth ? 0 : footer_bytes);
     return panels * (round_up(depth, depth_unit) * width * element_bytes + notes);
   }
 };
@@ -54,7 +58,7 @@ struct Tiling {
 
   [[nodiscard]] WEFT_INLINE Index profile_bytes(Index depth) const {
     const Index floats = profile_header_floats + round_up(depth, profile_header_floats);
-    return profile_b == nullptr ? 0 : floats * Index{sizeof(float)};
+    return profile_b == nullptr || depth < least_noted_depth ? 0 : floats * Index{sizeof(float)};
   }
 
   /// KC for a product of this depth: the depth of each block but the last.

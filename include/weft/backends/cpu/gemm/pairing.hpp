@@ -40,9 +40,6 @@ inline constexpr PairingLimits fast_pairing{
 inline constexpr float least_column_spread = 0.25F;
 inline constexpr float least_column_nonzero_part = 0.75F;
 
-/// A shorter sum has too few terms for its errors to average out.
-inline constexpr Index least_paired_depth = 48;
-
 /// The pairs of a row or a column add up, in their correction, to about sqrt(depth) / 2 times its
 /// power. One that has a pattern in step with the signs gives more. Four times as much is allowed.
 WEFT_INLINE float most_correction(float power, Index depth) {
@@ -82,7 +79,10 @@ inline constexpr Index profiled_columns = 64;
 WEFT_NOINLINE inline void profile_for_pairs(const UnpackedBlock& block, float* profile) noexcept {
   constexpr int samples = profiled_columns / lanes;
   const auto [depth, columns, row_stride, column_stride] = block.matrix;
-  if (depth < least_paired_depth || columns < nr<float>) {
+  if (depth < least_noted_depth) {
+    return;
+  }
+  if (columns < nr<float>) {
     profile[0] = __builtin_nanf("");
     return;
   }
@@ -150,10 +150,11 @@ WEFT_INLINE void examine_panel(const float* panel, Index depth, PanelNotes& note
 
     const Vec power = divide(squares[0] + squares[1], splat(count));
     const Vec mean_size = divide(sizes[0] + sizes[1], splat(count));
-    suits =
-        suits && xsimd::all((mean_size * mean_size >= power * splat(least_column_spread)) &
-                            (nonzero.count(depth) >= splat(count * least_column_nonzero_part)) &
-                            (magnitudes(correction) <= power * splat(most_correction(1, depth))));
+    const unsigned suitable_lanes =
+        true_lanes(mean_size * mean_size >= power * splat(least_column_spread)) &
+        true_lanes(nonzero.count(depth) >= splat(count * least_column_nonzero_part)) &
+        true_lanes(magnitudes(correction) <= power * splat(most_correction(1, depth)));
+    suits = suits && suitable_lanes == (1U << lanes) - 1;
     float extremes[2][lanes];
     store(extremes[0], across_lanes(power, at_most));
     store(extremes[1], across_lanes(power, at_least));
@@ -168,7 +169,7 @@ WEFT_INLINE void examine_panel(const float* panel, Index depth, PanelNotes& note
 /// Adds their notes to panels that have been packed. A last panel that is not whole gets none.
 WEFT_NOINLINE inline void examine_panels(std::byte* panels, Index panel_bytes, Index depth,
                                          Index columns) noexcept {
-  for (; columns >= nr<float> && depth >= least_paired_depth; columns -= nr<float>) {
+  for (; columns >= nr<float> && depth >= least_noted_depth; columns -= nr<float>) {
     auto* notes = reinterpret_cast<PanelNotes*>(panels + panel_bytes - sizeof(PanelNotes));
     examine_panel(reinterpret_cast<const float*>(panels), depth, *notes);
     panels += panel_bytes;
@@ -192,7 +193,6 @@ struct RowVerdict {
 
 WEFT_INLINE RowVerdict examine_row(const float* row, Index row_stride, Index depth,
                                    const float* profile, const PairingLimits& limits) {
-  // The last few elements are never in a pair, and cannot make the error worse.
   const Index in_pairs = paired_depth(depth);
   Vec squares = splat(0);
   Vec weighted_squares = splat(0);
@@ -209,6 +209,11 @@ WEFT_INLINE RowVerdict examine_row(const float* row, Index row_stride, Index dep
     sizes += magnitudes(x);
     pairs = multiply_add(x, pick_lanes<1, 0, 3, 2>(x, x), pairs);
     long_elements.add(x);
+  }
+  // The last few elements are never in a pair. They matter only if they are large, or not finite.
+  if (in_pairs < depth) {
+    const Vec x = load_first(row + in_pairs, static_cast<int>(depth - in_pairs));
+    squares = multiply_add(x, x, squares);
   }
   const auto add = [](Vec x, Vec y) { return x + y; };
   const auto count = static_cast<float>(in_pairs);
@@ -257,7 +262,7 @@ WEFT_INLINE void place_row(const float* from, Index depth, int row, const RowVer
 WEFT_NOINLINE inline void pack_paired_rows(const UnpackedBlock& from, const PairingLimits& limits,
                                            std::byte* to) noexcept {
   const Index depth = from.matrix.columns;
-  const float typical_power = from.b_profile[0];
+  const float typical_power = depth < least_noted_depth ? 0 : from.b_profile[0];
   const float power_ratio = limits.norm_ratio * limits.norm_ratio;
   auto& packed = *new (to) PairedRows{.original = static_cast<const float*>(from.data),
                                       .original_stride = from.matrix.row_stride,
