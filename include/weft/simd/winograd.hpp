@@ -136,7 +136,7 @@ void transform_input_columns(const ChannelGrid<const float>& from, const Channel
                              Index rows, Index columns, Index channels) noexcept {
   constexpr int pairs = (Points - 2) / 2;
   constexpr bool has_single = Points % 2 == 1;
-  constexpr auto& values = point_sets[Points].values;
+  constexpr const auto& values = point_sets[Points].values;
   constexpr auto& vanishing = transform_constants<Points>.vanishing;
   const Index from_stride = from.row_stride;
   const Index to_stride = to.row_stride;

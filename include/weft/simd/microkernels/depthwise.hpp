@@ -94,8 +94,8 @@ struct IndirectArgs {
   const float* ahead;  ///< If set, contiguous pixels to prefetch, one for each output.
   float* to;
   Index to_step;
-  Index
-      stored;  ///< How many of a micro-tile's outputs are wanted. The rest are past the row's end.
+  /// How many of a micro-tile's outputs are wanted. The rest are past the row's end.
+  Index stored;
 };
 
 /// How many pixels one run of taps sees from depthwise_pixels outputs.
@@ -132,8 +132,8 @@ WEFT_NOINLINE void multiply_indirect(const IndirectArgs& args) noexcept {
       } while (--runs > 0);
 
       WEFT_UNROLL
-      for (int v = 0; v < depthwise_vectors; ++v) {
-        clamp_accumulators<vector_registers == 32>(accumulators[v], args.low, args.high);
+      for (auto& of_vector : accumulators) {
+        clamp_accumulators<vector_registers == 32>(of_vector, args.low, args.high);
       }
       const Index to_step = args.to_step;
       const Index stored = args.stored;

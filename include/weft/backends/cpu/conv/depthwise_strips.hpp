@@ -163,6 +163,7 @@ WEFT_INLINE void finish_strip(const Conv& conv, const ConvData& data, const Outp
 }
 
 inline void run_depthwise_strips(const Conv& conv, const ConvData& data, const OutputRegion& region,
+                                 // NOLINTNEXTLINE(readability-non-const-parameter)
                                  float* workspace) noexcept {
   const StripLayout layout{conv, sizes_of(region)};
   const Window& down = conv.rows();

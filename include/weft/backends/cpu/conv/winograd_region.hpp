@@ -212,7 +212,7 @@ class WinogradRegion {
   /// part in it, and is cut into partial sums of at most KC.
   // NOLINTNEXTLINE(readability-non-const-parameter): as above
   WEFT_NOINLINE void multiply_points(Index outputs, const float* v, const float* u,
-                                     float* m) const {
+                                     float* m) const {  // NOLINT(readability-non-const-parameter)
     const Index inputs = conv_.w.input.size;
     const Index kc = form_.kc();
     const Index longest_run = round_up(divide_up(inputs, divide_up(inputs, kc)), k_unroll);

@@ -134,7 +134,7 @@ class Runner {
     parts[s] = like(a11, 0);
     parts[t] = like(b11, sum_bytes(a.matrix));
 
-    for (const Step& step : steps) {
+    for (const Step& step : steps) {  // NOLINT(readability-use-anyofallof): the steps have effects
       if (step.is_product) {
         multiply(parts[step.x], parts[step.y], parts[step.result], {.alpha = alpha * step.sign},
                  parts[step.addend], {});
