@@ -9,9 +9,9 @@
 //        |  0 |  1 |  2 |  3 |                   |  0 |  3 |        The numbers give the order
 //        |  4 |  5 |  6 |  7 |                   |  1 |  4 |        of the pieces. Either way,
 //        |  8 |  9 | 10 | 11 |                   |  2 |  5 |        memory is read in a few
-//        <------ strip ------>                                      sequential streams.
+//        <------- band ------>                                      sequential streams.
 //
-// Between slices, a strip's accumulators wait in a buffer. Tiles are wide and one to three rows
+// Between slices, a band's accumulators wait in a buffer. Tiles are wide and one to three rows
 // high, so no row is computed twice. The sums have the order, and the bits, of gemm.hpp's.
 #pragma once
 
@@ -35,11 +35,11 @@ inline constexpr Index most_few_rows = 24;
 inline constexpr Index slice_in_place = 8;
 inline constexpr Index slice_of_panels = 32;
 
-/// How many packed panels make a strip.
+/// How many packed panels make a band.
 inline constexpr Index streams_of_panels = 2;
 static_assert(most_few_rows * streams_of_panels * nr<float> <= few_rows_buffer_floats);
 
-/// One slice of a strip, for one tile's width.
+/// One slice of a band, for one tile's width.
 struct PieceOfB {
   const float* panels[few_rows_panels];
   Index column;
@@ -112,12 +112,12 @@ WEFT_NOINLINE inline void multiply_few_rows(const Block& block, const Addresses&
   alignas(64) float buffer[few_rows_buffer_floats];
   const bool in_place = is_in_place<float>(block);
   const Index slice = in_place ? slice_in_place : slice_of_panels;
-  const Index widest_strip = few_rows_buffer_floats / few_rows_nr / block.rows * few_rows_nr;
-  const Index strip = in_place ? widest_strip : streams_of_panels * width;
+  const Index widest_band = few_rows_buffer_floats / few_rows_nr / block.rows * few_rows_nr;
+  const Index band = in_place ? widest_band : streams_of_panels * width;
   const Index last_panel = (block.columns - 1) / width;
 
-  for (Index first = 0; first < block.columns; first += strip) {
-    const Index end = smaller(first + strip, block.columns);
+  for (Index first = 0; first < block.columns; first += band) {
+    const Index end = smaller(first + band, block.columns);
     PieceOfB piece;
     piece.depth = {};
     do {

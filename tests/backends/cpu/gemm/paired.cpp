@@ -1,5 +1,7 @@
 // The kernels that save multiplications. Where the paired one pairs it is as accurate as `strict`,
 // and elsewhere it has its bits.
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 #include <utility>
@@ -181,8 +183,8 @@ TEST_CASE("What pairs would spoil has strict's bits", "[backends]") {
   }
   pairs::with_each_kernel({.precision = weft::Precision::strict}, [](const weft::Context& context) {
     const Floats square({128, 128});
-    CHECK_THROWS_WITH(pairs::product(context, square, square),
-                      Catch::Contains("the precision does not allow it"));
+    check_contains(refusal_of([&] { pairs::product(context, square, square); }),
+                   "the precision does not allow it");
   });
 }
 
@@ -259,7 +261,6 @@ TEST_CASE("Strassen's sums keep fast's bound, and spread no NaN", "[backends]") 
   Random random{4};
   const Floats b = random.tensor({301, 259});
   Floats a = random.tensor({161, 301});
-  const Floats strict = pairs::strict_product(a, b);
   const weft::ContextOptions fast{.precision = weft::Precision::fast};
   pairs::with_each_kernel(
       fast,
@@ -267,7 +268,25 @@ TEST_CASE("Strassen's sums keep fast's bound, and spread no NaN", "[backends]") 
         const Floats c = pairs::product(context, a, b);
         const auto [error, norm] = pairs::error_and_norm(a, b, c);
         CHECK(error <= 1e-5 * norm);
-        CHECK_FALSE(same_bits(c, strict));
+        // The usual product would give a row the same bits beside any other rows.
+        Floats other{a.view()};
+        other(100, 0) += 1;
+        CHECK_FALSE(
+            std::equal(c.data(), c.data() + 80 * 259, pairs::product(context, other, b).data()));
+      },
+      "matmul.f32.strassen");
+
+  // The large half of a meets the large half of b only in Strassen's sums.
+  const Floats uneven_a =
+      pairs::matrix(161, 301, [&](Index i, Index k) { return a(i, k) * (k < 150 ? 1e3F : 1.0F); });
+  const Floats uneven_b =
+      pairs::matrix(301, 259, [&](Index k, Index j) { return b(k, j) * (k < 150 ? 1e-3F : 1.0F); });
+  pairs::with_each_kernel(
+      fast,
+      [&](const weft::Context& context) {
+        const Floats c = pairs::product(context, uneven_a, uneven_b);
+        const auto [error, norm] = pairs::error_and_norm(uneven_a, uneven_b, c);
+        CHECK(error <= 1e-5 * norm);
       },
       "matmul.f32.strassen");
 

@@ -11,8 +11,8 @@ namespace weft::detail::WEFT_TARGET {
 /// How fast filters arrive from L3, or else from memory.
 ///
 /// A cycle in these estimates is the time of two vector multiply-adds. At 512 bits Zen 4 takes two
-/// of its own cycles for that, in which twice as many bytes arrive. This is the one place where the
-/// choice of algorithm, and with it the result's bits, depends on the processor's family.
+/// of its own cycles for that, in which twice as many bytes arrive. Only here and in paired.hpp
+/// does the choice of algorithm, and with it the result's bits, depend on the processor's family.
 WEFT_INLINE double bytes_per_cycle(bool from_l3) {
 #if WEFT_VECTOR_BITS == 512
   const bool multiplies_at_half_rate = __builtin_cpu_is("amdfam19h") != 0;

@@ -171,7 +171,7 @@ WEFT_COLD inline const char* unless_slices_pay(const Problem& problem) {
   constexpr Index least_elements_of_b = 2048;
   const Index on_tiles = 20 * larger(rows + 1, short_mr) * round_up(shape.b.columns, lanes);
   const Index in_slices = (is_packed ? 21 : 25) * rows * round_up(shape.b.columns, few_rows_nr);
-  const bool pays = rows > 1 && rows <= most_rows && in_slices < on_tiles &&
+  const bool pays = rows <= most_rows && in_slices < on_tiles &&
                     shape.b.rows * shape.b.columns >= least_elements_of_b;
   return pays ? nullptr : "the matrix tile suits these sizes";
 }

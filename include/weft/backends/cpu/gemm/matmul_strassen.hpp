@@ -6,8 +6,9 @@
 // Algorithm Reloaded", 2016, needs less workspace, but reads the operands more often and is slower.
 //
 // Rows that are half of M apart are added to each other, and so are columns. So an element's error
-// depends on its partners too, which is why only `fast` allows it. NaN and infinity must not spread
-// in that way: if a sum holds one, the whole product is computed in the usual way.
+// depends on its partners too, which is why only `fast` allows it. The whole product is computed
+// again in the usual way if a sum holds NaN or infinity, which would spread likewise, or if the
+// sums are so large beside the result that their rounding would break `fast`'s bound.
 #pragma once
 
 #include <weft/backends/cpu/gemm/matmul_paired.hpp>
@@ -47,6 +48,10 @@ inline constexpr Step steps[] = {{s, a11, a21, -1},
                                  {t, t, b21, -1},
                                  {c21, a22, t, -1, true, c21},    // P4
                                  {c11, a12, b21, 1, true, c11}};  // P2
+
+/// How many times larger than a quadrant of C the products may be, by norm. With normally
+/// distributed operands they are 3 times larger, and the error is 7e-7.
+inline constexpr double most_cancellation = 16;
 
 /// Part of an operand or of the workspace. Its rows are contiguous, unless it is the bias.
 struct Part {
@@ -115,7 +120,7 @@ class Runner {
   }
 
  private:
-  /// Gives false, and stops, if it meets NaN or infinity.
+  /// Gives false if the result cannot be trusted.
   [[nodiscard]] WEFT_INLINE bool run_steps(const Part& a, const Part& b, const Part& c,
                                            double alpha) const {
     Part parts[none + 1];
@@ -134,15 +139,24 @@ class Runner {
     parts[s] = like(a11, 0);
     parts[t] = like(b11, sum_bytes(a.matrix));
 
-    for (const Step& step : steps) {  // NOLINT(readability-use-anyofallof): the steps have effects
+    double most_squares[none] = {};  // For each place, of all the sums that it has held.
+    for (const Step& step : steps) {
       if (step.is_product) {
         multiply(parts[step.x], parts[step.y], parts[step.result], {.alpha = alpha * step.sign},
                  parts[step.addend], {});
-      } else if (!add(parts[step.x], parts[step.y], step.sign, parts[step.result])) {
+        continue;
+      }
+      const double squares = add(parts[step.x], parts[step.y], step.sign, parts[step.result]);
+      if (!__builtin_isfinite(squares)) {
         return false;
       }
+      most_squares[step.result] = __builtin_fmax(most_squares[step.result], squares);
     }
-    return true;
+    // Errors go with the size that a product of such sums has when nothing in them cancels.
+    const double of_products = alpha * alpha * most_squares[s] * most_squares[t] /
+                               static_cast<double>(parts[s].matrix.columns);
+    return of_products > 0 &&
+           of_products <= most_cancellation * most_cancellation * most_squares[c22];
   }
 
   /// Plans a product of parts and runs it, as a call of its own. Planning allocates nothing.
@@ -177,30 +191,34 @@ class Runner {
     run_macro_tiles(call);
   }
 
-  /// Gives whether every sum is finite.
-  [[nodiscard]] WEFT_NOINLINE bool add(const Part& x, const Part& y, float sign,
-                                       const Part& result) const {
+  /// Gives the sum of the results' squares. Each row's is kept apart, so that threads change no
+  /// bit.
+  [[nodiscard]] WEFT_NOINLINE double add(const Part& x, const Part& y, float sign,
+                                         const Part& result) const {
     const Index rows = result.matrix.rows;
     const double cycles = static_cast<double>(rows * result.matrix.columns) / 2;
     const int parts = parts_for(call_.plan.threads, rows, cycles);
-    auto* is_finite = reinterpret_cast<bool*>(workspace_);
-    __builtin_memset(is_finite, 1, static_cast<std::size_t>(parts));
-    parallel_for(call_.executor, parts, rows, [&](Index begin, Index end, int part) {
-      Vec zero_if_finite = splat(0);
+    auto* of_rows = reinterpret_cast<float*>(workspace_);
+    parallel_for(call_.executor, parts, rows, [&](Index begin, Index end, int /*part*/) {
       for (Index row = begin; row < end; ++row) {
         const float* of_x = x.data + row * x.matrix.row_stride;
         const float* of_y = y.data + row * y.matrix.row_stride;
         float* to = result.data + row * result.matrix.row_stride;
+        Vec squares = splat(0);
         for_each_vector(result.matrix.columns, [&](Index i, int count) WEFT_INLINE_LAMBDA {
           const Vec sum =
               multiply_add(gather(of_y + i, 1, count), splat(sign), gather(of_x + i, 1, count));
           scatter(to + i, 1, sum, count);
-          zero_if_finite += sum * splat(0);
+          squares += sum * sum;
         });
+        of_rows[row] = sum_of_lanes(squares);
       }
-      is_finite[part] = sum_of_lanes(zero_if_finite) == 0;
     });
-    return __builtin_memchr(is_finite, 0, static_cast<std::size_t>(parts)) == nullptr;
+    double total = 0;
+    for (Index row = 0; row < rows; ++row) {
+      total += of_rows[row];
+    }
+    return total;
   }
 
   const Call& call_;
@@ -218,13 +236,17 @@ inline RunStatus run(const Call& call) noexcept {
 
 WEFT_COLD inline void plan(const Problem& problem, KernelPlan& kernel_plan) {
   const auto& shape = kernel_plan.emplace<MatmulShape>(merged_shape(problem));
-  // No product needs more than the paired kernel does for the largest blocks.
-  const Tiling& tiling = paired_tiling;
-  const Index kc = smaller(shape.a.columns + 1, tiling.kc * 3 / 2);
-  const Index part_bytes = tiling.a.bytes(kc, smaller(shape.a.rows, tiling.mc)) +
-                           most_block_of_b_bytes + tiling.profile_bytes(kc);
+  // No product needs more than it would with the largest blocks.
+  const Index kc = smaller(shape.a.columns + 1, paired_tiling.kc * 3 / 2);
+  const auto packed_a_bytes = [&](const Tiling& tiling) {
+    return tiling.a.bytes(kc, smaller(shape.a.rows, tiling.mc));
+  };
+  const Index part_bytes = larger(packed_a_bytes(paired_tiling), packed_a_bytes(float_tiling)) +
+                           most_block_of_b_bytes + paired_tiling.profile_bytes(kc);
+  const Index for_products = kernel_plan.threads * round_up(part_bytes, 64);
+  const Index for_adding = larger(shape.a.rows, shape.b.rows) / 2 * Index{sizeof(float)};
   kernel_plan.workspace_bytes =
-      sum_bytes(shape.a) + sum_bytes(shape.b) + kernel_plan.threads * round_up(part_bytes, 64);
+      sum_bytes(shape.a) + sum_bytes(shape.b) + larger(for_products, for_adding);
 }
 
 WEFT_COLD inline const char* declines(const Problem& problem) {

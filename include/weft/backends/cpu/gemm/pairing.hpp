@@ -354,10 +354,13 @@ WEFT_NOINLINE inline void multiply_in_pairs(const Block& block, const Addresses&
 /// Vector additions run beside a full load of multiply-adds on AMD's cores from Zen 3 on, which are
 /// also its first to have VPCLMULQDQ.
 inline const char* unless_adders_are_separate() {
+#if defined(__x86_64__)
   __builtin_cpu_init();
-  return __builtin_cpu_is("amd") && __builtin_cpu_supports("vpclmulqdq")
-             ? nullptr
-             : "this processor's additions would wait for its multipliers";
+  if (__builtin_cpu_is("amd") && __builtin_cpu_supports("vpclmulqdq")) {
+    return nullptr;
+  }
+#endif
+  return "this processor's additions would wait for its multipliers";
 }
 
 /// An estimate of a product's time over the GEMM micro-kernel's, fitted on a Zen 3.
