@@ -117,7 +117,7 @@ const char* const blocks[] = {
     "$r = Transpose $a perm=[0,2,3,1]",
     "$r = Reshape $a [0,8,8,8]",
     "$c = Concat $a $b axis=1; $r = Slice $c [3] [11] [1]",
-    "$c = Concat $a $b axis=3; $d $e = Split $c axis=3; $r = Sub $e $d",
+    "$c = Concat $a $b axis=3; $d $e = Split $c axis=3; $h = Mul $d 0.5; $r = Sub $e $h",
     "$c = MatMul $a w:8x16; $d = Reshape $c [0,8,8,2,8]; $r = Gather $d i::i64:1 axis=3",
     "$c = Reshape $a [-1,8]; $d = Gemm $c w:8x8 b:8; $e = Reshape $d [-1,8,8,8]; $r = Add $e $b",
     "$r = Transpose $a perm=[0,3,1,2]",
