@@ -6,17 +6,8 @@
 //
 // The last two terms, the corrections, are summed once for each row of A and each column of B. So a
 // pair of products costs two additions and one multiply-add. AMD's Zen cores have two adders beside
-// their two multipliers, which the GEMM micro-kernel leaves idle. Here half of all products are
-// paired, so three multiply-adds do the work of four. Each iteration takes eight steps:
-//
-//     steps                 0 1      2 3      4 5      6 7
-//     even vectors of C     pair +   plain    pair -   plain
-//     odd vectors of C      plain    pair +   plain    pair -
-//
-// Only one of two neighbouring vectors is paired at a time, so the sums can overwrite a0 and a1.
-// That leaves AVX2 the registers for a fifth row. A pair marked - is (b1 - a0)(a1 - b0), whose
-// corrections have the other sign. With it, positive operands do not drive the accumulators far
-// from the result.
+// their two multipliers, which the GEMM micro-kernel leaves idle. Here some products are paired and
+// the others plain, as `pair_signs` lays down, which keeps all four busy.
 //
 // Rounding errors now grow with the norms of the row and the column, and no longer with the
 // products alone. backends/cpu/gemm/pairing.hpp picks the rows and columns for which that is the
@@ -33,8 +24,23 @@ namespace weft::detail::WEFT_TARGET {
 /// The accumulators, two rows of B and two elements of A fill AVX2's registers: 10 + 4 + 2.
 inline constexpr int paired_mr = 5;
 
-/// The steps of one iteration, as drawn above.
-inline constexpr int paired_steps = 8;
+/// One iteration takes a vector of each row of A.
+inline constexpr int paired_steps = lanes;
+
+/// For each vector of a row of C, how each two steps of an iteration are taken: 0 is plain, and +1
+/// a pair. -1 is the pair (b1 - a0)(a1 - b0), whose corrections have the other sign. Each line sums
+/// to 0, so that positive operands do not drive the accumulators far from the result.
+#if WEFT_VECTOR_BITS == 512
+/// Five eighths are paired, so 11 multiply-adds do the work of 16.
+inline constexpr int pair_signs[nr_vectors][paired_steps / 2] = {{+1, 0, 0, -1, +1, 0, 0, -1},
+                                                                 {0, +1, -1, +1, 0, -1, +1, -1},
+                                                                 {+1, -1, 0, +1, -1, +1, 0, -1},
+                                                                 {0, +1, -1, 0, 0, +1, -1, 0}};
+#else
+/// Half are paired, so 3 multiply-adds do the work of 4. Only one vector is paired at a time, so
+/// its factors can overwrite a0 and a1, which leaves the registers for a fifth row.
+inline constexpr int pair_signs[nr_vectors][paired_steps / 2] = {{+1, 0, -1, 0}, {0, +1, 0, -1}};
+#endif
 
 /// The accumulators are added to the sums so far, and start afresh, at least this often. Short sums
 /// round less, which more than makes up for the pairs.
@@ -42,7 +48,7 @@ inline constexpr Index most_steps_in_one_sum = 128;
 
 /// How much of a block's depth is taken in iterations with pairs. The rest is plain.
 WEFT_INLINE Index paired_depth(Index depth) {
-  return depth & -larger(lanes, paired_steps);
+  return depth & -paired_steps;
 }
 
 /// What packing found out about a panel of B.
@@ -62,7 +68,7 @@ struct alignas(64) PairedMicroPanel {
   bool is_paired;                   ///< If not, its rows are not scaled, and every step is plain.
   int rows[paired_mr];              ///< Which of the block's rows it has. The last may repeat.
   float inverse_scales[paired_mr];  ///< What undoes each row's scaling.
-  float corrections[paired_mr][2];  ///< Negated: for the even vectors of C, and for the odd.
+  float corrections[paired_mr][nr_vectors];  ///< Negated.
 
   /// Where the first row's k-th element is.
   WEFT_INLINE static Index offset(Index k) { return (k & -lanes) * paired_mr + (k & (lanes - 1)); }
@@ -83,64 +89,65 @@ struct alignas(64) PairedRows {
   float most_power;
 };
 
-/// Two rows of one vector of B, and the accumulator that they go to.
-struct TwoSteps {
-  Vec b0;
-  Vec b1;
-  Vec& accumulator;
-};
+// The two ways to take two steps are in assembly. The order of the instructions decides which pipes
+// they go to, and with it a tenth of the speed. And with every register in use, GCC 12 would spill
+// accumulators.
 
-// Two steps for one row of A and two neighbouring vectors of C. The order of the instructions
-// decides which pipes they go to, and with it a tenth of the speed. And with every register in use,
-// GCC 12 would spill accumulators.
-#define WEFT_PLAIN_AND_PAIRED(FIRST, SECOND)     \
-  "vfmadd231ps %[plain_b0], %[a0], %[plain]\n\t" \
-  "vfmadd231ps %[plain_b1], %[a1], %[plain]\n\t" \
-  ".if %c[subtracts]\n\t"                        \
-  "vsubps %[a0], %[b1], " FIRST                  \
-  "\n\t"                                         \
-  "vsubps %[b0], %[a1], " SECOND                 \
-  "\n\t"                                         \
-  ".else\n\t"                                    \
-  "vaddps %[a0], %[b1], " FIRST                  \
-  "\n\t"                                         \
-  "vaddps %[b0], %[a1], " SECOND                 \
-  "\n\t"                                         \
-  ".endif\n\t"                                   \
-  "vfmadd231ps " FIRST ", " SECOND ", %[paired]"
+WEFT_INLINE void add_two_products(Vec a0, Vec a1, Vec b0, Vec b1, Vec& sum) {
+  asm volatile(
+      "vfmadd231ps %[b0], %[a0], %[sum]\n\t"
+      "vfmadd231ps %[b1], %[a1], %[sum]"
+      : [sum] "+&v"(sum.data)
+      : [a0] "v"(a0.data), [a1] "v"(a1.data), [b0] "v"(b0.data), [b1] "v"(b1.data));
+}
+
+#define WEFT_ADD_PAIR(FIRST, SECOND) \
+  ".if %c[sign] < 0\n\t"             \
+  "vsubps %[a0], %[b1], " FIRST      \
+  "\n\t"                             \
+  "vsubps %[b0], %[a1], " SECOND     \
+  "\n\t"                             \
+  ".else\n\t"                        \
+  "vaddps %[a0], %[b1], " FIRST      \
+  "\n\t"                             \
+  "vaddps %[b0], %[a1], " SECOND     \
+  "\n\t"                             \
+  ".endif\n\t"                       \
+  "vfmadd231ps " FIRST ", " SECOND ", %[sum]"
 
 /// In a row's last use of a0 and a1, the pair's two factors take over their registers.
-template <bool Subtracts>
-WEFT_INLINE void plain_and_paired(Vec a0, Vec a1, bool is_last_use, TwoSteps plain,
-                                  TwoSteps paired) {
+template <int Sign>
+WEFT_INLINE void add_pair(Vec a0, Vec a1, Vec b0, Vec b1, bool is_last_use, Vec& sum) {
   if (is_last_use) {
-    asm volatile(
-        WEFT_PLAIN_AND_PAIRED("%[a0]", "%[a1]")
-        : [plain] "+&v"(plain.accumulator.data), [paired] "+&v"(paired.accumulator.data),
-          [a0] "+&v"(a0.data), [a1] "+&v"(a1.data)
-        : [plain_b0] "v"(plain.b0.data), [plain_b1] "v"(plain.b1.data), [b0] "v"(paired.b0.data),
-          [b1] "v"(paired.b1.data), [subtracts] "i"(int{Subtracts}));
+    asm volatile(WEFT_ADD_PAIR("%[a0]", "%[a1]")
+                 : [sum] "+&v"(sum.data), [a0] "+&v"(a0.data), [a1] "+&v"(a1.data)
+                 : [b0] "v"(b0.data), [b1] "v"(b1.data), [sign] "i"(Sign));
   } else {
     Vec first;
     Vec second;
-    asm volatile(WEFT_PLAIN_AND_PAIRED("%[first]", "%[second]")
-                 : [first] "=&v"(first.data), [second] "=&v"(second.data),
-                   [plain] "+&v"(plain.accumulator.data), [paired] "+&v"(paired.accumulator.data)
-                 : [a0] "v"(a0.data), [a1] "v"(a1.data), [plain_b0] "v"(plain.b0.data),
-                   [plain_b1] "v"(plain.b1.data), [b0] "v"(paired.b0.data),
-                   [b1] "v"(paired.b1.data), [subtracts] "i"(int{Subtracts}));
+    asm volatile(WEFT_ADD_PAIR("%[first]", "%[second]")
+                 : [sum] "+&v"(sum.data), [first] "=&v"(first.data), [second] "=&v"(second.data)
+                 : [a0] "v"(a0.data), [a1] "v"(a1.data), [b0] "v"(b0.data), [b1] "v"(b1.data),
+                   [sign] "i"(Sign));
   }
 }
 
-#undef WEFT_PLAIN_AND_PAIRED
+#undef WEFT_ADD_PAIR
 
 using PairedTile = Vec[paired_mr * nr_vectors];
 
-/// Steps `Step` and `Step + 1` of an iteration.
-template <int Step>
-WEFT_INLINE void two_steps(const float* a, const float* b, PairedTile& accumulators) {
-  constexpr int paired_parity = Step / 2 % 2;
-  constexpr bool subtracts = Step >= paired_steps / 2;
+/// The last of a row's vectors that is paired at this step.
+consteval int last_paired_vector(int step) {
+  int v = nr_vectors - 1;
+  while (pair_signs[v][step / 2] == 0) {
+    --v;
+  }
+  return v;
+}
+
+/// The steps of an iteration from `Step` on.
+template <int Step = 0>
+WEFT_INLINE void steps_in_pairs(const float* a, const float* b, PairedTile& accumulators) {
   Vec b0[nr_vectors];
   Vec b1[nr_vectors];
   WEFT_UNROLL
@@ -154,13 +161,23 @@ WEFT_INLINE void two_steps(const float* a, const float* b, PairedTile& accumulat
     const Vec a0 = splat(a[i * lanes + Step]);
     const Vec a1 = splat(a[i * lanes + Step + 1]);
     WEFT_UNROLL
-    for (int even = 0; even < nr_vectors; even += 2) {
-      const int paired = even + paired_parity;
-      const int plain = even + 1 - paired_parity;
-      plain_and_paired<subtracts>(a0, a1, even + 2 == nr_vectors,
-                                  {b0[plain], b1[plain], of_row[plain]},
-                                  {b0[paired], b1[paired], of_row[paired]});
+    for (int v = 0; v < nr_vectors; ++v) {
+      if (pair_signs[v][Step / 2] == 0) {
+        add_two_products(a0, a1, b0[v], b1[v], of_row[v]);
+      }
     }
+    WEFT_UNROLL
+    for (int v = 0; v < nr_vectors; ++v) {
+      const bool is_last_use = v == last_paired_vector(Step);
+      if (pair_signs[v][Step / 2] > 0) {
+        add_pair<+1>(a0, a1, b0[v], b1[v], is_last_use, of_row[v]);
+      } else if (pair_signs[v][Step / 2] < 0) {
+        add_pair<-1>(a0, a1, b0[v], b1[v], is_last_use, of_row[v]);
+      }
+    }
+  }
+  if constexpr (Step + 2 < paired_steps) {
+    steps_in_pairs<Step + 2>(a, b, accumulators);
   }
 }
 
@@ -189,8 +206,9 @@ template <bool InPairs>
 WEFT_NOINLINE void paired_microkernel(const float* a, const float* b, Index depth,
                                       const std::byte* to_prefetch, Index bytes_per_iteration,
                                       float* sums) noexcept {
-  // Four rows of tiles can prefetch a whole block of B between them.
-  constexpr int lines_to_prefetch = paired_steps * nr<float> * sizeof(float) / 64 / 4;
+  // Four rows of tiles can prefetch a whole block of B between them, or eight with AVX-512.
+  constexpr int lines_to_prefetch = lanes == 16 ? 8 : 2;
+  constexpr int floats_of_a = paired_steps * paired_mr;
   PrefetchCursor ahead{to_prefetch, bytes_per_iteration};
   const Index half = round_up(depth / 2, paired_steps);
   const Index steps_in_one_sum = InPairs ? smaller(half, most_steps_in_one_sum) : depth;
@@ -201,18 +219,26 @@ WEFT_NOINLINE void paired_microkernel(const float* a, const float* b, Index dept
       accumulator = splat(0);
     }
     for (const Index end = smaller(k + steps_in_one_sum, depth); k < end; k += paired_steps) {
-      const float* of_a = as_computed(a + PairedMicroPanel::offset(k & -paired_steps));
       if constexpr (InPairs) {
-        two_steps<0>(of_a, b, accumulators);
-        two_steps<2>(of_a, b, accumulators);
-        two_steps<4>(of_a, b, accumulators);
-        two_steps<6>(of_a, b, accumulators);
+        steps_in_pairs(a, b, accumulators);
       } else {
         WEFT_UNROLL
         for (int step = 0; step < paired_steps; ++step) {
-          plain_step(of_a + step, b + step * nr<float>, accumulators);
+          plain_step(a + step, b + step * nr<float>, accumulators);
         }
       }
+      // A large product's A comes from L3. AVX2's iterations have no slot to spare for this.
+      if constexpr (lanes == 16) {
+        WEFT_UNROLL
+        for (int i = 0; i < paired_mr; ++i) {
+          prefetch(a, 8 * floats_of_a + i * lanes);
+        }
+      }
+      WEFT_UNROLL
+      for (Vec& accumulator : accumulators) {
+        accumulator = in_register(accumulator);
+      }
+      a = as_computed(a + floats_of_a);
       b = as_computed(b + paired_steps * nr<float>);
       ahead.prefetch_and_advance<lines_to_prefetch>();
     }
@@ -235,8 +261,7 @@ WEFT_INLINE void multiply_paired_tile(const PairedMicroPanel& a, const std::byte
   WEFT_UNROLL
   for (int i = 0; i < paired_mr * nr_vectors; ++i) {
     const int v = i % nr_vectors;
-    store(sums + i * lanes,
-          splat(a.corrections[i / nr_vectors][v % 2]) - load(of_columns + v * lanes));
+    store(sums + i * lanes, splat(a.corrections[i / nr_vectors][v]) - load(of_columns + v * lanes));
   }
 
   const Index in_iterations = paired_depth(block.depth);

@@ -98,7 +98,7 @@ TEST_CASE("Pairs are within 1.5 times strict's error", "[backends]") {
   const auto sparse = [&](Index one_in) {
     return [&, one_in](Index, Index) { return random.one_in(one_in) ? normal() : 0; };
   };
-  const auto in_step = [&](Index k) { return (k % 8 == 4 ? -1.0F : 1.0F) + normal() / 8; };
+  const auto in_step = [&](Index k) { return (k % 8 == 6 ? -1.0F : 1.0F) + normal() / 8; };
   const pairs::Operands usual[] = {
       {"normal", normal, normal},
       {"positive", positive, positive},

@@ -51,6 +51,8 @@ struct Tiling {
   Index mc;         ///< The most rows of a macro-tile.
   /// The most columns of a macro-tile. A is packed anew for each, and this many repay that.
   Index macro_tile_columns = 1024;
+  /// How many panels of B a micro-panel of A should meet while it is in L1.
+  Index wanted_panels = 1;
   double products_per_cycle;  ///< An estimate of the macro-kernel's speed, in multiply-adds.
   MacroKernel macro_kernel;
   /// If packing A depends on B, this sums up all of B's columns over one block of the depth.
@@ -114,10 +116,14 @@ struct BlockedGemm {
         depth{whole_depth},
         kc{block_depth} {
     // A block of B gets a quarter of L2, and at most 1 MiB. L2 also holds the next block of B,
-    // A and C on their way through, and perhaps another thread's data.
-    const Index block_bytes = smaller(cache_bytes / 4, most_block_of_b_bytes);
-    const Index panels = block_bytes / given_tiling.b.bytes(kc);
-    nc = smaller(given_tiling.macro_tile_columns, larger(panels, 1) * given_tiling.b.width);
+    // A and C on their way through, and perhaps another thread's data. The more rows there are,
+    // the less the next block matters, and the tiling may then have up to half.
+    const PanelShape& b = given_tiling.b;
+    const Index panel_bytes = round_up(kc, b.depth_unit) * b.width * b.element_bytes;
+    const Index wanted_bytes = rows < 128 ? 0 : given_tiling.wanted_panels * panel_bytes;
+    const Index block_bytes = larger(cache_bytes / 4, smaller(cache_bytes / 2, wanted_bytes));
+    const Index panels = smaller(block_bytes / panel_bytes, most_block_of_b_bytes / b.bytes(kc));
+    nc = smaller(given_tiling.macro_tile_columns, larger(panels, 1) * b.width);
 
     const auto real = [](Index count) { return static_cast<double>(count); };
     const double elements =

@@ -123,6 +123,7 @@ WEFT_INLINE void examine_panel(const float* panel, Index depth, PanelNotes& note
   bool suits = true;
   notes.least_power = __builtin_inff();
   notes.most_power = 0;
+  WEFT_UNROLL
   for (int v = 0; v < nr_vectors; ++v) {
     const auto row = [&](Index k) { return load(panel + k * nr<float> + v * lanes); };
     Vec squares[2] = {};
@@ -139,9 +140,14 @@ WEFT_INLINE void examine_panel(const float* panel, Index depth, PanelNotes& note
       for (int step = 0; step < paired_steps; ++step) {
         add(row(k + step), step % 2);
       }
-      const Index plus = k + v % 2 * 2;
-      const Index minus = plus + paired_steps / 2;
-      correction += multiply_add(row(plus), row(plus + 1), -(row(minus) * row(minus + 1)));
+      Vec pairs = splat(0);
+      WEFT_UNROLL
+      for (int step = 0; step < paired_steps; step += 2) {
+        if (const int sign = pair_signs[v][step / 2]; sign != 0) {
+          pairs = multiply_add(sign > 0 ? row(k + step) : -row(k + step), row(k + step + 1), pairs);
+        }
+      }
+      correction += pairs;
     }
     for (Index k = in_pairs; k < depth; ++k) {
       add(row(k), 0);
@@ -184,11 +190,24 @@ inline void pack_panels_for_pairs(const UnpackedBlock& from, std::byte* to,
 
 // A.
 
+/// pair_signs, with each sign in the lane of its pair's first step.
+inline constexpr auto signs_in_lanes = [] {
+  struct {
+    alignas(64) float of_vector[nr_vectors][lanes];
+  } signs{};
+  for (int v = 0; v < nr_vectors; ++v) {
+    for (int step = 0; step < paired_steps; step += 2) {
+      signs.of_vector[v][step] = static_cast<float>(pair_signs[v][step / 2]);
+    }
+  }
+  return signs;
+}();
+
 /// How one row is to be packed.
 struct RowVerdict {
   bool is_paired = false;
   float scale = 1;
-  float corrections[2] = {};  ///< Of the scaled row.
+  float corrections[nr_vectors] = {};  ///< Of the scaled row.
 };
 
 WEFT_INLINE RowVerdict examine_row(const float* row, Index row_stride, Index depth,
@@ -225,21 +244,25 @@ WEFT_INLINE RowVerdict examine_row(const float* row, Index row_stride, Index dep
   const float mean_size = means[2];
   const float long_part = means[3];
 
-  static constexpr float signs[] = {1, 1, 1, 1, -1, -1, -1, -1, 1, 1, 1, 1, -1, -1, -1, -1};
-  float sums[lanes];
-  store(sums, across_groups(pairs * load(signs), add, lanes));
-  const float most = most_correction(power, depth);
+  Vec signed_pairs[4] = {};
+  WEFT_UNROLL
+  for (int v = 0; v < nr_vectors; ++v) {
+    signed_pairs[v] = pairs * load(signs_in_lanes.of_vector[v]);
+  }
+  const Vec corrections = across_lanes(signed_pairs, add, lanes);
 
   if (!is_moderate(power) || long_part < limits.row_long_part ||
       mean_size * mean_size < power * limits.row_spread ||
-      !(product_power >= power * limits.row_meeting) || __builtin_fabsf(sums[0]) > most ||
-      __builtin_fabsf(sums[2]) > most) {
+      !(product_power >= power * limits.row_meeting) ||
+      true_lanes(magnitudes(corrections) > splat(most_correction(power, depth))) != 0) {
     return {};
   }
   const float squared_scale = profile[0] / power;
-  return {.is_paired = true,
-          .scale = __builtin_sqrtf(squared_scale),
-          .corrections = {sums[0] * squared_scale, sums[2] * squared_scale}};
+  RowVerdict verdict{.is_paired = true, .scale = __builtin_sqrtf(squared_scale)};
+  float scaled[lanes];
+  store(scaled, corrections * splat(squared_scale));
+  __builtin_memcpy(verdict.corrections, scaled, sizeof verdict.corrections);
+  return verdict;
 }
 
 /// Writes a row, scaled, to one of a micro-panel's places.
@@ -248,8 +271,9 @@ WEFT_INLINE void place_row(const float* from, Index depth, int row, const RowVer
   to.is_paired = verdict.is_paired;
   to.rows[place] = row;
   to.inverse_scales[place] = 1 / verdict.scale;
-  to.corrections[place][0] = -verdict.corrections[0];
-  to.corrections[place][1] = -verdict.corrections[1];
+  for (int v = 0; v < nr_vectors; ++v) {
+    to.corrections[place][v] = -verdict.corrections[v];
+  }
   float* elements = reinterpret_cast<float*>(&to + 1) + place * lanes;
   const Vec scale = splat(verdict.scale);
   for_each_vector(depth, [&](Index k, int count) {
@@ -393,6 +417,7 @@ inline constexpr Tiling paired_tiling = [] {
   tiling.mr = paired_mr;
   tiling.mc = 4 * paired_rows_at_a_time;
   tiling.macro_tile_columns = 4096;
+  tiling.wanted_panels = 4;
   tiling.a = {.width = paired_rows_at_a_time,
               .element_bytes = sizeof(float),
               .depth_unit = lanes,
