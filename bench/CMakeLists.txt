@@ -56,6 +56,9 @@ if(WEFT_PEERS)
   endfunction()
 
   weft_peer(eigen eigen.cpp weft::model)
+  # GCC 12 warns of its own AVX-512 intrinsics, once they are inlined in Eigen.
+  target_compile_options(peer-eigen PRIVATE -Wno-uninitialized
+                                            $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   weft_peer(mkl blas.cpp ${WEFT_PEERS}/lib/libmkl_rt.so)
   target_compile_definitions(peer-mkl PRIVATE PEER_IS_MKL)
   weft_peer(openblas blas.cpp ${WEFT_PEERS}/lib/libopenblas.so)
