@@ -33,7 +33,7 @@ inline constexpr Index most_few_rows = 24;
 /// The depth of a slice. In place, each step is a stream of its own, and if rows are 4 KiB apart
 /// they share a set of L1.
 inline constexpr Index slice_in_place = 8;
-inline constexpr Index slice_of_panels = 32;
+inline constexpr Index slice_of_panels = lanes == 16 ? 128 : 32;
 
 /// How many packed panels make a band.
 inline constexpr Index streams_of_panels = 2;

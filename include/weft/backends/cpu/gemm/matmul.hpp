@@ -162,18 +162,22 @@ WEFT_COLD inline const char* unless_slices_pay(const Problem& problem) {
   const MatmulShape shape = merged_shape(problem);
   const Index rows = shape.a.rows;
   const bool is_packed = problem.is_constant(gemm_matrix::b);
+  const char* const suits_tiles = "the matrix tile suits these sizes";
+  // With 32 registers the GEMM micro-kernel's tile is as wide as a slice's, and taller. Slices then
+  // gain only on the rows that its short tile would compute twice.
+  constexpr bool tiles_are_as_wide = nr<float> >= few_rows_nr;
   if (!is_packed && shape.b.column_stride == 1 && is_beyond_cache(float_tiling, shape.b)) {
-    return nullptr;
+    return tiles_are_as_wide && rows > short_mr ? suits_tiles : nullptr;
   }
   // Slices cost a twentieth, or a quarter when they are shallow. They pay while the GEMM
   // micro-kernel's spare rows, one on average, cost more. A tiny product has a short cut there.
-  constexpr Index most_rows = 9;
+  const Index most_rows = !tiles_are_as_wide ? 9 : is_packed ? 3 : 2;
   constexpr Index least_elements_of_b = 2048;
   const Index on_tiles = 20 * larger(rows + 1, short_mr) * round_up(shape.b.columns, lanes);
   const Index in_slices = (is_packed ? 21 : 25) * rows * round_up(shape.b.columns, few_rows_nr);
   const bool pays = rows <= most_rows && in_slices < on_tiles &&
                     shape.b.rows * shape.b.columns >= least_elements_of_b;
-  return pays ? nullptr : "the matrix tile suits these sizes";
+  return pays ? nullptr : suits_tiles;
 }
 
 template <class T>

@@ -64,11 +64,10 @@ struct Normalise {
       const Values correction = tile.broadcast(moments.corrections[tile]);
       const Values inverse = tile.broadcast(inverses[tile]);
       tile.write_lines(out, [&](const auto& at) WEFT_INLINE_LAMBDA {
-        if constexpr (kind == Norm::layer) {
-          at.prefetch_output(out);  // Its second pass has prefetched x.
-        } else {
+        if constexpr (kind == Norm::rms) {  // Layer norm's second pass has prefetched x.
           at.prefetch_input(in);
         }
+        at.prefetch_output(out);
         const Values given = at.read(in);
         const Values normalised =
             (kind == Norm::layer ? given - estimate - correction : given) * inverse;

@@ -179,9 +179,9 @@ struct LineTile {
       }
     }
 
-    /// The same for an output. Rows need none, since the hardware follows their stores.
+    /// The same for an output. A long row needs none, since the hardware follows its stores.
     WEFT_INLINE void prefetch_output(const Lines<float>& to) const {
-      if constexpr (has_columns) {
+      if constexpr (walk != Walk::long_rows) {
         prefetch_input(to);
       }
     }
