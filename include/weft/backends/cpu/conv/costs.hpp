@@ -11,16 +11,19 @@ namespace weft::detail::WEFT_TARGET {
 /// How fast filters arrive from L3, or else from memory.
 ///
 /// A cycle in these estimates is the time of two vector multiply-adds. At 512 bits Zen 4 takes two
-/// of its own cycles for that, in which twice as many bytes arrive. Only here and in paired.hpp
-/// does the choice of algorithm, and with it the result's bits, depend on the processor's family.
+/// of its own cycles for that, in which twice as many bytes arrive. Intel's servers read L3 at half
+/// a Zen's rate. Only here and in paired.hpp does the choice of algorithm, and with it the result's
+/// bits, depend on the processor's family.
 WEFT_INLINE double bytes_per_cycle(bool from_l3) {
 #if WEFT_VECTOR_BITS == 512
-  const bool multiplies_at_half_rate = __builtin_cpu_is("amdfam19h") != 0;
-#else
-  const bool multiplies_at_half_rate = false;
+  if (__builtin_cpu_is("amdfam19h")) {
+    return from_l3 ? 32 : 8;
+  }
+  if (__builtin_cpu_is("intel")) {
+    return from_l3 ? 8 : 4;
+  }
 #endif
-  const int bytes = from_l3 ? 16 : 4;
-  return multiplies_at_half_rate ? 2 * bytes : bytes;
+  return from_l3 ? 16 : 4;
 }
 
 inline constexpr double cycles_to_move_singly = 2;
