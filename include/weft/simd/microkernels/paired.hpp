@@ -25,7 +25,7 @@ namespace weft::detail::WEFT_TARGET {
 inline constexpr int paired_mr = 5;
 
 /// One iteration takes a vector of each row of A.
-inline constexpr int paired_steps = lanes;
+inline constexpr int paired_steps = lanes == 16 ? 16 : 8;
 
 /// For each vector of a row of C, how each two steps of an iteration are taken: 0 is plain, and +1
 /// a pair. -1 is the pair (b1 - a0)(a1 - b0), whose corrections have the other sign. Each line sums

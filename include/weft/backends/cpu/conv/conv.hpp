@@ -9,8 +9,8 @@
 //
 //   algorithm.hpp   what an algorithm provides, for one region (region.hpp)
 //   staging.hpp     the first step
-//   gemm.hpp        im2col, implicit GEMM and pointwise; then direct.hpp, depthwise.hpp and
-//                   winograd.hpp
+//   gemm.hpp        im2col, implicit GEMM and pointwise; then direct.hpp, depthwise.hpp,
+//                   winograd.hpp and paired.hpp
 //   epilogue.hpp    the last step: bias, residual, activation, scale and shift
 //   partition.hpp   how the output is cut into regions and shared among threads
 //   planner.hpp     how an algorithm becomes a kernel, with the estimates of costs.hpp

@@ -193,7 +193,7 @@ inline void pack_panels_for_pairs(const UnpackedBlock& from, std::byte* to,
 /// pair_signs, with each sign in the lane of its pair's first step.
 inline constexpr auto signs_in_lanes = [] {
   struct {
-    alignas(64) float of_vector[nr_vectors][lanes];
+    alignas(64) float of_vector[nr_vectors][paired_steps];
   } signs{};
   for (int v = 0; v < nr_vectors; ++v) {
     for (int step = 0; step < paired_steps; step += 2) {
