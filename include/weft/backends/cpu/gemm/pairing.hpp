@@ -196,8 +196,8 @@ inline constexpr auto signs_in_lanes = [] {
     alignas(64) float of_vector[nr_vectors][paired_steps];
   } signs{};
   for (int v = 0; v < nr_vectors; ++v) {
-    for (int step = 0; step < paired_steps; step += 2) {
-      signs.of_vector[v][step] = static_cast<float>(pair_signs[v][step / 2]);
+    for (Index pair = 0; pair < paired_steps / 2; ++pair) {
+      signs.of_vector[v][2 * pair] = static_cast<float>(pair_signs[v][pair]);
     }
   }
   return signs;
