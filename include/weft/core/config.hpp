@@ -31,11 +31,19 @@
 // For a constant that is known by its address: one copy, even across libraries that hide their
 // symbols.
 #define WEFT_UNIQUE [[gnu::visibility("default")]]
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#if defined(__clang__)
+#define WEFT_IS_SANITIZED (__has_feature(address_sanitizer) || __has_feature(thread_sanitizer))
+#elif defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define WEFT_IS_SANITIZED 1
+#else
+#define WEFT_IS_SANITIZED 0
+#endif
+#if WEFT_IS_SANITIZED
 #define WEFT_UNROLL  // With a check on every access, unrolled tiles take minutes to compile.
 #else
 #define WEFT_UNROLL _Pragma("GCC unroll 32")
 #endif
+#undef WEFT_IS_SANITIZED
 #define WEFT_UNROLL_IF_SHORT _Pragma("GCC unroll 4")
 // For a loop in which no iteration reads what another writes.
 #if defined(__clang__)

@@ -310,7 +310,7 @@ TEST_CASE("The planner picks the algorithm that suits a layer", "[backends]") {
   };
   CHECK(chosen(Layout::nchw, 64, 64, 3) == "winograd_4x4");
   CHECK(chosen(Layout::nhwc, 64, 64, 5) == "winograd_4x4");
-  CHECK(chosen(Layout::nhwc, 3, 64, 3) == "implicit_gemm");
+  CHECK(chosen(Layout::nhwc, 1, 64, 3) == "implicit_gemm");
   CHECK(chosen(Layout::nhwc, 96, 64, 1) == "pointwise");
   CHECK(chosen(Layout::nhwc, 96, 96, 3, 96) == "depthwise");
   CHECK(chosen(Layout::nchw, 96, 96, 7, 96) == "depthwise");

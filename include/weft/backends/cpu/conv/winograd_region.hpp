@@ -129,7 +129,8 @@ class WinogradRegion {
       const double transforming_filter = tiles_ > lean_tiles ? 45 : 20;
       const double each_vector =
           real_product(tiles_, form_.points()) * each_product + transforming_filter;
-      return with_waiting(vectors * each_vector, lean_taps);
+      const double storing_sums = real_product(tiles_, form_.points(), divide_up(outputs, lanes));
+      return with_waiting(vectors * each_vector + storing_sums, lean_taps);
     }
     // A last panel that is one vector wide has a taller micro-tile, with more loads.
     const Index output_vectors = divide_up(outputs, lanes);
