@@ -25,6 +25,7 @@ class Sample {
   weft::testing::Tolerance winograd_tolerance;
 
   bool reads_output = false;
+  bool contiguous = false;  ///< Otherwise the operands get random strides.
 
   Sample(unsigned number, bool is_large)
       : random{number}, integers{random.one_in(2)}, large{is_large}, seed{number} {}
@@ -109,6 +110,9 @@ class Sample {
 
  private:
   weft::TensorDesc describe(const weft::TensorDesc& like, bool input) {
+    if (contiguous) {
+      return like;
+    }
     // Broadcasting repeats one rounding error where the tolerances assume independent ones, so it
     // is tried on the exact samples.
     const bool may_broadcast = input && integers;

@@ -46,9 +46,10 @@ inline void matmul_sample(Sample& s) {
   const bool mixed = b == DType::i8 || (size_of(b) == 2 && !s.large && random.one_in(3));
   const DType a = mixed ? DType::f32 : b;
   const bool bias_only = s.large && s.seed % 8 < 3;  // So that the row kernel gets large ones too.
+  s.contiguous = s.large && s.seed % 8 == 0;         // And Strassen's.
   s.reads_output = !bias_only && random.one_in(5);
-  const weft::MatmulAttributes attributes{.transpose_a = random.one_in(5),
-                                          .transpose_b = random.one_in(5),
+  const weft::MatmulAttributes attributes{.transpose_a = !s.contiguous && random.one_in(5),
+                                          .transpose_b = !s.contiguous && random.one_in(5),
                                           .alpha = random.one_in(4) ? -0.5 : 1,
                                           .beta = s.reads_output ? 0.5 : 0,
                                           .bias_scale = random.one_in(4) ? 2.0 : 1,
