@@ -194,6 +194,8 @@ def main() -> None:
     (BUILD / "corpus").mkdir(exist_ok=True)
     swept = corpus.add_sweep(arguments.count, arguments.seed)
     listed = [*(case for program in ours for case in program.cases()), *corpus.IMPORTED]
+    # The corpus still has the shapes of earlier sweeps.
+    listed = [case for case in listed if case in swept or not case.startswith("sweep-")]
     cases = [case for case in dict.fromkeys(listed) if re.search(arguments.cases, case)]
     if not arguments.gpu:
         corpus.write_missing(cases, BUILD / "corpus")
