@@ -192,10 +192,8 @@ def main() -> None:
     binaries = ["bench-gpu"] if arguments.gpu else ["bench-kernels", "bench-model"]
     ours = [Program("weft", binary, shared) for binary in binaries]
     (BUILD / "corpus").mkdir(exist_ok=True)
-    swept = corpus.add_sweep(arguments.count, arguments.seed)
+    swept = corpus.add_sweep(arguments.count, arguments.seed, BUILD / "corpus")
     listed = [*(case for program in ours for case in program.cases()), *corpus.IMPORTED]
-    # The corpus still has the shapes of earlier sweeps.
-    listed = [case for case in listed if case in swept or not case.startswith("sweep-")]
     cases = [case for case in dict.fromkeys(listed) if re.search(arguments.cases, case)]
     if not arguments.gpu:
         corpus.write_missing(cases, BUILD / "corpus")

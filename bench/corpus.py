@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
+import shutil
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -131,12 +132,15 @@ IMPORTED = [
 ]
 
 
-def add_sweep(count: int, seed: int) -> list[str]:
-    """Adds a family of random shapes for each kind, and gives their cases' names."""
+def add_sweep(count: int, seed: int, corpus: Path) -> list[str]:
+    """Adds a family of random shapes for each kind, in place of earlier ones; gives their names."""
     names = []
     for kind in sweep.KINDS:
         FAMILIES[f"sweep-{kind}"] = sweep.sample(kind, count, seed)
         names += [f"sweep-{kind}/{member}" for member in FAMILIES[f"sweep-{kind}"]]
+    for folder in corpus.glob("sweep-*/*"):
+        if folder.relative_to(corpus).as_posix() not in names:
+            shutil.rmtree(folder)
     IMPORTED.extend(names)
     return names
 

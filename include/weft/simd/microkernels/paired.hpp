@@ -234,6 +234,7 @@ WEFT_NOINLINE void paired_microkernel(const float* a, const float* b, Index dept
           prefetch(a, 8 * floats_of_a + i * lanes);
         }
       }
+      // Without this, GCC 12 spills an accumulator in each iteration for AVX2.
       WEFT_UNROLL
       for (Vec& accumulator : accumulators) {
         accumulator = in_register(accumulator);

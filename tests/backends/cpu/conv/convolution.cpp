@@ -320,6 +320,9 @@ TEST_CASE("The planner picks the algorithm that suits a layer", "[backends]") {
   const weft::Plan late =
       weft::plan_conv(context, {weft::DType::f32, {1, 400, 9, 9}}, Floats({400, 400, 3, 3}));
   CHECK(algorithm_of(late) == (late.kernel().ends_with("sse2") ? "winograd_2x2" : "winograd_lean"));
+  if (late.kernel().find(".avx") != std::string_view::npos) {
+    CHECK(chosen(Layout::nhwc, 3, 64, 3) == "implicit_gemm");
+  }
 }
 
 TEST_CASE("The caller can force an algorithm, switch Winograd off, and ask why", "[backends]") {

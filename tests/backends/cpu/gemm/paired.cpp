@@ -98,7 +98,7 @@ TEST_CASE("Pairs are within 1.5 times strict's error", "[backends]") {
   const auto sparse = [&](Index one_in) {
     return [&, one_in](Index, Index) { return random.one_in(one_in) ? normal() : 0; };
   };
-  const auto in_step = [&](Index k) { return (k % 8 == 6 ? -1.0F : 1.0F) + normal() / 8; };
+  const auto in_step = [&](Index k, Index flipped) { return (k % 8 == flipped ? -1.0F : 1.0F) + normal() / 8; };
   const pairs::Operands usual[] = {
       {"normal", normal, normal},
       {"positive", positive, positive},
@@ -118,8 +118,10 @@ TEST_CASE("Pairs are within 1.5 times strict's error", "[backends]") {
       {"a tenth of a", sparse(10), normal},
       {"half of b", normal, sparse(2)},
       {"outliers", [&](Index, Index k) { return normal() * (k % 97 == 5 ? 20.0F : 1.0F); }, normal},
-      {"a in step with the signs", [&](Index, Index k) { return in_step(k); }, normal},
-      {"b in step with the signs", normal, [&](Index k, Index) { return in_step(k); }}};
+      {"a in step with one sign", [&](Index, Index k) { return in_step(k, 4); }, normal},
+      {"a in step with another", [&](Index, Index k) { return in_step(k, 6); }, normal},
+      {"b in step with one sign", normal, [&](Index k, Index) { return in_step(k, 4); }},
+      {"b in step with another", normal, [&](Index k, Index) { return in_step(k, 6); }}};
 
   const auto check = [](const pairs::Operands& operands, Index depth, bool must_pair) {
     CAPTURE(operands.name, depth);

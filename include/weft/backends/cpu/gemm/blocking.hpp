@@ -21,11 +21,16 @@ struct PanelShape {
   Index header_bytes = 0;  ///< Room before the elements, for what packing notes about them.
   Index footer_bytes = 0;  ///< The same after them, where it is not in a plain reader's way.
 
+  /// The size of one panel without its header and footer.
+  [[nodiscard]] WEFT_INLINE Index bytes_of_elements(Index depth) const {
+    return round_up(depth, depth_unit) * width * element_bytes;
+  }
+
   /// The size of the panels that hold `lines` rows of A or columns of B. By default, of one panel.
   [[nodiscard]] WEFT_INLINE Index bytes(Index depth, Index lines = 1) const {
     const Index panels = divide_up(lines, width);
     const Index notes = header_bytes + (depth < least_noted_depth ? 0 : footer_bytes);
-    return panels * (round_up(depth, depth_unit) * width * element_bytes + notes);
+    return panels * (bytes_of_elements(depth) + notes);
   }
 };
 
@@ -86,6 +91,9 @@ WEFT_NOINLINE inline Range share(Range all, Index unit, Index parts, Index part)
 
 inline constexpr Index most_block_of_b_bytes = 1 << 20;
 
+/// With this many rows of A, a block of B is in use for so long that the next need not fit beside it.
+inline constexpr Index rows_worth_a_larger_block = 128;
+
 /// A batch of products of one size, with its block sizes and its division among threads.
 ///
 /// The threads form a grid of item_parts x row_parts x column_parts. They never divide the depth,
@@ -119,8 +127,8 @@ struct BlockedGemm {
     // A and C on their way through, and perhaps another thread's data. The more rows there are,
     // the less the next block matters, and the tiling may then have up to half.
     const PanelShape& b = given_tiling.b;
-    const Index panel_bytes = round_up(kc, b.depth_unit) * b.width * b.element_bytes;
-    const Index wanted_bytes = rows < 128 ? 0 : given_tiling.wanted_panels * panel_bytes;
+    const Index panel_bytes = b.bytes_of_elements(kc);
+    const Index wanted_bytes = rows < rows_worth_a_larger_block ? 0 : given_tiling.wanted_panels * panel_bytes;
     const Index block_bytes = larger(cache_bytes / 4, smaller(cache_bytes / 2, wanted_bytes));
     const Index panels = smaller(block_bytes / panel_bytes, most_block_of_b_bytes / b.bytes(kc));
     nc = smaller(given_tiling.macro_tile_columns, larger(panels, 1) * b.width);

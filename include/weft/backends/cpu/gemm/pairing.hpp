@@ -259,9 +259,7 @@ WEFT_INLINE RowVerdict examine_row(const float* row, Index row_stride, Index dep
   }
   const float squared_scale = profile[0] / power;
   RowVerdict verdict{.is_paired = true, .scale = __builtin_sqrtf(squared_scale)};
-  float scaled[lanes];
-  store(scaled, corrections * splat(squared_scale));
-  __builtin_memcpy(verdict.corrections, scaled, sizeof verdict.corrections);
+  store_first(verdict.corrections, corrections * splat(squared_scale), nr_vectors);
   return verdict;
 }
 
