@@ -24,6 +24,9 @@ Arrays = dict[str, np.ndarray]
 # Of an output's largest magnitude. ONNX Runtime's own optimisations move outputs by a tenth of it.
 TOLERANCE = 1e-4
 
+# Beside a quantised model: the one that it was made from.
+FP32_FILE = "fp32.onnx"
+
 
 class Failure(Exception):
     """A model was refused, or its outputs are wrong."""

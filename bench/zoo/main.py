@@ -19,6 +19,7 @@ sys.path += [str(ROOT / "bench"), str(ROOT / "tests" / "cases")]
 import classical  # noqa: E402
 import image_models  # noqa: E402
 import onnx  # noqa: E402
+import quantized_models  # noqa: E402
 import reporting  # noqa: E402
 import speech_models  # noqa: E402
 import text_models  # noqa: E402
@@ -38,6 +39,7 @@ def catalogue(small: bool) -> dict[str, Model]:
         "images": image_models.models(small),
         "speech": speech_models.models(small),
         "text": text_models.models(small),
+        reporting.QUANTIZED: list(quantized_models.models(small)),
         reporting.CLASSICAL: [
             Model(name, "trained here", partial(write_pipeline, train, small))
             for name, train in classical.PIPELINES.items()

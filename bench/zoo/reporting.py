@@ -13,6 +13,7 @@ from pathlib import Path
 import report
 
 CLASSICAL = "scikit-learn"
+QUANTIZED = "quantised"
 FAILURE_LENGTH = 300  # An exporter's message can run to pages.
 
 

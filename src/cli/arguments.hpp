@@ -45,6 +45,7 @@ inline constexpr std::string_view usage = R"(usage:
   --backend B    prefer this back end: cpu (the default), gpu or reference
   --threads N    1 by default; 0 for all that are available
   --precision P  strict, standard (the default) or fast
+  --activations A  int8 or fp32, for weights that are quantised in blocks; by default the model says
   --seed N       chooses other draws for a model's random nodes; 0 by default
   --seconds S    how long to measure: 1 by default, or 0.1 for each kernel in tune
   --timeout S    stop running the model S seconds after it is ready
@@ -71,6 +72,7 @@ struct Arguments {
   std::optional<double> seconds;
   std::optional<double> timeout;
   std::uint64_t seed = 0;
+  std::optional<weft::BlockActivations> activations;
   bool json = false;
 };
 
@@ -130,6 +132,13 @@ inline void apply_option(Arguments& arguments, int code, const std::string& valu
       }
       arguments.context.precision = precisions.at(value);
       break;
+    case 'a':
+      if (value != "int8" && value != "fp32") {
+        throw UsageError{"--activations takes int8 or fp32, not \"" + value + "\""};
+      }
+      arguments.activations =
+          value == "int8" ? weft::BlockActivations::int8 : weft::BlockActivations::fp32;
+      break;
     case 's':
       arguments.seconds = parse_number("--seconds", value, 0.0, 86400.0);
       break;
@@ -150,6 +159,7 @@ inline Arguments parse_arguments(int argc, char** argv) {
                                        {"backend", required_argument, nullptr, 'b'},
                                        {"threads", required_argument, nullptr, 't'},
                                        {"precision", required_argument, nullptr, 'p'},
+                                       {"activations", required_argument, nullptr, 'a'},
                                        {"seconds", required_argument, nullptr, 's'},
                                        {"seed", required_argument, nullptr, 'e'},
                                        {"timeout", required_argument, nullptr, 'd'},
@@ -161,10 +171,10 @@ inline Arguments parse_arguments(int argc, char** argv) {
                                        {"version", no_argument, nullptr, 'v'},
                                        {}};
   // The options that each command takes.
-  static const std::map<std::string, std::string> commands{{"run", "iobtpulde"},
-                                                           {"bench", "ibtpsjulde"},
-                                                           {"profile", "ibtpsjurlde"},
-                                                           {"tune", "ibtpsulde"},
+  static const std::map<std::string, std::string> commands{{"run", "iobtpuldea"},
+                                                           {"bench", "ibtpsjuldea"},
+                                                           {"profile", "ibtpsjurldea"},
+                                                           {"tune", "ibtpsuldea"},
                                                            {"verify", "l"},
                                                            {"kernels", ""},
                                                            {"operators", ""},

@@ -59,8 +59,10 @@ struct ModelWithInputs {
 inline ModelWithInputs load_with_inputs(const Arguments& arguments) {
   weft::detail::StoredModel stored = read_stored(arguments.subject, arguments.limits);
   const InputFiles files{stored.manifest, arguments.inputs, arguments.limits};
-  const weft::LoadOptions options{
-      .limits = arguments.limits, .overridden = files.overridden(), .seed = arguments.seed};
+  const weft::LoadOptions options{.limits = arguments.limits,
+                                  .overridden = files.overridden(),
+                                  .seed = arguments.seed,
+                                  .block_activations = arguments.activations};
   const weft::Model model = build(arguments.subject, std::move(stored), options);
   return {model, files.read(model.manifest().inputs)};
 }

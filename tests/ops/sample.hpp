@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <list>
+#include <utility>
 #include <vector>
 
 #include <weft/operators.hpp>
@@ -37,8 +38,9 @@ class Sample {
   }
 
   /// Bytes take their whole range, or half of it in every third sample, and its ends often.
-  void add_input(weft::DType dtype, const weft::Shape& shape) {
-    add_values({dtype, shape}, [&]() -> double {
+  void add_input(weft::DType dtype, const weft::Shape& shape,
+                 weft::Layout layout = weft::Layout::plain) {
+    add_values({dtype, shape, layout}, [&]() -> double {
       if (is_floating(dtype)) {
         return value(1);
       }
@@ -56,6 +58,14 @@ class Sample {
     tensor.fill(next);
     tensor.pages.make_read_only();
     inputs.emplace_back(tensor.view);
+  }
+
+  /// Bytes whose order matters, so that none may be broadcast.
+  template <class Next>
+  void add_bytes(const weft::Shape& shape, const Next& next) {
+    const bool was_exact = std::exchange(integers, false);
+    add_values({weft::DType::u8, shape}, [&] { return static_cast<double>(next()); });
+    integers = was_exact;
   }
 
   void add_output(const weft::Shape& shape, weft::Layout layout = weft::Layout::plain,

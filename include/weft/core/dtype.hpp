@@ -25,7 +25,11 @@ enum class DType : std::uint8_t {
   i16,
   u16,
   u32,
-  u64
+  u64,
+  /// Only for a model's quantised weights. Each element has a byte to itself, as an i8 or a u8
+  /// does.
+  i4,
+  u4
 };
 
 namespace detail {
@@ -39,7 +43,7 @@ inline constexpr DTypeInfo dtype_names[] = {
     {DType::none, "none"}, {DType::f32, "f32"},      {DType::f64, "f64"}, {DType::f16, "f16"},
     {DType::bf16, "bf16"}, {DType::i8, "i8"},        {DType::u8, "u8"},   {DType::i32, "i32"},
     {DType::i64, "i64"},   {DType::boolean, "bool"}, {DType::i16, "i16"}, {DType::u16, "u16"},
-    {DType::u32, "u32"},   {DType::u64, "u64"},
+    {DType::u32, "u32"},   {DType::u64, "u64"},      {DType::i4, "i4"},   {DType::u4, "u4"},
 };
 
 template <class T>
@@ -113,6 +117,10 @@ constexpr const char* dtype_name = dtype_names[static_cast<int>(dtype_of<T>)].na
 
 constexpr bool is_byte(DType dtype) {
   return dtype == DType::u8 || dtype == DType::i8;
+}
+
+WEFT_INLINE constexpr bool is_nibble(DType dtype) {
+  return dtype == DType::i4 || dtype == DType::u4;
 }
 
 WEFT_INLINE constexpr bool is_unsigned(DType dtype) {

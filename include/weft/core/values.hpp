@@ -20,6 +20,7 @@ WEFT_NOINLINE inline double value_at(DType dtype, const void* data, Index offset
     case DType::bf16:
       return static_cast<const BFloat16*>(data)[offset];
     case DType::i8:
+    case DType::i4:
       return static_cast<const std::int8_t*>(data)[offset];
     case DType::i32:
       return static_cast<const std::int32_t*>(data)[offset];

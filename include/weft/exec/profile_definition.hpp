@@ -107,6 +107,7 @@ class Profiler {
                         .result = to_string(call.output(0)),
                         .workspace_bytes = static_cast<Index>(call.plan.workspace_bytes +
                                                               call.plan.device_workspace_bytes)};
+    found.fallback = node.label.fallback != nullptr ? node.label.fallback : "";
     for (const Operand& output : call.outputs) {
       found.bytes_written += output.desc.bytes();
     }

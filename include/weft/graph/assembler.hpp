@@ -181,9 +181,9 @@ class GraphAssembler final : public Expander {
     // A program that writes its own manifests may bring a kernel for halves when it prepares them.
     const auto is_from_onnx = [](const Manifest::Node& node) { return node.opset != 0; };
     if (options_.widen_halves && std::ranges::any_of(manifest().nodes, is_from_onnx)) {
-      widen_halves(graph_, std::move(types), options_.context, budgets_->rewriting);
+      widen_halves(graph_, types, options_.context, budgets_->rewriting);
     }
-    run_passes(graph_, options_, *budgets_);
+    run_passes(graph_, types, options_, *budgets_);
     return Segmenter{std::move(graph_), outputs_}.split();
   }
 

@@ -82,6 +82,10 @@ class AttributeReader final : public NodeReader {
     const Constant* constant = has_input(position) ? values_.constant(inputs_[position]) : nullptr;
     return constant != nullptr ? constant->source() : InputView{};
   }
+  [[nodiscard]] WEFT_COLD std::string describe_input(std::size_t position) const override {
+    return join({"tensor \"",
+                 position < node_.inputs.size() ? abridged(node_.inputs[position]) : "", "\""});
+  }
   [[nodiscard]] bool has_input(std::size_t position) const override {
     return position < inputs_.size() && inputs_[position].present();
   }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <initializer_list>
 #include <memory>
 #include <span>
 #include <string>
@@ -100,6 +101,10 @@ struct Node {
   WEFT_NOINLINE ~Node() = default;
 
   [[nodiscard]] bool is(const Contract& contract) const { return op.contract == &contract; }
+  [[nodiscard]] WEFT_NOINLINE bool is_among(
+      std::initializer_list<const Contract*> contracts) const {
+    return std::ranges::count(contracts, op.contract) != 0;
+  }
   [[nodiscard]] bool is_view() const { return op.contract != nullptr && op.contract->is_view; }
   [[nodiscard]] bool is_interpreted() const { return op.contract->interpret != nullptr; }
   [[nodiscard]] bool is_step() const { return !is_view() && !is_plan_time; }

@@ -15,6 +15,7 @@ namespace weft::detail {
 struct Program {
   std::vector<Node> nodes;
   std::vector<Operand> values;
+  std::span<const DType> types = {};  ///< What is known of the values until then.
 };
 
 /// The same elements, with the axes lying in memory in this order.

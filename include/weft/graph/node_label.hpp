@@ -15,6 +15,9 @@ namespace weft::detail {
 
 class NodeLabel {
  public:
+  /// Why a node of a quantised model is computed in FP32, or null.
+  const char* fallback = nullptr;
+
   /// For a copy to an output, which stands for no node.
   NodeLabel() = default;
 
@@ -38,6 +41,7 @@ class NodeLabel {
     std::vector<std::size_t> all(origins().size() + other.origins().size());
     all.erase(std::ranges::set_union(origins(), other.origins(), all.begin()).out, all.end());
     several_ = std::move(all);
+    fallback = fallback != nullptr ? fallback : other.fallback;
   }
 
   /// `node 3 (MatMul) + node 4 (Add)`

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include <weft/io/manifest.hpp>
+#include <weft/ops/quantize/weight_format.hpp>
 
 namespace weft {
 
@@ -34,6 +36,12 @@ struct LoadOptions {
 
   /// Mixed into the seed of every random node. The draws are the same in every run of one Model.
   std::uint64_t seed = 0;
+
+  /// Off, a graph in the QDQ form is computed in FP32 as it is written.
+  bool compute_in_integers = true;
+
+  /// If given, every product with weights in blocks takes these, whatever the model asks for.
+  std::optional<BlockActivations> block_activations = {};
 };
 
 struct SessionOptions {

@@ -9,6 +9,7 @@
 
 #include <weft/graph/options.hpp>
 #include <weft/graph/passes/compress_diagonals.hpp>
+#include <weft/graph/passes/compute_in_integers.hpp>
 #include <weft/graph/passes/drop_copies.hpp>
 #include <weft/graph/passes/fold_batch_norms.hpp>
 #include <weft/graph/passes/fold_constants.hpp>
@@ -21,6 +22,7 @@
 #include <weft/graph/passes/recognise_attention.hpp>
 #include <weft/graph/passes/recognise_norms.hpp>
 #include <weft/graph/passes/recognise_softmax.hpp>
+#include <weft/graph/passes/scale_integer_sums.hpp>
 #include <weft/graph/passes/share_heads.hpp>
 #include <weft/graph/passes/share_weights.hpp>
 #include <weft/graph/passes/skip_idle_reshapes.hpp>
@@ -30,20 +32,34 @@ namespace weft::detail {
 
 /// A pass that looks for one of a few operators is spared its sweep through a graph that has none.
 inline bool has_any(std::span<const Node> nodes, std::initializer_list<const Contract*> sought) {
-  return std::ranges::any_of(nodes, [&](const Node& node) {
-    return std::ranges::find(sought, node.op.contract) != sought.end();
-  });
+  return std::ranges::any_of(nodes, [&](const Node& node) { return node.is_among(sought); });
 }
 
-/// When a model is loaded. No shapes are known.
-WEFT_COLD inline void run_passes(Graph& graph, const LoadOptions& options, LoadBudgets& budgets) {
+/// When a model is loaded. No shapes are known, but most values' types are.
+WEFT_COLD inline void run_passes(Graph& graph, std::span<const DType> types,
+                                 const LoadOptions& options, LoadBudgets& budgets) {
   const auto rewrite = [&](Rewriter::Pass pass) {
-    Program program{std::move(graph.nodes), std::vector<Operand>(graph.value_count)};
+    Program program{std::move(graph.nodes), std::vector<Operand>(graph.value_count), types};
     Rewriter{graph, program, budgets.rewriting}.run(pass);
     graph.nodes = std::move(program.nodes);
+    graph.value_count = program.values.size();
   };
-  if (options.keep_weights_quantized && has_any(graph.nodes, {&dequantize_contract})) {
-    rewrite(keep_weights_quantized);
+  if (has_any(graph.nodes, {&dequantize_contract, &dequantize_packed_contract})) {
+    if (options.fold_constants) {
+      ConstantFolder{graph, budgets.folding}.run(dequantizes);
+    }
+    if (options.compute_in_integers) {
+      rewrite(compute_in_integers);
+    }
+    if (options.keep_weights_quantized) {
+      rewrite(keep_weights_quantized);
+    }
+    if (options.compute_in_integers) {
+      rewrite(note_fallbacks);
+    }
+  }
+  if (options.block_activations) {
+    choose_block_activations(graph, *options.block_activations);
   }
   if (options.fold_constants) {
     ConstantFolder{graph, budgets.folding}.run();
@@ -86,6 +102,8 @@ WEFT_COLD inline Program run_passes(const Graph& graph, Program program,
       has_any(program.nodes, {&trilu_contract, &range_contract, &attention_contract})) {
     compress_diagonals(graph, program);
   }
+  rewrite(options.fuse_epilogues, scale_integer_sums,
+          {&matmul_integer_contract, &quantized_conv_contract});
   rewrite(options.fuse_epilogues, fuse_epilogues, {});
   rewrite(options.fuse_chains, fuse_chains, {});
   if (options.fuse && options.keep_channels_last) {

@@ -58,7 +58,7 @@ class Rewriter {
   WEFT_COLD void run(Pass pass) {
     producers_.assign(program_.values.size(), nullptr);
     readers_.assign(program_.values.size(), 0);
-    shape_readers_.assign(program_.values.size(), 0);
+    all_readers_.assign(program_.values.size(), 0);
     for (const Node& node : program_.nodes) {
       count_reads(node);
     }
@@ -68,6 +68,7 @@ class Rewriter {
     for (Node& node : program_.nodes) {
       if (node.is_step()) {
         pass(*this, node);
+        forget_prepared();
       }
       note_producer(node);
     }
@@ -79,6 +80,22 @@ class Rewriter {
   [[nodiscard]] TensorDesc desc(const NodeInput& source) const {
     return source.constant != nullptr ? source.constant->operand().desc
                                       : program_.values[source.value].desc;
+  }
+
+  /// While a model is loaded it is none for a value whose type only a run can tell.
+  [[nodiscard]] DType type_of(const NodeInput& source) const {
+    return source.constant == nullptr && source.value < program_.types.size()
+               ? program_.types[source.value]
+               : desc(source).dtype();
+  }
+
+  /// Whether its contract takes a node whose inputs' descriptors are all known.
+  [[nodiscard]] WEFT_COLD bool is_valid(const Node& node) const {
+    try {
+      return NodeProblem{node, program_.values}.infer(0).desc.present();
+    } catch (const Error&) {
+      return false;
+    }
   }
 
   /// The step or view whose only result this is, or null.
@@ -112,9 +129,14 @@ class Rewriter {
     program_.values.emplace_back();
     producers_.push_back(nullptr);
     readers_.push_back(0);
-    shape_readers_.push_back(0);
+    all_readers_.push_back(0);
     return {prepared_.emplace_back(std::move(node)).outputs[0]};
   }
+
+  [[nodiscard]] std::size_t prepared_count() const { return prepared_.size(); }
+
+  /// Takes back all but the first few of those.
+  void forget_prepared(std::size_t kept = 0) { prepared_.resize(kept); }
 
   /// Puts `fused` in the node's place, unless its contract refuses or gives another shape.
   WEFT_COLD bool replace(Node& node, Node fused) {
@@ -142,7 +164,7 @@ class Rewriter {
   };
 
   void count_reads(const Node& node, int change = 1) {
-    node.for_each_read([&](ValueId value) { shape_readers_[value] += change; });
+    node.for_each_read([&](ValueId value) { all_readers_[value] += change; });
     node.for_each_read_of_elements([&](ValueId value) { readers_[value] += change; });
   }
 
@@ -180,11 +202,14 @@ class Rewriter {
     }
     std::vector<Operand>& values = program_.values;
     const TensorDesc& wanted = values[fused.outputs[0]].desc;
+    if (!wanted.present()) {
+      return true;
+    }
     try {
       for (const Node& added : prepared) {
         values[added.outputs[0]] = NodeProblem{added, values}.infer(0);
       }
-      return !wanted.present() || can_hold(wanted, NodeProblem{fused, values}.infer(0).desc);
+      return can_hold(wanted, NodeProblem{fused, values}.infer(0).desc);
     } catch (const Error&) {
       return false;
     }
@@ -203,7 +228,7 @@ class Rewriter {
           left.push_back(std::exchange(producers_[value], nullptr));
         }
       });
-      if (&node != &last && shape_readers_[node.outputs[0]] > 0) {
+      if (&node != &last && all_readers_[node.outputs[0]] > 0) {
         node.keep_only_shapes();
         count_reads(node);
       } else {
@@ -219,9 +244,9 @@ class Rewriter {
   bool has_replaced_ = false;
   std::deque<Added> added_;  // Nodes stay where they are until the pass has ended.
   std::vector<Node> prepared_;
-  std::vector<Node*> producers_;    // For each value, as are the next.
-  std::vector<int> readers_;        // Of its elements.
-  std::vector<int> shape_readers_;  // Those, and all others.
+  std::vector<Node*> producers_;  // For each value, as are the next.
+  std::vector<int> readers_;      // Of its elements.
+  std::vector<int> all_readers_;  // Those, and those of its shape.
 };
 
 }  // namespace weft::detail

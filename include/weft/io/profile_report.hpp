@@ -27,6 +27,7 @@ struct Profile {
     Index bytes_written = 0;
     Index workspace_bytes = 0;
     double nanoseconds = 0;
+    std::string fallback = {};  ///< In a quantised model: why it is computed in FP32, if it is.
   };
 
   Index nodes = 0;  ///< Before fusion. Those in no step were folded, or are views.

@@ -28,6 +28,7 @@ inline nlohmann::ordered_json step_json(const Profile::Step& step) {
           {"bytes_read", step.bytes_read},
           {"bytes_written", step.bytes_written},
           {"workspace_bytes", step.workspace_bytes},
+          {"fallback", step.fallback},
           {"nodes", nodes}};
 }
 
@@ -79,6 +80,8 @@ WEFT_API std::string to_string(const Profile& profile) {
     total += step.nanoseconds;
   }
   const auto kib = [](Index bytes) { return static_cast<double>(bytes) / 1024; };
+  Index fallbacks = 0;
+  double in_fallbacks = 0;
   row("us", "%", "KiB moved", "KiB work", "back end", "kernel", "nodes");
   for (const Profile::Step& step : profile.steps) {
     std::string nodes;
@@ -87,7 +90,11 @@ WEFT_API std::string to_string(const Profile& profile) {
     }
     row(step.nanoseconds / 1e3, 100 * step.nanoseconds / total,
         kib(step.bytes_read + step.bytes_written), kib(step.workspace_bytes), step.backend,
-        step.kernel, nodes.empty() ? step.result : nodes);
+        step.kernel,
+        (nodes.empty() ? step.result : nodes) +
+            (step.fallback.empty() ? "" : "  [FP32: " + step.fallback + "]"));
+    fallbacks += step.fallback.empty() ? 0 : 1;
+    in_fallbacks += step.fallback.empty() ? 0 : step.nanoseconds;
   }
   out << '\n'
       << profile.nodes << (profile.nodes == 1 ? " node runs as " : " nodes run as ")
@@ -96,6 +103,10 @@ WEFT_API std::string to_string(const Profile& profile) {
       << " us end to end; arena " << kib(profile.arena_bytes) << " KiB, workspace "
       << kib(profile.workspace_bytes) << " KiB\n"
       << (profile.device.empty() ? "" : "device: " + profile.device + "\n");
+  if (fallbacks > 0) {
+    out << fallbacks << (fallbacks == 1 ? " step fell" : " steps fell") << " back to FP32, with "
+        << 100 * in_fallbacks / total << "% of the time\n";
+  }
   return out.str();
 }
 

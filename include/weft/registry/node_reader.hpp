@@ -42,6 +42,8 @@ class NodeReader {
 
   /// One of the node's inputs if that is a weight, and else an absent view.
   [[nodiscard]] virtual InputView constant_input(std::size_t position) const = 0;
+  /// For messages: `tensor "NAME"`.
+  [[nodiscard]] virtual std::string describe_input(std::size_t position) const = 0;
   [[nodiscard]] virtual bool has_input(std::size_t position) const = 0;
   [[nodiscard]] virtual std::size_t output_count() const = 0;
 

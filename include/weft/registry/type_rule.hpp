@@ -19,6 +19,8 @@ constexpr TypeSet only(DType dtype) {
 inline constexpr TypeSet real_types =
     only(DType::f32) | only(DType::f64) | only(DType::f16) | only(DType::bf16);
 inline constexpr TypeSet byte_types = only(DType::i8) | only(DType::u8);
+/// The integers that weights are quantised to. No other set has the two of four bits.
+inline constexpr TypeSet code_types = byte_types | only(DType::i4) | only(DType::u4);
 inline constexpr TypeSet index_types = only(DType::i32) | only(DType::i64);
 inline constexpr TypeSet integer_types = byte_types | index_types | only(DType::i16) |
                                          only(DType::u16) | only(DType::u32) | only(DType::u64);
@@ -37,7 +39,7 @@ struct TypeRule {
   DType outputs[3] = {};
   DType (*result)(const void* attributes, const DType* inputs) = nullptr;
   /// The first input's types that weft has kernels for, if `infer` takes more.
-  TypeSet with_kernels = all_types;
+  TypeSet with_kernels = all_types | code_types;
   /// Whether a model's node in f16 or bf16 is computed in FP32, between casts.
   bool widens_halves = false;
 };

@@ -6,8 +6,8 @@
 #include "../random_images.hpp"
 #include "../sample_registry.hpp"
 
-template <bool is_max>
-void pool_sample(Sample& s) {
+/// Sets the attributes, and gives the shape and the layout of an x that suits them.
+inline std::pair<weft::Shape, weft::Layout> add_pool_window(Sample& s) {
   Random& random = s.random;
   weft::PoolAttributes attributes{.ceil_mode = random.one_in(2), .count_padding = random.one_in(2)};
   const bool global = s.seed % 3 == 0;
@@ -20,7 +20,14 @@ void pool_sample(Sample& s) {
   const Index channels = s.large
                              ? (global ? 181 : 19)
                              : s.edge(layout == weft::Layout::nhwc ? 70 : s.random.among({4, 35}));
-  s.add_input(image_shape(layout, 2, channels, image), layout);
+  return {image_shape(layout, 2, channels, image), layout};
+}
+
+template <bool is_max>
+void pool_sample(Sample& s) {
+  const auto [shape, layout] = add_pool_window(s);
+  const weft::DType bytes = s.seed % 2 == 0 ? weft::DType::u8 : weft::DType::i8;
+  s.add_input(is_max && s.seed % 5 == 0 ? bytes : weft::DType::f32, shape, layout);
   s.add_inferred_output();
   // An average's own rounding, and that of sums no larger than the number of their terms.
   s.tolerance = {.atol = is_max || s.integers ? 0 : 8 * 0x1p-23, .rtol = is_max ? 0 : 0x1p-23};

@@ -185,6 +185,11 @@ inline constexpr ElementType element_types[] = {
     {"FLOAT6E3M2"},
 };
 
+/// UINT4 and INT4, which only a weight may have; for any other number, none.
+constexpr DType nibble_type(Index type) {
+  return type == 21 ? DType::u4 : type == 22 ? DType::i4 : DType::none;
+}
+
 /// Why weft cannot hold a tensor of this element type, or nothing if it can.
 WEFT_COLD inline std::string lack_of(Index type) {
   if (type < 0 || type >= std::ssize(element_types)) {

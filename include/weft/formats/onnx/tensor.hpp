@@ -17,7 +17,7 @@
 
 namespace weft::detail::onnx {
 
-/// Its elements are in one of four places. With none of them, they are all zero.
+/// Its elements are in one of five places. With none of them, they are all zero.
 struct FoundTensor {
   TensorDesc desc = {DType::u8, {0}};
   std::string lack = {};  ///< If weft cannot hold it: why. It then has no elements.
@@ -31,9 +31,11 @@ struct FoundTensor {
   Wire wire = Wire::unknown;
 
   std::vector<FoundTensor> sparse = {};  ///< As two tensors: values, and their indices.
+
+  std::vector<FoundTensor> pairs = {};  ///< As one tensor of bytes, which each hold two.
 };
 
-// NOLINTBEGIN(misc-no-recursion): the parts of a sparse tensor are dense
+// NOLINTBEGIN(misc-no-recursion): the parts of a tensor have no parts
 class TensorReader {
  public:
   TensorReader(const FileBytes& file, ExternalFiles& external) : file_{file}, external_{external} {}
@@ -45,7 +47,9 @@ class TensorReader {
     if (type == TensorProto::string_type && dims.size() == 1) {
       return {.lack = lack_of(type), .holder = tensor, .list = TensorProto::string_data};
     }
-    for (const std::string& lack : {lack_of(type), lack_of_rank(std::ssize(dims))}) {
+    const DType nibble = nibble_type(type);
+    for (const std::string& lack :
+         {nibble == DType::none ? lack_of(type) : "", lack_of_rank(std::ssize(dims))}) {
       if (!lack.empty()) {
         return {.lack = lack};
       }
@@ -54,7 +58,19 @@ class TensorReader {
       return {.lack = "it is stored in segments"};
     }
     const ElementType& element = element_types[type];
-    const TensorDesc desc{element.dtype, Shape{dims}};
+    if (nibble == DType::none) {
+      return find_elements(tensor, element, {element.dtype, Shape{dims}});
+    }
+    FoundTensor nibbles{.desc = {nibble, Shape{dims}}};
+    nibbles.pairs.push_back(within({"it is ", nibbles.desc, ", two to a byte"}, [&] {
+      return find_elements(tensor, element, {DType::u8, {divide_up(nibbles.desc.count(), 2)}});
+    }));
+    return nibbles;
+  }
+
+  [[nodiscard]] WEFT_COLD FoundTensor find_elements(const Message& tensor,
+                                                    const ElementType& element,
+                                                    const TensorDesc& desc) const {
     if (tensor.integer(TensorProto::data_location) == TensorProto::external_location) {
       return {.desc = desc, .raw = external_.find(tensor, desc)};
     }
@@ -114,6 +130,9 @@ class TensorReader {
     if (tensor.elements != nullptr) {
       return tensor.elements;
     }
+    if (!tensor.pairs.empty()) {
+      return split_pairs(tensor);
+    }
     if (tensor.raw.file != nullptr && desc.dtype() != DType::boolean) {
       return tensor.raw.file->elements(tensor.raw.bytes, desc.dtype());
     }
@@ -138,6 +157,20 @@ class TensorReader {
     for (Index i = 0; i < count; ++i) {
       bytes[i] = bytes[i] != 0 ? 1 : 0;
     }
+  }
+
+  /// The first of each pair is in the low bits.
+  WEFT_NOINLINE StoredElements split_pairs(const FoundTensor& tensor) const {
+    const StoredElements pairs = read(tensor.pairs[0]);
+    const auto* from = static_cast<const std::uint8_t*>(pairs.get());
+    const Index count = tensor.desc.count();
+    const std::shared_ptr<char> elements = new_elements(count);
+    const int sign_bit = tensor.desc.dtype() == DType::i4 ? 8 : 0;
+    char* to = elements.get();
+    for (Index i = 0; i < count; ++i) {
+      to[i] = static_cast<char>(((from[i / 2] >> i % 2 * 4 & 15) ^ sign_bit) - sign_bit);
+    }
+    return elements;
   }
 
   /// The zeros of calloc take no memory until they are touched.

@@ -178,11 +178,11 @@ class CopyDropper {
     if (reader.is(gather_contract)) {
       return reader.inputs[1].value != value && selection_of(reader, desc);
     }
-    if (reader.is(matmul_contract)) {
+    if (multiplies_matrices(reader)) {
       const bool is_factor = reader.inputs[2].value != value && reader.inputs[3].value != value;
       return is_line(-1, 2) || (is_factor && is_line(-2, 2));
     }
-    if (convolves(reader)) {
+    if (is_convolution(reader)) {
       return reader.inputs[1].value != value &&
              (is_line(1, shortest_line) || is_line(-1, shortest_line));
     }

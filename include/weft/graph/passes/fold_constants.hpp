@@ -17,12 +17,13 @@ class ConstantFolder {
         known_(graph.value_count),
         budget_{budget} {}
 
-  /// A user's operator is left to run, and so is a node that is past the budget.
-  WEFT_COLD void run() {
+  /// A user's operator is left to run, and so is a node that is past the budget or `is_spared`.
+  WEFT_COLD void run(bool (*is_spared)(const Node& node) = nullptr) {
     for (Node& node : graph_.nodes) {
       within({node.label}, [&] {
         take_known(node);
-        bool is_constant = graph_.is_pure(node);
+        bool is_constant = graph_.is_pure(node) && !node.is_shape_only &&
+                           (is_spared == nullptr || !is_spared(node));
         node.for_each_read([&](ValueId /*unused*/) { is_constant = false; });
         const auto is_output = [&](ValueId value) { return are_outputs_[value]; };
         if (is_constant && std::ranges::none_of(node.outputs, is_output) && try_fold(node)) {

@@ -12,6 +12,9 @@
 #include <weft/ops/elementwise/activation.hpp>
 #include <weft/ops/gemm/matmul.hpp>
 #include <weft/ops/norm/layer_norm.hpp>
+#include <weft/ops/quantize/block_matmul.hpp>
+#include <weft/ops/quantize/quantized_conv.hpp>
+#include <weft/ops/quantize/quantized_matmul.hpp>
 #include <weft/ops/shape/views.hpp>
 
 namespace weft::detail {
@@ -26,14 +29,34 @@ WEFT_COLD inline bool is_along_lines(Node& norm, const NodeInput& source) {
          source.constant->source().count() == source.constant->source().desc().size(-1);
 }
 
+WEFT_COLD inline bool is_requantizing(const Node& node) {
+  return node.is_among({&quantized_conv_contract, &quantized_matmul_contract});
+}
+
+WEFT_COLD inline bool multiplies_matrices(const Node& node) {
+  return node.is_among({&matmul_contract, &quantized_matmul_contract, &block_matmul_contract});
+}
+
+WEFT_COLD inline bool has_epilogue(const Node& node) {
+  return multiplies_matrices(node) || convolves(node) ||
+         node.is_among({&quantized_conv_contract, &batch_norm_contract}) || normalises(node);
+}
+
 /// Where a node that has applied nothing to its result yet would apply an activation, or null.
 WEFT_COLD inline Activation* free_activation(Node& node) {
   Activation* activation = nullptr;
-  if (node.is(matmul_contract)) {
+  if (is_requantizing(node) && (!node.inputs[QuantizedInput::w_scale].present() ||
+                                node.inputs[QuantizedInput::y_scale].present())) {
+    return nullptr;  // Its result is integers.
+  }
+  if (node.is_among({&matmul_contract, &quantized_matmul_contract})) {
     activation = &node.attributes_as<MatmulAttributes>().activation;
+  } else if (node.is(block_matmul_contract)) {
+    activation = &node.attributes_as<BlockMatmulAttributes>().activation;
   } else if (node.is(batch_norm_contract)) {
     activation = &node.attributes_as<BatchNormAttributes>().activation;
-  } else if (convolves(node) && !node.inputs[ConvInput::scale].present()) {
+  } else if (node.is(quantized_conv_contract) ||
+             (convolves(node) && !node.inputs[ConvInput::scale].present())) {
     activation = &node.attributes_as<ConvAttributes>().activation;
   }
   return activation != nullptr && activation->is_identity() ? activation : nullptr;
@@ -86,7 +109,7 @@ WEFT_COLD inline bool absorb_addend(Node& fused, const NodeInput& addend, const 
   if (free_activation(fused) == nullptr || fused.is(batch_norm_contract)) {
     return false;
   }
-  // Both contracts have the bias and then the residual.
+  // All their contracts have the bias and then the residual.
   NodeInput& bias = fused.inputs[ConvInput::bias];
   if (addend.constant != nullptr && !bias.present()) {
     if (fused.is(matmul_contract)) {
@@ -94,7 +117,8 @@ WEFT_COLD inline bool absorb_addend(Node& fused, const NodeInput& addend, const 
       fused.attributes_as<MatmulAttributes>().bias_scale = 1;
       return true;
     }
-    if (desc.count() == desc.size(1 - rank) && desc.count() > 1) {
+    const int channel_axis = multiplies_matrices(fused) ? -1 : 1 - rank;
+    if (desc.count() == desc.size(channel_axis) && desc.count() > 1) {
       bias = {.constant = addend.constant->viewed_as(reshaped(desc, {-1}, Layout::plain))};
       return true;
     }
@@ -169,10 +193,10 @@ WEFT_COLD inline bool absorb_across_reshape(Rewriter& rewriter, Node& node, std:
 
 /// BiasGelu after a product is two epilogues.
 WEFT_COLD inline void absorb_bias_gelu(Rewriter& rewriter, Node& node) {
-  const Node* product = rewriter.sole_producer(node.inputs[0], matmul_contract);
+  const Node* product = rewriter.sole_producer(node.inputs[0]);
   Node gelu = rewriter.make(function_contract<Function::gelu>, {}, {node.inputs[0]});
-  if (product == nullptr || node.inputs[1].constant == nullptr || gelu.op.kernels.empty() ||
-      node.attributes_as<BiasAttributes>().axis != -1) {
+  if (product == nullptr || !multiplies_matrices(*product) || node.inputs[1].constant == nullptr ||
+      gelu.op.kernels.empty() || node.attributes_as<BiasAttributes>().axis != -1) {
     return;
   }
   if (Node fused = *product;
@@ -201,8 +225,7 @@ WEFT_COLD inline void fuse_epilogues(Rewriter& rewriter, Node& node) {
   }
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
     const Node* producer = rewriter.sole_producer(node.inputs[i]);
-    if (producer != nullptr && (producer->is(matmul_contract) || convolves(*producer) ||
-                                producer->is(batch_norm_contract) || normalises(*producer))) {
+    if (producer != nullptr && has_epilogue(*producer)) {
       if (Node fused = *producer;
           absorb(rewriter, fused, node, i) && rewriter.replace(node, std::move(fused))) {
         return;

@@ -12,24 +12,32 @@
 #include <weft/ops/copy/copy.hpp>
 #include <weft/ops/norm/group_norm.hpp>
 #include <weft/ops/pool/pool.hpp>
+#include <weft/ops/quantize/quantize.hpp>
+#include <weft/ops/quantize/quantized_conv.hpp>
+#include <weft/ops/quantize/quantized_pool.hpp>
 #include <weft/ops/resample/grid_sample.hpp>
 #include <weft/ops/resample/resize.hpp>
 #include <weft/ops/resample/roi_align.hpp>
 
 namespace weft::detail {
 
+/// Of reals or of bytes.
+WEFT_COLD inline bool is_convolution(const Node& node) {
+  return convolves(node) || node.is(quantized_conv_contract);
+}
+
 WEFT_COLD inline bool prefers_channels_last(const Node& node) {
-  return convolves(node) || node.is(max_pool_contract) || node.is(average_pool_contract) ||
-         node.is(grid_sample_contract) || node.is(roi_align_contract);
+  return is_convolution(node) || node.is_among({&max_pool_contract, &average_pool_contract,
+                                                &quantized_average_pool_contract,
+                                                &grid_sample_contract, &roi_align_contract});
 }
 
 WEFT_COLD inline bool works_on_any_order(const Node& node) {
   return prefers_channels_last(node) || function_of(node) ||
-         std::ranges::count(
-             std::initializer_list<const Contract*>{
-                 &evaluate_contract, &batch_norm_contract, &group_norm_contract, &resize_contract,
-                 &concat_contract, &pad_contract, &slice_contract, &copy_contract},
-             node.op.contract) != 0;
+         node.is_among({&evaluate_contract, &batch_norm_contract, &group_norm_contract,
+                        &resize_contract, &concat_contract, &pad_contract, &slice_contract,
+                        &copy_contract, &quantize_contract, &dequantize_contract,
+                        &dynamic_quantize_contract, &quantized_add_contract});
 }
 
 /// (0, 2, ..., 1)
@@ -57,7 +65,7 @@ WEFT_COLD inline bool moves_channels(const Node& node, bool back) {
 }
 
 WEFT_COLD inline void keep_channels_last(const Graph& graph, Program& program) {
-  if (std::ranges::none_of(program.nodes, convolves)) {
+  if (std::ranges::none_of(program.nodes, is_convolution)) {
     return;
   }
   const std::vector<bool> are_outputs = graph.are_outputs(program.values.size());
@@ -77,7 +85,7 @@ WEFT_COLD inline void keep_channels_last(const Graph& graph, Program& program) {
     const TensorDesc& desc = program.values[result].desc;
     bool follows = false;
     node.for_each_read([&](ValueId value) { follows |= is_last[value]; });
-    const bool starts = convolves(node) || moves_channels(node, true);
+    const bool starts = is_convolution(node) || moves_channels(node, true);
     is_last[result] = (starts || (follows && works_on_any_order(node))) && is_wanted[result] &&
                       node.is_step() && desc.rank() > 2 && desc.size(1) >= shortest_line;
     if (is_last[result]) {

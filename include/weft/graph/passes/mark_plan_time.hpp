@@ -64,8 +64,8 @@ WEFT_COLD inline void mark_plan_time(Graph& graph) {
     bool reads_run_time = false;
     node.for_each_read([&](ValueId /*value*/) { reads_a_value = true; });
     node.for_each_read_of_elements([&](ValueId value) { reads_run_time |= !is_plan_time[value]; });
-    node.is_plan_time =
-        node.decides_shapes || (reads_a_value && !reads_run_time && graph.is_pure(node));
+    node.is_plan_time = node.decides_shapes || node.is_shape_only ||
+                        (reads_a_value && !reads_run_time && graph.is_pure(node));
     for (const ValueId value : node.outputs) {
       is_plan_time[value] = node.is_plan_time;
     }

@@ -7,7 +7,7 @@
 #include <map>
 #include <vector>
 
-#include <weft/graph/passes/fold_batch_norms.hpp>
+#include <weft/graph/passes/fuse_epilogues.hpp>
 #include <weft/ops/gemm/matmul.hpp>
 #include <weft/ops/quantize/matmul_integer.hpp>
 
@@ -16,8 +16,8 @@ namespace weft::detail {
 /// Equal for two nodes whose second inputs any kernel would pack alike: the operator, the elements,
 /// and every attribute that fusion leaves as it is. It is empty for a node without such a weight.
 WEFT_COLD inline std::vector<Index> packing_key(Node& node) {
-  const bool has_weights =
-      node.is(matmul_contract) || node.is(matmul_integer_contract) || convolves(node);
+  const bool has_weights = node.is_among({&matmul_contract, &matmul_integer_contract}) ||
+                           convolves(node) || is_requantizing(node);
   if (!has_weights || node.inputs[1].constant == nullptr) {
     return {};
   }

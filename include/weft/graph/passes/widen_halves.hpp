@@ -194,7 +194,7 @@ class HalfWidener {
 
 /// When a model from ONNX is loaded. If the context has changed an operator's kernels, its nodes
 /// are left until a session is prepared.
-WEFT_COLD inline void widen_halves(Graph& graph, std::vector<DType> types, const Context* context,
+WEFT_COLD inline void widen_halves(Graph& graph, std::vector<DType>& types, const Context* context,
                                    Budget& budget) {
   const auto is_exempt = [&](const Node& node) {
     return context != nullptr && context->registry().has_changed(node.op);

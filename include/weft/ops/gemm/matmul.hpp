@@ -44,16 +44,9 @@ WEFT_COLD inline void check_matmul_types(const Problem& problem) {
 inline TensorDesc infer_matmul(const Problem& problem, int /*output*/) {
   check_matmul_types(problem);
   const Shape shape = product_shape("matmul", problem);
-  for (const std::size_t i : {2, 3}) {
-    const char* name = i == 2 ? "bias" : "residual";
-    if (problem.input(i).present()) {
-      check_same_dtype("matmul", name, problem.input(i), problem.input(0));
-      if (!broadcasts_to(problem.input(i).shape(), shape)) {
-        fail({"matmul: ", name, " is ", problem.input(i),
-              ", which does not broadcast to the result, ", shape});
-      }
-    }
-  }
+  check_same_dtype("matmul", "bias", problem.input(2), problem.input(0));
+  check_same_dtype("matmul", "residual", problem.input(3), problem.input(0));
+  check_addends("matmul", problem, shape);
   if (problem.input(3).present() && problem.attributes<MatmulAttributes>().beta != 0) {
     fail({"matmul: beta makes c the residual, so another cannot be given"});
   }

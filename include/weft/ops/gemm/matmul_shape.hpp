@@ -117,6 +117,17 @@ inline Shape product_shape(const char* op, const Problem& problem) {
   return shape;
 }
 
+/// The bias and the residual are inputs 2 and 3.
+WEFT_NOINLINE inline void check_addends(const char* op, const Problem& problem,
+                                        const Shape& result) {
+  for (const std::size_t i : {2, 3}) {
+    if (problem.input(i).present() && !broadcasts_to(problem.input(i).shape(), result)) {
+      fail({op, i == 2 ? ": bias is " : ": residual is ", problem.input(i),
+            ", which does not broadcast to the result, ", result});
+    }
+  }
+}
+
 /// Each result is a sum over the inner size.
 inline double matmul_cost(const Problem& problem) {
   return static_cast<double>(matmul_a(problem).columns);

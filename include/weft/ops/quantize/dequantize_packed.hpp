@@ -5,8 +5,9 @@
 #include <cstdint>
 #include <string>
 
+#include <weft/core/transform.hpp>
 #include <weft/core/values.hpp>
-#include <weft/ops/quantize/block_formats.hpp>
+#include <weft/ops/quantize/weight_format.hpp>
 #include <weft/registry/kernel.hpp>
 
 namespace weft {
@@ -48,14 +49,32 @@ inline TensorDesc infer_dequantize_packed(const Problem& problem, int /*output*/
   return y;
 }
 
+/// In the formats that products take as they are, it also looks for damaged blocks.
+WEFT_COLD inline void check_packed_weight(const InputView& x,
+                                          const DequantizePackedAttributes& attributes) {
+  Operand inputs[] = {x};
+  const TensorDesc y = infer_dequantize_packed({inputs, {}, &attributes}, 0);
+  const WeightFormat format{gguf_encoding_named(attributes.format)};
+  if (format.encoding != WeightEncoding::linear && y.count() > 0) {
+    const Shape rows{y.count() / y.size(-1), layout_of(format).row_bytes(y.size(-1))};
+    check_blocks(format, {x.data(), reshaped(x.desc(), rows, Layout::plain)}, y.size(-1));
+  }
+}
+
 WEFT_COLD inline Attributes read_dequantize_packed(const NodeReader& node) {
   const Index type = node.integer("output_dtype", 1);
   if (!is_floating(onnx_type(type))) {
     fail({"output_dtype is ", type, ", which is not a floating-point type"});
   }
   const std::string format{node.text("format", "")};
-  block_format_named(format);
-  return DequantizePackedAttributes{format, node.dims("shape"), onnx_type(type)};
+  const DequantizePackedAttributes attributes{format, node.dims("shape"), onnx_type(type)};
+  within({node.describe_input(0)}, [&] {
+    block_format_named(format);
+    if (const InputView x = node.constant_input(0); x.desc().present() && !node.is_dry_run()) {
+      check_packed_weight(x, attributes);
+    }
+  });
+  return attributes;
 }
 
 WEFT_UNIQUE inline constexpr Contract dequantize_packed_contract{

@@ -1,6 +1,6 @@
 // Linear quantisation between f32 and integers of 8 or 16 bits, as ONNX's operators.
 //   quantize          y = saturate(round(x / scale) + zero_point), ties to even; NaN counts as 0
-//   dequantize        y = (x - zero_point) * scale, where x may be i32 too
+//   dequantize        y = (x - zero_point) * scale, where x may be i32, i4 or u4 too
 //   dynamic_quantize  to u8, with the scale and zero point that just cover x's values and 0
 //
 // The scale is one value, or a vector along `axis`. With a block size, it has x's shape but for one
@@ -26,21 +26,30 @@ constexpr bool is_quantized(DType type) {
   return (quantized_types & only(type)) != 0;
 }
 
-/// The loop over x, the scale, the zero point and y. With blocks, it leaves out their steps along
-/// the axis.
+/// The loop over x, the scale, the zero point and y, in the order of y's memory. With blocks it is
+/// in row-major order, and leaves out their steps along the axis.
 WEFT_INLINE Loop<4> quantize_loop(const Problem& problem) {
   const TensorDesc& x = problem.input(0);
+  const bool has_parameters = problem.inputs.size() > 1;
+  const QuantizeAttributes attributes =
+      has_parameters ? problem.attributes<QuantizeAttributes>() : QuantizeAttributes{};
   Loop<4> loop;
-  for (int axis = 0; axis < x.rank(); ++axis) {
+  const auto add_axis = [&](int axis) WEFT_INLINE_LAMBDA {
     Offsets<4> strides{{x.stride(axis), 0, 0, problem.output(0).stride(axis)}};
+    const bool along = axis == attributes.axis || axis == attributes.axis + x.rank();
     for (std::size_t i = 1; i < problem.inputs.size(); ++i) {
-      const auto& attributes = problem.attributes<QuantizeAttributes>();
-      const bool along = axis == attributes.axis || axis == attributes.axis + x.rank();
       if (along == (attributes.block_size == 0)) {
         strides.of[i] = problem.input(i).stride(along ? 0 : axis);
       }
     }
     loop.add(x.size(axis), strides);
+  };
+  if (attributes.block_size == 0) {
+    for_each_axis_by_stride(problem.output(0), add_axis);
+    return loop;
+  }
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    add_axis(axis);
   }
   return loop;
 }
@@ -102,8 +111,8 @@ inline TensorDesc infer_quantize(const Problem& problem, int /*output*/) {
 
 inline TensorDesc infer_dequantize(const Problem& problem, int /*output*/) {
   const TensorDesc& x = problem.input(0);
-  if (!is_quantized(x.dtype()) && x.dtype() != DType::i32) {
-    fail({"dequantize: x is ", x, ", but must be u8, i8, u16, i16 or i32"});
+  if (!is_quantized(x.dtype()) && x.dtype() != DType::i32 && !is_nibble(x.dtype())) {
+    fail({"dequantize: x is ", x, ", but must be u8, i8, u16, i16, i32, u4 or i4"});
   }
   check_quantization("dequantize", problem, x.dtype());
   return {DType::f32, x.shape(), x.layout()};
@@ -129,7 +138,16 @@ WEFT_COLD Attributes read_quantization(const NodeReader& node) {
   if (const Index precision = node.integer("precision", 0); precision != 0 && precision != 1) {
     fail({"precision is ", precision, "; it can be 1 (f32)"});
   }
-  return QuantizeAttributes{node.axis(1), node.integer("block_size", 0), onnx_type(type)};
+  const QuantizeAttributes attributes{node.axis(1), node.integer("block_size", 0), onnx_type(type)};
+  // Of a weight, the scale can be checked now, while it has a name.
+  Operand inputs[] = {node.constant_input(0), node.constant_input(1), {}};
+  if (inputs[0].desc.present() && inputs[1].desc.dtype() == DType::f32) {
+    within({node.describe_input(1)}, [&] {
+      check_quantization(to_floats ? "dequantize" : "quantize", {inputs, {}, &attributes},
+                         DType::none);
+    });
+  }
+  return attributes;
 }
 
 WEFT_UNIQUE inline constexpr Contract quantize_contract{
@@ -151,7 +169,7 @@ WEFT_UNIQUE inline constexpr Contract dequantize_contract{
     .attributes = &attribute_type<QuantizeAttributes>,
     .infer = infer_dequantize,
     .node = {"DequantizeLinear", "axis block_size output_dtype", read_quantization<true>},
-    .types = {.inputs = {quantized_types | only(DType::i32), only(DType::f32)},
+    .types = {.inputs = {quantized_types | code_types | only(DType::i32), only(DType::f32)},
               .alike = 0b101,
               .outputs = {DType::f32}},
 };

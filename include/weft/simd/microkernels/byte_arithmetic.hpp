@@ -82,10 +82,16 @@ WEFT_INLINE Words add_pair_products(Words a, Words b, Words accumulator) {
 #if WEFT_VECTOR_BITS == 512
 struct DotProductBytes : ByteArithmetic {
   static constexpr Isa needs = Isa::vnni;
+  static constexpr int least_vectors = 1;
 
   WEFT_INLINE static Words multiply_accumulate(Words a, Words b, Words accumulator) {
     asm("vpdpbusd %2, %1, %0" : "+v"(accumulator) : "v"(a), "v"(b));
     return accumulator;
+  }
+
+  /// The same for an `a` that does not come from load_a(), and differs from lane to lane.
+  WEFT_INLINE static Words multiply_lanes(Words a, Words b, Words accumulator) {
+    return multiply_accumulate(a, b, accumulator);
   }
 };
 #elif defined(__aarch64__)
@@ -104,14 +110,28 @@ struct DotProductBytes : ByteArithmetic {
     return same_bits<Words>(vdotq_laneq_s32(same_bits<int32x4_t>(accumulator),
                                             same_bits<int8x16_t>(b), same_bits<int8x16_t>(a), 0));
 #else
-    // Without the flag, assemblers take `sdot accumulator.4s, b.16b, a.4b[0]` only as its encoding.
+    return encoded<0x4F80'E000>(a, b, accumulator);  // sdot accumulator.4s, b.16b, a.4b[0]
+#endif
+  }
+
+  WEFT_INLINE static Words multiply_lanes(Words a, Words b, Words accumulator) {
+#if defined(__ARM_FEATURE_DOTPROD)
+    return same_bits<Words>(vdotq_s32(same_bits<int32x4_t>(accumulator), same_bits<int8x16_t>(b),
+                                      same_bits<int8x16_t>(a)));
+#else
+    return encoded<0x4E80'9400>(a, b, accumulator);  // sdot accumulator.4s, b.16b, a.16b
+#endif
+  }
+
+  /// Without the flag, assemblers take these instructions only as their encodings.
+  template <int Opcode>
+  WEFT_INLINE static Words encoded(Words a, Words b, Words accumulator) {
     asm(".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,"
         "30,31\n\t.set .Lweft_v\\n, \\n\n\t.endr\n\t"
-        ".inst 0x4F80E000 + (.Lweft_%1 << 16) + (.Lweft_%2 << 5) + .Lweft_%0"
+        ".inst %c3 + (.Lweft_%1 << 16) + (.Lweft_%2 << 5) + .Lweft_%0"
         : "+w"(accumulator)
-        : "w"(a), "w"(b));
+        : "w"(a), "w"(b), "i"(Opcode));
     return accumulator;
-#endif
   }
 };
 #endif
@@ -122,6 +142,10 @@ struct WidenedBytes : ByteArithmetic {
   WEFT_INLINE static Words multiply_accumulate(Words a, Words b, Words accumulator) {
     accumulator = add_pair_products(a & 0x00FF'00FF, odd_bytes(b << 8), accumulator);
     return add_pair_products(a >> 8 & 0x00FF'00FF, odd_bytes(b), accumulator);
+  }
+
+  WEFT_INLINE static Words multiply_lanes(Words a, Words b, Words accumulator) {
+    return multiply_accumulate(a, b, accumulator);
   }
 };
 

@@ -19,7 +19,8 @@ struct PoolPlan {
 
   /// The taps of an output that are inside x, as one axis of a grid. It also moves `first` along
   /// that axis, to the first of them.
-  WEFT_INLINE Extent grid_along(int axis, Index output, const float*& first) const {
+  template <class T>
+  WEFT_INLINE Extent grid_along(int axis, Index output, const T*& first) const {
     const Range taps = shape.taps(axis, output);
     const Window& window = shape.windows[axis];
     const Index stride = shape.x.along[axis].stride;

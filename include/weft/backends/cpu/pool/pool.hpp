@@ -7,10 +7,12 @@
 //   planes     For global pooling with channels first. A plane's vectors are combined into one,
 //              and then the lanes of that vector.
 //
-// The fourth, in strips.hpp, is for channels first with many channels and short rows.
+// The fourth, in strips.hpp, is for channels first with many channels and short rows. bytes.hpp
+// has the one for u8 and i8.
 #pragma once
 
 #include <weft/backends/cpu/entry.hpp>
+#include <weft/backends/cpu/pool/bytes.hpp>
 #include <weft/backends/cpu/pool/lines.hpp>
 #include <weft/backends/cpu/pool/plan.hpp>
 #include <weft/backends/cpu/pool/strips.hpp>
@@ -244,7 +246,8 @@ inline constexpr std::array pool_kernels{
     pool_kernel<Pooling, PoolLayout::strips, pool_strips<Pooling>>(),
     pool_kernel<Pooling, PoolLayout::rows, pool_rows<Pooling>>()};
 
-inline constexpr auto max_pool_kernels = pool_kernels<MaxPooling>;
+inline constexpr auto max_pool_kernels =
+    pool_kernels<MaxPooling> + std::array{byte_max_pool_kernel};
 inline constexpr auto average_pool_kernels = pool_kernels<AveragePooling>;
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -36,6 +36,7 @@ WEFT_INLINE std::uint32_t sum_of_row(const A* row, Index depth) {
   for (; k < depth; ++k) {
     sum += row[k];
   }
+  WEFT_UNROLL
   for (int lane = 0; lane < lanes; ++lane) {
     sum += sums[lane];
   }
@@ -99,10 +100,24 @@ WEFT_FLATTEN void apply_zero_points(const Call& call, const GemmOffsets& start,
 /// A MacroKernel for any bytes, by 16-bit multiplications. It takes two passes: the even places
 /// along the depth, and then the odd ones. Each widens its half of a few rows of A beforehand, so
 /// that the micro-kernel has only B to widen.
+// NOLINTNEXTLINE(misc-no-recursion): once, for the parts of a deep block
 WEFT_NOINLINE inline void multiply_byte_pairs(const Block& block,
                                               const Addresses& origin) noexcept {
   constexpr Index most_rows = 2 * mr;
   constexpr Index most_depth = byte_kc * 3 / 2;  // The most that Tiling::kc_for() gives.
+  if (block.depth > most_depth) [[unlikely]] {
+    Block part = block;
+    part.ahead_bytes = 0;
+    Addresses at = origin;
+    for (Index k = 0; k < block.depth; k += most_depth) {
+      part.depth = smaller(most_depth, block.depth - k);
+      at.a = static_cast<const std::uint8_t*>(origin.a) + k;
+      at.b = origin.b + k / 4 * block.b_depth_stride;
+      multiply_byte_pairs(part, at);
+      accumulate_onto_c(part.epilogue, at);
+    }
+    return;
+  }
   alignas(64) std::uint8_t widened[most_rows * most_depth];
   const Index row_bytes = round_up(block.depth, 4);
   for (Index first = 0; first < block.rows; first += most_rows) {

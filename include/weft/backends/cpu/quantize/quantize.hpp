@@ -7,7 +7,7 @@
 
 #include <weft/backends/cpu/entry.hpp>
 #include <weft/ops/quantize/quantize.hpp>
-#include <weft/simd/typed.hpp>
+#include <weft/simd/bytes.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
@@ -23,12 +23,39 @@ WEFT_INLINE Words quantize_vector(Vec x, Vec scale, Vec zero_point) {
   // ties to even, and leaves the integer in the low bits.
   constexpr float rounding_shift = 0x1.8p23F;
   constexpr float least = std::is_signed_v<Byte> ? -128 : 0;
-  const Vec quotient = divide(x, scale);
-  const Vec without_nan = same_bits<Vec>(same_bits<Words>(quotient) & ~nan_lanes(quotient));
-  const Vec saturated =
-      clamp_between(without_nan, splat(least) - zero_point, splat(least + 255) - zero_point);
+  const Vec saturated = clamp_between(nan_as_zero(divide(x, scale)), splat(least) - zero_point,
+                                      splat(least + 255) - zero_point);
   // The zero point is added after the rounding, because an odd one would change how ties go.
   return same_bits<Words>(saturated + splat(rounding_shift) + zero_point);
+}
+
+/// Quantises the whole vectors of bytes in a contiguous row, and gives how many elements that was.
+///
+/// Dividing would take most of the time. With a fused multiply-add, the product by 1 / scale can be
+/// corrected by its remainder, and is then the same quotient to the bit: see Brisebarre, Muller and
+/// Raina, "Accelerating Correctly Rounded Floating-Point Division when the Divisor Is Known in
+/// Advance", 2004. Nothing may overflow on the way, so extreme scales are left alone.
+template <class Byte>
+WEFT_INLINE Index quantize_row(const float* x, Index length, float scale, Byte zero_point,
+                               Byte* y) {
+  const std::uint8_t flip = flip_of(dtype_of<Byte>);
+  const auto unsigned_zero = static_cast<std::uint8_t>(zero_point ^ flip);
+  const Vec reciprocal = splat(1 / scale);
+  const Vec reach = splat(256 * scale);  // Anything further out saturates as this does.
+  Index done = 0;
+  for (; scale > 0x1p-60F && scale < 0x1p60F && done + byte_lanes <= length; done += byte_lanes) {
+    Words steps[4];
+    WEFT_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const Vec value = clamp_between(nan_as_zero(load(x + done + i * lanes)), -reach, reach);
+      const Vec estimate = value * reciprocal;
+      const Vec remainder = multiply_add(estimate, splat(-scale), value);
+      steps[i] = to_nearest_integers(has_fma ? multiply_add(remainder, reciprocal, estimate)
+                                             : divide(value, splat(scale)));
+    }
+    write(y + done, saturate_to_bytes(steps, unsigned_zero) ^ flip);
+  }
+  return done;
 }
 
 /// The scale and the zero point of each lane.
@@ -68,6 +95,11 @@ WEFT_NOINLINE WEFT_FLATTEN void convert_runs(const Loop<4>& loop, Index begin, I
     // The usual case: contiguous elements that share one scale and one zero point.
     if (length >= lanes && strides[of_x] == 1 && strides[of_scale] == 0 &&
         strides[of_zero_point] == 0 && strides[of_y] == 1) {
+      if constexpr (std::is_same_v<From, float>) {
+        i = quantize_row(x + at[of_x], length, scale[at[of_scale]],
+                         zero_point == nullptr ? To{} : zero_point[at[of_zero_point]],
+                         y + at[of_y]);
+      }
       const QuantizeParameters shared = parameters_at(0, lanes);
       for (; i + lanes <= length; i += lanes) {
         convert(i, 1, 1, lanes, shared);
@@ -110,9 +142,11 @@ inline RunStatus run_quantize(const Call& call) noexcept {
 inline RunStatus run_dequantize(const Call& call) noexcept {
   switch (call.input(0).dtype()) {
     case DType::u8:
+    case DType::u4:
       convert_by_inputs<std::uint8_t, float>(call);
       break;
     case DType::i8:
+    case DType::i4:
       convert_by_inputs<std::int8_t, float>(call);
       break;
     default:
@@ -133,24 +167,39 @@ struct Extremes {
   }
 };
 
+/// Of the loop's elements from `begin` to `end`.
+WEFT_NOINLINE WEFT_FLATTEN inline void find_extremes(const Loop<4>& loop, Index begin, Index end,
+                                                     const float* all, Extremes& found) {
+  const Index stride = loop.inner().strides[0];
+  Extremes extremes[4];  // Side by side, so that no comparison waits for the one before.
+  loop.for_each_run(begin, end, [&](Offsets<4> at, Index length) {
+    Index i = 0;
+    for (; stride == 1 && i + 4 * lanes <= length; i += 4 * lanes) {
+      WEFT_UNROLL
+      for (int v = 0; v < 4; ++v) {
+        const Vec x = load(all + at[0] + i + v * lanes);
+        extremes[v].include(x, x);
+      }
+    }
+    for (; i < length; i += lanes) {
+      const int count = static_cast<int>(smaller(lanes, length - i));
+      const Vec x = keep_first(gather(all + at[0] + i * stride, stride, count), count, splat(0));
+      extremes[0].include(x, x);
+    }
+  });
+  found = {};
+  for (const Extremes& some : extremes) {
+    found.include(some.least, some.greatest);
+  }
+}
+
 WEFT_FLATTEN inline RunStatus run_dynamic_quantize(const Call& call) noexcept {
   const auto& plan = call.plan.state<QuantizePlan>();
   // Each thread leaves the extremes of its part in the workspace.
   auto* found = reinterpret_cast<Extremes*>(call.workspace);
-  const Index stride = plan.loop.inner().strides[0];
-  parallel_for(call.executor, plan.parts, plan.loop.count(),
-               [&](Index begin, Index end, int part) WEFT_FLATTEN {
-                 Extremes extremes;
-                 plan.loop.for_each_run(begin, end, [&](Offsets<4> at, Index length) {
-                   for (Index i = 0; i < length; i += lanes) {
-                     const int count = static_cast<int>(smaller(lanes, length - i));
-                     Vec x = gather(call.input_data<float>(0) + at[0] + i * stride, stride, count);
-                     x = count == lanes ? x : keep_first(x, count, splat(0));
-                     extremes.include(x, x);
-                   }
-                 });
-                 found[part] = extremes;
-               });
+  parallel_for(call.executor, plan.parts, plan.loop.count(), [&](Index begin, Index end, int part) {
+    find_extremes(plan.loop, begin, end, call.input_data<float>(0), found[part]);
+  });
 
   // Every lane of `all` takes in every lane of every part.
   Extremes all;
