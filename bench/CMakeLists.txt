@@ -64,6 +64,10 @@ if(WEFT_PEERS)
   weft_peer(openblas blas.cpp ${WEFT_PEERS}/lib/libopenblas.so)
   weft_peer(onednn onednn.cpp ${WEFT_PEERS}/lib/libdnnl.so ${WEFT_PEERS}/lib/libstdc++.so)
   weft_peer(onnxruntime onnxruntime.cpp weft::weft ${CMAKE_DL_LIBS})
+  # conda-forge's ggml has no AVX, so compare.py builds one for this processor.
+  if(EXISTS ${WEFT_PEERS}/include/ggml.h)
+    weft_peer(ggml ggml.cpp ${WEFT_PEERS}/lib/libggml-cpu.so ${WEFT_PEERS}/lib/libggml-base.so)
+  endif()
 endif()
 
 get_directory_property(programs BUILDSYSTEM_TARGETS)

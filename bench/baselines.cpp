@@ -1,11 +1,14 @@
 // What the `bandwidth` and `expression` cases are measured against: a copy of as many bytes as the
-// case reads and writes, and the expression as a lambda, compiled for this processor.
+// case reads and writes, and the expression as a lambda, compiled for this processor. One row
+// times quantised weights is measured against only reading them.
 #include <algorithm>
 #include <cstring>
 
 #include <weft/map.hpp>
 
+#include "block_cases.hpp"
 #include "measure.hpp"
+#include "reading.hpp"
 #include "tensor_cases.hpp"
 
 namespace {
@@ -45,5 +48,11 @@ int main(int argc, char** argv) {
   for (const std::int64_t size : bench::expression_sizes) {
     bench::add(bench::expression_case(size), [=](benchmark::State& state) { lambda(state, size); });
   }
-  return bench::run_all(argc, argv, "(memcpy, weft::map)");
+  for (const bench::BlockCase& which : bench::block_cases()) {
+    if (which.name.starts_with("blocks-one-row/")) {
+      bench::add(which.name,
+                 [=](benchmark::State& state) { bench::read(state, which.weight_bytes()); });
+    }
+  }
+  return bench::run_all(argc, argv, "(memcpy, weft::map, reading)");
 }

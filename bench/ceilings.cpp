@@ -4,6 +4,7 @@
 #include <weft/simd/vec.hpp>
 
 #include "measure.hpp"
+#include "reading.hpp"
 
 namespace {
 
@@ -48,31 +49,8 @@ void add_copy(const char* name, std::int64_t bytes) {
   });
 }
 
-/// Adds up an array in four streams, which is how a core reads fastest.
 void add_read(const char* name, std::int64_t bytes) {
-  bench::add(name, [=](benchmark::State& state) {
-    constexpr int streams = 4;
-    // A few more cache lines keep the streams out of each other's sets.
-    const std::int64_t each = bytes / 4 / streams + 320;
-    const bench::Floats ones(static_cast<std::size_t>(streams * each), 1.0F);
-    float total = 0;
-    const auto run = [&] {
-      Vec sums[2 * streams] = {};
-      for (std::int64_t at = 0; at < each; at += std::int64_t{2} * lanes) {
-        WEFT_UNROLL
-        for (int i = 0; i < 2 * streams; ++i) {
-          sums[i] += load(ones.data() + i / 2 * each + at + std::int64_t{i % 2} * lanes);
-        }
-      }
-      total = 0;
-      for (const Vec& sum : sums) {
-        total += sum_of_lanes(sum);
-      }
-      benchmark::DoNotOptimize(&total);
-    };
-    bench::measure(state, run, [&] { return total == static_cast<float>(ones.size()); });
-    state.SetBytesProcessed(state.iterations() * 4 * streams * each);
-  });
+  bench::add(name, [=](benchmark::State& state) { bench::read(state, bytes); });
 }
 
 }  // namespace

@@ -1,4 +1,7 @@
 // weft's kernels. Each case's label names the kernel that ran.
+#include <weft/block_matmul.hpp>
+
+#include "block_cases.hpp"
 #include "cases.hpp"
 #include "images.hpp"
 #include "tensors.hpp"
@@ -24,6 +27,25 @@ void matmul(benchmark::State& state, bench::MatmulData<B>& data) {
     data.measure(state, [&] { plan.run(a, c); });
   } else {
     data.measure(state, [&] { plan.run({a, b}, c); });
+  }
+}
+
+void block_matmul(benchmark::State& state, bench::BlockData& data) {
+  const weft::Context context{bench::context_options()};
+  const weft::TensorView<float> a{data.a.data(), {data.m, data.k}};
+  const weft::TensorView<float> y{data.y.data(), {data.m, data.n}};
+  const weft::QuantizedWeights w{
+      "w",
+      data.format,
+      {data.n, data.k},
+      weft::TensorView<std::uint8_t>{data.w.data(), {data.weight_bytes()}}};
+  const bool is_fp32 = bench::setting("BENCH_ACTIVATIONS", "int8") == "fp32";
+  weft::Plan plan = weft::plan_block_matmul(
+      context, a.desc(), weft::pack_block_matmul(context, w),
+      {is_fp32 ? weft::BlockActivations::fp32 : weft::BlockActivations::int8});
+  if (bench::is_vectorised(state, plan.kernel())) {
+    data.measure(
+        state, [&] { plan.run(a, y); }, y.data());
   }
 }
 
@@ -55,6 +77,7 @@ int main(int argc, char** argv) {
   bench::add_matmul_cases(matmul<double>);
   bench::add_matmul_cases(matmul<weft::Float16>);
   bench::add_matmul_cases(matmul<std::int8_t>);
+  bench::add_block_cases(block_matmul);
   bench::add_image_cases();
   bench::add_float_case("rows/softmax-128x1024", "softmax", {{128, 1024}});
   bench::add_float_case("rows/softmax-8192x10", "softmax", {{8192, 10}});

@@ -8,6 +8,7 @@
 
 #include <weft/attention.hpp>
 #include <weft/batch_norm.hpp>
+#include <weft/block_matmul.hpp>
 #include <weft/cdist.hpp>
 #include <weft/conv.hpp>
 #include <weft/copy.hpp>
@@ -29,6 +30,7 @@
 #include <weft/ops/shape/views.hpp>
 #include <weft/pool.hpp>
 #include <weft/quantize.hpp>
+#include <weft/quantized.hpp>
 #include <weft/rearrange.hpp>
 #include <weft/recurrent.hpp>
 #include <weft/reduce.hpp>

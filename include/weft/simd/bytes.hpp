@@ -90,6 +90,24 @@ WEFT_INLINE void store_quarter(std::uint8_t* to, Bytes value, int count) {
 #endif
 }
 
+/// Stores the first `count` bytes of each quarter in a row of its own, for up to four rows.
+WEFT_INLINE void store_quarters(std::uint8_t* to, Index stride, Bytes value, Index rows,
+                                int count) {
+  const auto store_rows = [&](Index how_many, int length) WEFT_INLINE_LAMBDA {
+    store_quarter<0>(to, value, length);
+    if (how_many > 1) {
+      store_quarter<1>(to + stride, value, length);
+    }
+    if (how_many > 2) {
+      store_quarter<2>(to + 2 * stride, value, length);
+    }
+    if (how_many > 3) {
+      store_quarter<3>(to + 3 * stride, value, length);
+    }
+  };
+  rows >= 4 && count == lanes ? store_rows(4, lanes) : store_rows(rows, count);
+}
+
 /// Keeps the compiler from fusing this product with a later sum, which would round only once.
 WEFT_INLINE Vec unfused(Vec product) {
 #if defined(__aarch64__)
@@ -97,6 +115,11 @@ WEFT_INLINE Vec unfused(Vec product) {
 #endif
   return in_register(product);
 }
+
+/// For across_lanes() of integers, which takes their bits as floats.
+inline constexpr auto add_as_integers = [](Vec a, Vec b) WEFT_INLINE_LAMBDA {
+  return same_bits<Vec>(same_bits<Words>(a) + same_bits<Words>(b));
+};
 
 WEFT_INLINE Vec nan_as_zero(Vec x) {
   return same_bits<Vec>(same_bits<Words>(x) & ~nan_lanes(x));

@@ -297,7 +297,7 @@ inline void block_gather_sample(Sample& s) {
         [&] { return static_cast<double>(random.between(-reach, reach - 1)); });
   }
   s.add_inferred_output();
-  // A zero point that is no integer makes a difference that is rounded too.
+  // A zero point that is no integer becomes an offset, which is rounded too.
   s.tolerance.atol = format.zero_point_type == weft::DType::f32 ? 0x1p-24 : 0;
 }
 

@@ -28,8 +28,8 @@ inline constexpr int chunk_steps = chunk_depth / 4;
 
 /// The codes of one step, for vector `v` of a panel. `chunk` is its planes.
 template <int Bits>
-WEFT_INLINE Words codes_of_step(const Words* chunk, int step, int v) {
-  const auto plane = [&](int i) WEFT_INLINE_LAMBDA { return chunk[i * nr_vectors + v]; };
+WEFT_INLINE Words codes_of_step(const Words* chunk, unsigned step, int v) {
+  const auto plane = [&](unsigned i) WEFT_INLINE_LAMBDA { return chunk[i * nr_vectors + v]; };
   if constexpr (Bits == 8) {
     return plane(step);
   } else {
@@ -39,7 +39,7 @@ WEFT_INLINE Words codes_of_step(const Words* chunk, int step, int v) {
     } else {
       constexpr int high_bits = Bits - 4;
       const Words high = plane(4 + step * high_bits / 8);
-      const int place = step * high_bits % 8;
+      const unsigned place = step * high_bits % 8;
       const Words moved = place < 4 ? high << (4 - place) : high >> (place - 4);
       return low | (moved & ((1U << Bits) - 16) * in_each_byte);
     }
@@ -177,13 +177,13 @@ WEFT_INLINE void add_group(const Words* integers, const LevelTerms& a, const Gro
 }
 
 /// How far ahead of its reads a GEMV prefetches: long enough for memory to answer.
-inline constexpr Index gemv_prefetch_bytes = 4096;
+inline constexpr Index gemv_prefetch_bytes = 2048;
 
 template <int Bits>
 WEFT_INLINE void prefetch_chunk(const Words* chunk) {
   WEFT_UNROLL
   for (Index byte = 0; byte < Bits * nr_vectors * byte_lanes; byte += 64) {
-    prefetch<2>(reinterpret_cast<const std::byte*>(chunk), gemv_prefetch_bytes + byte);
+    prefetch(reinterpret_cast<const std::byte*>(chunk), gemv_prefetch_bytes + byte);
   }
 }
 
@@ -247,7 +247,7 @@ WEFT_NOINLINE void unpack_steps(const Words* planes, Index chunks, Words* to) no
 
 /// GEMM: adds the products of MR rows to their sums. The integers fill the registers, so the floats
 /// stay in L1.
-template <class Arithmetic>
+template <class Arithmetic, bool HasOffsets>
 WEFT_NOINLINE void multiply_tile_by_codes(const Stretch& given, Vec* sums) noexcept {
   constexpr int rows = Arithmetic::rows;
   Stretch at = given;
@@ -281,14 +281,12 @@ WEFT_NOINLINE void multiply_tile_by_codes(const Stretch& given, Vec* sums) noexc
       levels += 4;
     } while (levels != end);
 
-    const auto add_rows = [&](bool has_offsets) WEFT_INLINE_LAMBDA {
-      WEFT_UNROLL
-      for (int row = 0; row < rows; ++row) {
-        add_group<Arithmetic>(integers + row * nr_vectors, at.terms[row], *at.scales, has_offsets,
-                              sums + row * nr_vectors);
-      }
-    };
-    at.has_shifts ? add_rows(true) : add_rows(false);
+    const GroupScales& scales = *at.scales;
+    WEFT_UNROLL
+    for (int row = 0; row < rows; ++row) {
+      add_group<Arithmetic>(integers + row * nr_vectors, at.terms[row], scales, HasOffsets,
+                            sums + row * nr_vectors);
+    }
   }
 }
 

@@ -3,6 +3,7 @@
 //   long contiguous rows                      memcpy
 //   a transposition of whole cache lines      transposing.hpp
 //   4-byte elements, to contiguous rows       copy_float_rows(), on vectors
+//   three planes of bytes, to pixels          join_three_byte_planes(), on vectors
 //   anything else                             one element at a time
 #pragma once
 
@@ -10,6 +11,7 @@
 
 #include <weft/backends/cpu/copy/copy_rows.hpp>
 #include <weft/backends/cpu/copy/transposing.hpp>
+#include <weft/simd/bytes.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
@@ -80,6 +82,27 @@ WEFT_INLINE void copy_float_rows(const float* from, const Matrix& matrix, float*
   }
 }
 
+/// Three planes of bytes to contiguous pixels. It gives how many it has done, which leaves some.
+WEFT_INLINE Index join_three_byte_planes(const std::uint8_t* from, Index stride, std::uint8_t* to,
+                                         Index pixels) {
+  using Sixteen = NativeVector<std::uint8_t, 16>::Type;
+  Index done = 0;
+  // Four pixels are stored as 16 bytes, of which the last four belong to the next two.
+  for (; done + byte_lanes + 2 <= pixels; done += byte_lanes) {
+    const auto last = read<Bytes>(from + 2 * stride + done);
+    Words padded[4];
+    interleave_four({read<Bytes>(from + done), read<Bytes>(from + stride + done), last, last},
+                    padded);
+    WEFT_UNROLL
+    for (int i = 0; i < lanes; ++i) {
+      const auto four = read<Sixteen>(reinterpret_cast<const std::byte*>(padded) + 16 * i);
+      write(to + 3 * done + 12 * i, __builtin_shufflevector(four, four, 0, 1, 2, 4, 5, 6, 8, 9, 10,
+                                                            12, 13, 14, 0, 0, 0, 0));
+    }
+  }
+  return done;
+}
+
 template <class T>
 WEFT_INLINE void copy_matrix(const T* from, const Matrix& given, T* to, Index to_row_stride,
                              Index to_column_stride) {
@@ -89,7 +112,14 @@ WEFT_INLINE void copy_matrix(const T* from, const Matrix& given, T* to, Index to
     }
   }
   const Matrix matrix = given;  // The compiler knows that no store changes a local copy.
-  for (Index row = 0; row < matrix.rows; ++row) {
+  Index row = 0;
+  if constexpr (sizeof(T) == 1 && isa != Isa::sse2) {  // SSE2 cannot shuffle bytes.
+    if (matrix.row_stride == 1 && matrix.columns == 3 && to_row_stride == 3 &&
+        to_column_stride == 1) {
+      row = join_three_byte_planes(from, matrix.column_stride, to, matrix.rows);
+    }
+  }
+  for (; row < matrix.rows; ++row) {
     const T* in = from + row * matrix.row_stride;
     T* out = to + row * to_row_stride;
     WEFT_UNROLL_IF_SHORT

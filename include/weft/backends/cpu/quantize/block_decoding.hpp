@@ -5,16 +5,37 @@
 
 namespace weft::detail::WEFT_TARGET {
 
-/// One code of each of a step's lanes, as a float.
-WEFT_INLINE Vec code_as_float(Words step, int i) {
-  const Words moved = step >> 8 * i;
-  return to_floats(i == 3 ? moved : moved & 0xFF);
-}
+/// Gives a step's codes as floats, less a zero point that is an integer, exactly.
+///
+/// The lowest byte of the float 2^23 counts ones, and so does the second byte of 2^15. So a code
+/// that is masked into one of those needs no conversion, and every other one no shift.
+class CentredCodes {
+ public:
+  CentredCodes() = default;
+  WEFT_INLINE CentredCodes(const BlockLayout& layout, const GroupScales& scales, int v) {
+    const Vec zero = layout.shift == Shift::zero_point ? scales.shift[v]
+                                                       : splat(static_cast<float>(layout.zero));
+    raised_zeros_[0] = zero + splat(bases[0]);
+    raised_zeros_[1] = zero + splat(bases[1]);
+  }
 
-/// What is taken off each code of a group.
-WEFT_INLINE Vec zero_of(const BlockLayout& layout, const GroupScales& scales, int v) {
-  return layout.shift == Shift::zero_point ? scales.shift[v]
-                                           : splat(static_cast<float>(layout.zero));
+  WEFT_INLINE Vec operator()(Words step, int i) const {
+    const Words byte = step >> i / 2 * 16 & 0xFFU << i % 2 * 8;
+    return same_bits<Vec>(byte | same_bits<std::uint32_t>(bases[i % 2])) - raised_zeros_[i % 2];
+  }
+
+ private:
+  static constexpr float bases[] = {0x1p23F, 0x1p15F};
+  Vec raised_zeros_[2];
+};
+
+/// Zero points that need not be integers become offsets.
+WEFT_INLINE BlockLayout layout_for_floats(const BlockPanels& sizes) {
+  BlockLayout layout = sizes.layout;
+  if (layout.shift == Shift::zero_point && sizes.format.zero_point_type == DType::f32) {
+    layout.shift = Shift::offset;
+  }
+  return layout;
 }
 
 /// Writes up to a stretch as a panel of floats: NR for each step of the depth.
@@ -27,30 +48,31 @@ WEFT_NOINLINE void decode_stretch(const BlockLayout& layout, const Words* codes,
     const Words* chunk = codes + done / chunk_steps * Bits * nr_vectors;
     prefetch_chunk<Bits>(chunk);
     for (int v = 0; v < nr_vectors; ++v) {
-      const Vec zero = zero_of(layout, *scales, v);
+      const CentredCodes centred{layout, *scales, v};
       const Vec scale = scales->scale[v];
       const Vec offset = has_offsets ? scales->shift[v] : splat(-0.0F);
       for (Index step = done; step < done + steps; ++step) {
-        const Words four =
-            codes_of_step<Bits>(chunk, static_cast<int>(step & (chunk_steps - 1)), v);
+        const Words four = codes_of_step<Bits>(chunk, static_cast<unsigned>(step) % chunk_steps, v);
         WEFT_UNROLL
         for (int i = 0; i < 4; ++i) {
           store(to + (4 * step + i) * block_panel_columns + v * lanes,
-                multiply_add(code_as_float(four, i) - zero, scale, offset));
+                multiply_add(centred(four, i), scale, offset));
         }
       }
     }
   }
 }
 
-/// The same for any number of chunks. `scales` is room for those of a stretch.
+/// The same for any number of chunks, from the start of a stretch. `scales` is room for those of a
+/// stretch.
 WEFT_NOINLINE inline void decode_chunks(const BlockPanels& sizes, const BlockPanel& panel,
                                         Range chunks, GroupScales* scales, float* to) noexcept {
+  const BlockLayout layout = layout_for_floats(sizes);
   const auto decode = for_plane_bits(sizes.bits, []<int Bits>() { return decode_stretch<Bits>; });
   for (Index chunk = chunks.begin; chunk < chunks.end(); chunk += stretch_chunks) {
     const Index count = smaller(stretch_chunks, chunks.end() - chunk);
-    read_scales(sizes, panel, {chunk, count}, false, scales);
-    decode(sizes.layout, panel.codes + chunk * sizes.chunk_vectors(), scales, count,
+    read_scales(sizes, panel, {chunk, count}, layout.shift, scales);
+    decode(layout, panel.codes + chunk * sizes.chunk_vectors(), scales, count,
            to + (chunk - chunks.begin) * chunk_depth * block_panel_columns);
   }
 }
@@ -72,21 +94,23 @@ WEFT_NOINLINE void multiply_floats_by_codes(const BlockLayout& layout, const Wor
     }
     // Two sums for each vector, so that no multiply-add waits for the one before.
     Vec products[2][nr_vectors];
-    Vec zeros[nr_vectors];
+    CentredCodes centred[nr_vectors];
     WEFT_UNROLL
     for (int v = 0; v < nr_vectors; ++v) {
-      zeros[v] = zero_of(layout, *scales, v);
+      centred[v] = {layout, *scales, v};
       products[0][v] = products[1][v] = splat(0);
     }
-    for (Index step = done; step < done + steps; ++step) {
+    // A plane has two steps, so taking them in pairs makes the shifts constants.
+    for (Index first = done; first < done + steps; first += 2) {
+      const auto pair = static_cast<unsigned>(first) % chunk_steps / 2;
       WEFT_UNROLL
-      for (int v = 0; v < nr_vectors; ++v) {
-        const Words four =
-            codes_of_step<Bits>(chunk, static_cast<int>(step & (chunk_steps - 1)), v);
+      for (int j = 0; j < 2 * nr_vectors; ++j) {
+        const int v = j / 2;
+        const Words four = codes_of_step<Bits>(chunk, 2 * pair + j % 2, v);
         WEFT_UNROLL
         for (int i = 0; i < 4; ++i) {
-          products[i % 2][v] = multiply_add(code_as_float(four, i) - zeros[v],
-                                            splat(a[4 * step + i]), products[i % 2][v]);
+          products[i % 2][v] = multiply_add(centred[v](four, i), splat(a[4 * (first + j % 2) + i]),
+                                            products[i % 2][v]);
         }
       }
     }

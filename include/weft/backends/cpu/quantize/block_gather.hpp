@@ -28,7 +28,7 @@ struct BlockGatherWorkspace {
   WEFT_INLINE BlockGatherWorkspace(const BlockPanels& panels, std::byte* first) {
     Carver carver{first};
     scales = carver.take<GroupScales>(most_stretch_groups);
-    columns = carver.take(chunk_depth * block_panel_columns);
+    columns = carver.take(stretch_depth * block_panel_columns);
     rows = carver.take(chunk_depth * block_panel_columns);
     panel = carver.take<std::byte>(panels.bytes(1));
     bytes = carver.bytes();
@@ -53,9 +53,14 @@ WEFT_NOINLINE inline void gather_panel(const Call& call, Index first, int part) 
   const Index depth = call.output(0).size(-1);
   const Index stride = call.output(0).stride(-1);
   for (Index k = 0; k < depth; k += chunk_depth) {
-    decode_chunks(plan.panels, panel, {k / chunk_depth, 1}, workspace.scales, workspace.columns);
-    copy_rows(workspace.columns, {round_up(rows.count, lanes), chunk_depth, 1, block_panel_columns},
-              workspace.rows, chunk_depth);
+    if (k % stretch_depth == 0) {
+      const Range chunks{k / chunk_depth,
+                         smaller(stretch_chunks, divide_up(depth - k, chunk_depth))};
+      decode_chunks(plan.panels, panel, chunks, workspace.scales, workspace.columns);
+    }
+    copy_rows(workspace.columns + k % stretch_depth * block_panel_columns,
+              {round_up(rows.count, lanes), chunk_depth, 1, block_panel_columns}, workspace.rows,
+              chunk_depth);
     for (int i = 0; i < rows.count; ++i) {
       for_each_vector(smaller(chunk_depth, depth - k), [&](Index j, int count) {
         const Vec weights =

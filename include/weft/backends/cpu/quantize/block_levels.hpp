@@ -24,9 +24,6 @@ WEFT_INLINE void round_four_groups(const float* x, int zero, const RowOfLevels& 
     const auto right = same_bits<SignedWords>(b);
     return same_bits<Vec>(left > right ? left : right);
   };
-  const auto add_integers = [](Vec a, Vec b) WEFT_INLINE_LAMBDA {
-    return same_bits<Vec>(same_bits<Words>(a) + same_bits<Words>(b));
-  };
   Vec sizes[4];
   WEFT_UNROLL
   for (int i = 0; i < 4 * vectors; ++i) {
@@ -47,8 +44,9 @@ WEFT_INLINE void round_four_groups(const float* x, int zero, const RowOfLevels& 
   for (int i = 0; i < 4 * vectors; ++i) {
     const Words level = to_nearest_integers(load(x + i * lanes) * inverses[i / vectors]);
     levels[i / 4][i % 4] = level;
-    sums[i / vectors] = i % vectors == 0 ? same_bits<Vec>(level)
-                                         : add_integers(sums[i / vectors], same_bits<Vec>(level));
+    sums[i / vectors] = i % vectors == 0
+                            ? same_bits<Vec>(level)
+                            : add_as_integers(sums[i / vectors], same_bits<Vec>(level));
   }
   std::int8_t bytes[4 * Group];
   WEFT_UNROLL
@@ -64,7 +62,7 @@ WEFT_INLINE void round_four_groups(const float* x, int zero, const RowOfLevels& 
   // Adding 0 times the largest turns infinity into NaN.
   const Vec exact_scale = largest * splat(1 / highest_level) + splat(0) * largest;
   const Vec scale = same_bits<Vec>(same_bits<Words>(exact_scale) & ~3U);
-  const auto sum = same_bits<Words>(across_lanes(sums, add_integers, lanes));
+  const auto sum = same_bits<Words>(across_lanes(sums, add_as_integers, lanes));
   const auto start = same_bits<Vec>(same_bits<std::uint32_t>(LevelTerms::origin) -
                                     sum * static_cast<std::uint32_t>(zero));
   const Vec scaled_origin = splat(-LevelTerms::origin) * scale;

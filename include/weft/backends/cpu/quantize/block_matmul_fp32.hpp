@@ -49,6 +49,7 @@ WEFT_NOINLINE inline void multiply_few_float_rows(const Call& call,
   __builtin_memset(workspace.a, 0, tile.rows.size * padded_depth * sizeof(float));
   copy_rows(static_cast<const float*>(origin.a),
             {tile.rows.size, a.columns, a.row_stride, a.column_stride}, workspace.a, padded_depth);
+  const BlockLayout layout = layout_for_floats(sizes);
   const auto multiply =
       for_plane_bits(sizes.bits, []<int Bits>() { return multiply_floats_by_codes<Bits>; });
 
@@ -61,9 +62,9 @@ WEFT_NOINLINE inline void multiply_few_float_rows(const Call& call,
     }
     for (Index chunk = 0; chunk < product.chunks(); chunk += stretch_chunks) {
       const Index count = smaller(stretch_chunks, product.chunks() - chunk);
-      read_scales(sizes, panel, {chunk, count}, false, workspace.scales);
+      read_scales(sizes, panel, {chunk, count}, layout.shift, workspace.scales);
       for (Index row = 0; row < tile.rows.size; ++row) {
-        multiply(sizes.layout, panel.codes + chunk * sizes.chunk_vectors(), workspace.scales, count,
+        multiply(layout, panel.codes + chunk * sizes.chunk_vectors(), workspace.scales, count,
                  workspace.a + row * padded_depth + chunk * chunk_depth, sums + row * nr_vectors);
       }
     }

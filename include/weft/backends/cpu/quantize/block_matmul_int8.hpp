@@ -117,7 +117,7 @@ WEFT_NOINLINE inline void multiply_leveled(const Call& call, const MacroTile& ti
       stretch.codes = panel.codes + chunk * sizes.chunk_vectors();
       const auto* next = reinterpret_cast<const std::byte*>(stretch.codes +
                                                             stretch.chunks * sizes.chunk_vectors());
-      read_scales(sizes, panel, {chunk, stretch.chunks}, true, workspace.scales);
+      read_scales(sizes, panel, {chunk, stretch.chunks}, Shift::offset, workspace.scales);
       if (kernels.unpack != nullptr) {
         kernels.unpack(stretch.codes, stretch.chunks, workspace.steps);
         stretch.codes = workspace.steps;
@@ -125,6 +125,10 @@ WEFT_NOINLINE inline void multiply_leveled(const Call& call, const MacroTile& ti
       for (Index i = 0; i < tiles; ++i) {
         for (Index byte = 0; byte < bytes_per_tile; byte += 64) {
           prefetch<2>(next, i * bytes_per_tile + byte);
+        }
+        if (chunk + stretch_chunks >= product.chunks()) {
+          product.prefetch_results(origin, {i * kernels.rows, kernels.rows},
+                                   column - tile.columns.begin);
         }
         kernels.multiply(stretch, workspace.sums + i * tile_vectors);
         stretch.levels += kernels.rows * stretch_depth;
@@ -147,13 +151,17 @@ inline constexpr Tiling gemm_by_panels = tiling_by_panels(12, 132, 6 * lanes);
 template <template <int> class Arithmetic, bool IsGemv>
 void plan_leveled(const Problem& problem, KernelPlan& plan) {
   const BlockProduct product{problem, IsGemv ? gemv_by_panels : gemm_by_panels, plan};
-  const CodeKernels kernels = for_plane_bits(product.panels.bits, []<int Bits>() -> CodeKernels {
+  const bool has_offsets = product.panels.layout.shift != Shift::none;
+  const CodeKernels kernels = for_plane_bits(product.panels.bits, [&]<int Bits>() -> CodeKernels {
     using Codes = Arithmetic<Bits>;
     constexpr int lowered_by = Bits == 8 && Codes::signs_bytes ? 128 : 0;
     if constexpr (IsGemv) {
       return {1, multiply_row_by_codes<Codes, Bits>, nullptr, lowered_by};
     } else {
-      return {Codes::rows, multiply_tile_by_codes<Codes>, unpack_steps<Codes, Bits>, lowered_by};
+      return {
+          Codes::rows,
+          has_offsets ? multiply_tile_by_codes<Codes, true> : multiply_tile_by_codes<Codes, false>,
+          unpack_steps<Codes, Bits>, lowered_by};
     }
   });
   const auto& state = plan.emplace<LeveledPlan>(product, kernels);

@@ -206,6 +206,11 @@ WEFT_COLD inline void unpack_block_panel(const BlockPanels& sizes, const BlockPa
   });
 }
 
+/// A stretch is the chunks that are decoded together. It is one of the K formats' blocks, and
+/// unpacked it takes half of a small L1.
+inline constexpr Index stretch_chunks = 8;
+inline constexpr Index stretch_depth = stretch_chunks * chunk_depth;
+
 /// One block's header, for one vector of a panel's columns. `at` is a byte's place in the header.
 struct PackedHeader {
   const std::byte* first;
@@ -216,75 +221,95 @@ struct PackedHeader {
     return load_as<float>(reinterpret_cast<const T*>(first + at * block_panel_columns) + v * lanes);
   }
 
-  /// Only of GGUF's, whose fields all have two bytes.
-  [[nodiscard]] WEFT_INLINE Words byte(int at) const {
-    const std::byte* field = first + at / 2 * 2 * block_panel_columns;
-    return load_unsigned<2>(field + 2 * v * lanes) >> at % 2 * 8 & 0xFF;
-  }
-
-  /// Of q4_k and q5_k: a group's scale (0) or minimum (1). See
-  /// block_formats::scaled_with_minimum().
-  [[nodiscard]] WEFT_INLINE Vec six_bits(int group, int which) const {
-    const Words shared = byte(4 + 4 * which + group % 4);
-    return to_floats(group < 4 ? shared & 63
-                               : (byte(12 + group % 4) >> 4 * which & 15) | (shared >> 6 << 4));
+  /// Two bytes of one of GGUF's headers, whose fields all have that size.
+  [[nodiscard]] WEFT_INLINE Words pair(int at) const {
+    return load_unsigned<2>(first + at * block_panel_columns + 2 * v * lanes);
   }
 };
 
-/// Gives the scales of some chunks of a panel. The shift is the format's own, or with
-/// `only_offsets` always an offset, for codes less BlockLayout::zero.
-WEFT_NOINLINE WEFT_FLATTEN inline void read_scales(const BlockPanels& sizes,
-                                                   const BlockPanel& panel, Range chunks,
-                                                   bool only_offsets, GroupScales* to) noexcept {
-  const BlockLayout& layout = sizes.layout;
-  const Index per_block = layout.elements / layout.group;
-  const Index per_chunk = chunk_depth / layout.group;
+/// Of q4_k and q5_k. block_formats::scaled_with_minimum() has where their six bits are.
+WEFT_INLINE void read_scales_with_minimums(PackedHeader header, GroupScales* to) {
+  const Vec factors[] = {header.real<Float16>(0), -header.real<Float16>(2)};
+  WEFT_UNROLL
+  for (int first = 0; first < 4; first += 2) {
+    WEFT_UNROLL
+    for (int is_minimum = 0; is_minimum < 2; ++is_minimum) {
+      // Each of these has two groups' bits, a byte apart.
+      const Words early = header.pair(4 + 4 * is_minimum + first);
+      const Words late =
+          (header.pair(12 + first) >> 4 * is_minimum & 0x0F0F) | (early >> 2 & 0x3030);
+      const auto set = [&](int group, Words six_bits) WEFT_INLINE_LAMBDA {
+        (is_minimum != 0 ? to[group].shift : to[group].scale)[header.v] =
+            factors[is_minimum] * to_floats(six_bits);
+      };
+      set(first, early & 63);
+      set(first + 1, early >> 8 & 63);
+      set(first + 4, late & 63);
+      set(first + 5, late >> 8);
+    }
+  }
+}
+
+/// Of q6_k, which has a signed byte for each group.
+WEFT_INLINE void read_signed_scales(PackedHeader header, GroupScales* to) {
+  const Vec factor = header.real<Float16>(16);
+  WEFT_UNROLL
+  for (int group = 0; group < 16; ++group) {
+    const auto at_top =
+        same_bits<SignedWords>(header.pair(group / 2 * 2) << (group % 2 == 0 ? 24 : 16));
+    to[group].scale[header.v] = factor * to_floats(same_bits<Words>(at_top >> 24));
+  }
+}
+
+/// Gives the scales of one stretch of a panel. Zero points come as they are or, if offsets are
+/// `wanted`, as what is to be added to weights that were centred on BlockLayout::zero.
+WEFT_NOINLINE inline void read_scales(const BlockPanels& sizes, const BlockPanel& panel,
+                                      Range chunks, Shift wanted, GroupScales* to) noexcept {
+  using enum WeightEncoding;
+  const BlockLayout layout = sizes.layout;
+  const WeightFormat format = sizes.format;
   const Index header_bytes = sizes.block_header_bytes();
-  const auto for_each_group = [&](const auto& decode) {
-    // A last chunk may be half empty. That half has zeros for activations, and any scale will do.
-    const std::byte* const last = panel.headers + sizes.header_bytes() - header_bytes;
-    const std::byte* header = panel.headers + chunks.begin * per_chunk / per_block * header_bytes;
-    Index group = chunks.begin * per_chunk % per_block;
-    for (GroupScales* end = to + chunks.size * per_chunk; to != end; ++to) {
-      WEFT_UNROLL
-      for (int v = 0; v < nr_vectors; ++v) {
-        decode(PackedHeader{header, v}, static_cast<int>(group), to->scale[v], to->shift[v]);
-      }
-      if (++group == per_block && header != last) {
-        for (Index byte = 0; byte < header_bytes; byte += 64) {
-          prefetch<2>(header, gemv_prefetch_bytes / 2 + byte);
-        }
-        header += header_bytes;
-        group = 0;
-      }
+  const Index first = chunks.begin * chunk_depth;
+  const std::byte* header = panel.headers + first / layout.elements * header_bytes;
+  const auto prefetch_later_header = [&]() WEFT_INLINE_LAMBDA {
+    for (Index byte = 0; byte < header_bytes; byte += 64) {
+      prefetch(header, gemv_prefetch_bytes / 2 + byte);
     }
   };
+  prefetch_later_header();
+  if (format.encoding >= q4_k) {
+    for (int v = 0; v < nr_vectors; ++v) {
+      format.encoding == q6_k ? read_signed_scales({header, v}, to)
+                              : read_scales_with_minimums({header, v}, to);
+    }
+    return;
+  }
 
-  using enum WeightEncoding;
-  const WeightFormat& format = sizes.format;
-  if (format.encoding == q4_k || format.encoding == q5_k) {
-    for_each_group([](PackedHeader of, int group, Vec& scale, Vec& shift) {
-      scale = of.real<Float16>(0) * of.six_bits(group, 0);
-      shift = -of.real<Float16>(2) * of.six_bits(group, 1);
-    });
-  } else if (format.encoding == q6_k) {
-    for_each_group([](PackedHeader of, int group, Vec& scale, Vec& /*shift*/) {
-      scale = of.real<Float16>(16) * to_floats((of.byte(group) ^ 0x80) - 0x80);
-    });
-  } else {
-    const Index shift_at = sizes.field_bytes(0);
-    const Shift kind = layout.shift;
-    const bool is_byte = format.zero_point_type == DType::u8;
-    const Vec zero = splat(static_cast<float>(layout.zero));
-    for_each_group([&](PackedHeader of, int /*group*/, Vec& scale, Vec& shift) {
-      scale = shift_at == 2 ? of.real<Float16>(0) : of.real<float>(0);
-      if (kind == Shift::offset) {
-        shift = of.real<Float16>(2);
-      } else if (kind == Shift::zero_point) {
-        const Vec point = is_byte ? of.real<std::uint8_t>(shift_at) : of.real<float>(shift_at);
-        shift = only_offsets ? (zero - point) * scale : point;
+  const Index shift_at = sizes.field_bytes(0);
+  const Vec zero = splat(static_cast<float>(layout.zero));
+  // A last chunk may be half empty. That half has zeros for activations, and any scale will do.
+  const std::byte* const last = panel.headers + sizes.header_bytes() - header_bytes;
+  Index in_block = first % layout.elements;
+  for (Index k = 0; k < chunks.size * chunk_depth; k += layout.group, ++to) {
+    WEFT_UNROLL
+    for (int v = 0; v < nr_vectors; ++v) {
+      const PackedHeader of{header, v};
+      const Vec scale = shift_at == 2 ? of.real<Float16>(0) : of.real<float>(0);
+      to->scale[v] = scale;
+      if (layout.shift == Shift::offset) {
+        to->shift[v] = of.real<Float16>(2);
+      } else if (layout.shift == Shift::zero_point) {
+        const Vec point = format.zero_point_type == DType::u8 ? of.real<std::uint8_t>(shift_at)
+                                                              : of.real<float>(shift_at);
+        to->shift[v] = wanted == Shift::offset ? (zero - point) * scale : point;
       }
-    });
+    }
+    in_block += layout.group;
+    if (in_block == layout.elements && header != last) {
+      header += header_bytes;
+      in_block = 0;
+      prefetch_later_header();
+    }
   }
 }
 
@@ -296,9 +321,5 @@ WEFT_INLINE auto for_plane_bits(int bits, const Choose& choose) {
   }
   return bits == 6 ? choose.template operator()<6>() : choose.template operator()<8>();
 }
-
-/// How many chunks are decoded at a time. Unpacked, they take half of a small L1.
-inline constexpr Index stretch_chunks = 8;
-inline constexpr Index stretch_depth = stretch_chunks * chunk_depth;
 
 }  // namespace weft::detail::WEFT_TARGET

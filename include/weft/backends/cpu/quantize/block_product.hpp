@@ -63,7 +63,7 @@ struct BlockProduct {
              shape.batch.count(),
              shape.matrices[BlockMatmulShape::of_y],
              a().columns,
-             round_up(tiling.kc_for(a().columns), chunk_depth),
+             round_up(tiling.kc_for(a().columns), stretch_depth),
              plan.cache_bytes,
              plan.threads},
         epilogue{epilogue_for(shape.matrices[BlockMatmulShape::of_y], 1,
@@ -112,6 +112,15 @@ struct BlockProduct {
       }
     }
     return moved_in_c(at, epilogue, sizeof(float), tile.rows.begin, tile.columns.begin);
+  }
+
+  /// Of some rows of a panel, counted from the macro-tile's corner.
+  WEFT_INLINE void prefetch_results(const Addresses& origin, Range rows, Index column) const {
+    for (Index row = rows.begin; row < rows.end(); ++row) {
+      for (Index i = 0; i < block_panel_columns; i += 64 / sizeof(float)) {
+        prefetch<2>(static_cast<const float*>(origin.c), row * epilogue.row_stride + column + i);
+      }
+    }
   }
 
   /// Stores a panel's sums, which are NR for each of the macro-tile's rows.

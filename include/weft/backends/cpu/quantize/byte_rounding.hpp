@@ -38,6 +38,7 @@ class ByteRounding {
       high_ = high;
     }
     flip_ += flip;
+    is_plain_ = flip == 0 && low_[0] == 0 && high_[0] == 0xFF;
   }
 
   /// Each vector gives a quarter of the result. `AreTame` promises no NaN, and nothing from 2^31
@@ -51,6 +52,9 @@ class ByteRounding {
           to_nearest_integers(AreTame ? steps[i] : at_most(nan_as_zero(steps[i]), splat(256)));
     }
     const Bytes levels = saturate_to_bytes(integers, zero_point_);
+    if (is_plain_) {
+      return levels;
+    }
     const Bytes capped = levels < high_ ? levels : high_;
     return (capped > low_ ? capped : low_) ^ flip_;
   }
@@ -60,6 +64,7 @@ class ByteRounding {
   Bytes high_ = ~Bytes{};
   Bytes flip_ = {};
   std::int16_t zero_point_ = 0;
+  bool is_plain_ = true;  // Whether those three change nothing.
 };
 
 }  // namespace weft::detail::WEFT_TARGET

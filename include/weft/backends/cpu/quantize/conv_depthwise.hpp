@@ -89,7 +89,9 @@ struct ByteDepthwisePlan {
 
   /// Of one quad's interleaved columns. Whole vectors are written and read, past the end.
   [[nodiscard]] WEFT_INLINE Index quad_words() const {
-    return round_up(shape.columns().reach(span) * shape.x.channel.size + byte_lanes, 16);
+    return round_up(
+        (shape.columns().reach(span) + shape.columns().stride) * shape.x.channel.size + byte_lanes,
+        16);
   }
 };
 
@@ -171,63 +173,75 @@ class ByteDepthwise {
     });
   }
 
-  /// The results of some pixels, from their interleaved columns.
-  template <class Arithmetic>
-  WEFT_NOINLINE void multiply(const std::uint32_t* quads, const ResultBlock& y) const {
-    const QuadFilters& filters = plan_.filters;
-    const Index channels = plan_.shape.x.channel.size;
-    const Index pixel_stride = plan_.shape.columns().stride * channels;
-    const Index tap_stride = plan_.shape.columns().dilation * channels;
-    const Index quad_stride = plan_.quad_words();
-    const Index quad_count = filters.quads;
-    const Index taps = filters.columns;
-    const Index words_per_vector = filters.words_per_vector();
-    const Words* const all_weights = filters_;
-    const bool needs_sums_of_a = needs_.sums_of_a;
+  /// Whether multiply_three() will do.
+  [[nodiscard]] WEFT_INLINE bool has_three_steps() const {
+    return plan_.filters.quads == 1 && plan_.filters.columns == 3 && !needs_.sums_of_a;
+  }
 
-    // Adds up each window's products with `weights(quad, tap)`.
-    const auto add_products = [&](const Index(&pixels)[4], Index channel, FourSums& sums,
-                                  const auto& weights) WEFT_INLINE_LAMBDA {
-      const auto step = [&](Index quad, Index tap) WEFT_INLINE_LAMBDA {
-        const std::uint32_t* columns = quads + quad * quad_stride + tap * tap_stride + channel;
-        const Words w = weights(quad, tap);
+  /// The results of some pixels, from their interleaved columns. The weights stay in registers.
+  template <class Arithmetic>
+  WEFT_NOINLINE void multiply_three(const std::uint32_t* quads, const ResultBlock& y) const {
+    const Index pixel_stride = plan_.shape.columns().stride * plan_.shape.x.channel.size;
+    const Index tap_stride = plan_.shape.columns().dilation * plan_.shape.x.channel.size;
+    requantizer_.store(workspace_.terms, needs_, y, [&](Index channel) WEFT_INLINE_LAMBDA {
+      const Words* of_vector = filters_ + static_cast<std::size_t>(channel) / lanes * 4;
+      const Words w[] = {of_vector[1], of_vector[2], of_vector[3]};
+      return [=, next = quads + channel](FourSums& sums) mutable WEFT_INLINE_LAMBDA {
         WEFT_UNROLL
-        for (int i = 0; i < 4; ++i) {
-          const auto x = read<Words>(columns + pixels[i] * pixel_stride);
-          sums[i] = Arithmetic::multiply_lanes(x, w, sums[i]);
+        for (Words& sum : sums) {
+          WEFT_UNROLL
+          for (int tap = 0; tap < 3; ++tap) {
+            sum = Arithmetic::multiply_lanes(read<Words>(next + tap * tap_stride), w[tap], sum);
+          }
+          next = as_computed(next + pixel_stride);
         }
       };
-      if (quad_count == 1 && taps == 3) {
-        step(0, 0);
-        step(0, 1);
-        step(0, 2);
-        return;
-      }
-      for (Index quad = 0; quad < quad_count; ++quad) {
+    });
+  }
+
+  /// The same for any kernel.
+  template <class Arithmetic>
+  WEFT_NOINLINE void multiply_any(const std::uint32_t* quads, const ResultBlock& y) const {
+    const Index pixel_stride = plan_.shape.columns().stride * plan_.shape.x.channel.size;
+    const Index tap_stride = plan_.shape.columns().dilation * plan_.shape.x.channel.size;
+    const Index quad_stride = plan_.quad_words();
+    const Index lines = plan_.filters.lines;
+    const Index taps = plan_.filters.columns;
+    const bool needs_sums_of_a = needs_.sums_of_a;
+
+    // Adds up four windows' products with `weights(line)`, which is called for each step in turn.
+    const auto add_products = [=](const std::uint32_t* quad, FourSums& sums,
+                                  auto weights) WEFT_INLINE_LAMBDA {
+      for (Index line = 0; line < lines; line += 4, quad += quad_stride) {
         for (Index tap = 0; tap < taps; ++tap) {
-          step(quad, tap);
+          const Words w = weights(line);
+          WEFT_UNROLL
+          for (int i = 0; i < 4; ++i) {
+            const auto x = read<Words>(quad + tap * tap_stride + i * pixel_stride);
+            sums[i] = Arithmetic::multiply_lanes(x, w, sums[i]);
+          }
         }
       }
     };
-    const auto sums_at = [&](const Index(&pixels)[4], Index channel,
-                             FourSums& sums) WEFT_INLINE_LAMBDA {
-      const Words* weights = all_weights + channel / lanes * words_per_vector + 1;
-      add_products(pixels, channel, sums, [&](Index quad, Index tap) WEFT_INLINE_LAMBDA {
-        return weights[quad * taps + tap];
-      });
-      if (needs_sums_of_a) [[unlikely]] {
-        FourSums of_a = {};
-        add_products(pixels, channel, of_a, [&](Index quad, Index /*tap*/) WEFT_INLINE_LAMBDA {
-          const Index spare_lines = larger(4 * quad + 4 - filters.lines, 0);
-          return Words{} + (in_each_byte >> 8 * spare_lines);
-        });
-        WEFT_UNROLL
-        for (int i = 0; i < 4; ++i) {
-          sums[i] -= of_a[i] * workspace_.terms[channel / lanes].w_zero;
-        }
-      }
+    const auto ones = [=](Index line) WEFT_INLINE_LAMBDA {
+      return Words{} + (in_each_byte >> 8 * larger(line + 4 - lines, 0));
     };
-    requantizer_.store(workspace_.terms, needs_, y, sums_at);
+    requantizer_.store(workspace_.terms, needs_, y, [&](Index channel) WEFT_INLINE_LAMBDA {
+      const Words* w = filters_ + channel / lanes * plan_.filters.words_per_vector();
+      const Words w_zero = workspace_.terms[channel / lanes].w_zero;
+      return [=, next = quads + channel](FourSums& sums) mutable WEFT_INLINE_LAMBDA {
+        add_products(next, sums, [step = w](Index /*line*/) mutable { return *++step; });
+        if (needs_sums_of_a) {
+          FourSums of_a = {};
+          add_products(next, of_a, ones);
+          WEFT_UNROLL
+          for (int i = 0; i < 4; ++i) {
+            sums[i] -= of_a[i] * w_zero;
+          }
+        }
+        next += 4 * pixel_stride;
+      };
+    });
   }
 
  private:
@@ -329,7 +343,9 @@ inline constexpr KernelName byte_depthwise_name{"quantized_conv.i8.depthwise.", 
 template <class Arithmetic, Isa needs>
 constexpr Kernel byte_depthwise_kernel() {
   const auto run = [](const Call& call) noexcept -> RunStatus {
-    ByteDepthwise{call, dtype_of<typename Arithmetic::A>}.run(&ByteDepthwise::multiply<Arithmetic>);
+    const ByteDepthwise depthwise{call, dtype_of<typename Arithmetic::A>};
+    depthwise.run(depthwise.has_three_steps() ? &ByteDepthwise::multiply_three<Arithmetic>
+                                              : &ByteDepthwise::multiply_any<Arithmetic>);
     return {};
   };
   return cpu_kernel(byte_depthwise_name<needs>, {.declines = declines_byte_depthwise,

@@ -23,24 +23,18 @@ inline constexpr Index byte_kc = 1024;
 /// The sum of a row of bytes, modulo 2^32.
 template <class A>
 WEFT_INLINE std::uint32_t sum_of_row(const A* row, Index depth) {
-  // Whole vectors are multiplied by ones. That takes unsigned bytes, so signed ones are raised by
+  // The bytes are multiplied by ones. That takes unsigned bytes, so signed ones are raised by
   // 128, which is taken off again afterwards.
   constexpr std::uint32_t raised_by = std::is_signed_v<A> ? 0x80 : 0;
   Words sums{};
-  Index k = 0;
-  for (; k + 4 * lanes <= depth; k += 4 * lanes) {
-    const Words unsigned_bytes = read<Words>(row + k) ^ raised_by * in_each_byte;
-    sums = WidenedBytes::multiply_accumulate(unsigned_bytes, Words{} + in_each_byte, sums);
+  for (Index k = 0; k < depth; k += byte_lanes) {
+    const Bytes bytes = load_bytes(reinterpret_cast<const std::uint8_t*>(row) + k,
+                                   static_cast<int>(smaller(byte_lanes, depth - k)));
+    sums = WidenedBytes::multiply_accumulate(same_bits<Words>(bytes) ^ raised_by * in_each_byte,
+                                             Words{} + in_each_byte, sums);
   }
-  std::uint32_t sum = -raised_by * k;
-  for (; k < depth; ++k) {
-    sum += row[k];
-  }
-  WEFT_UNROLL
-  for (int lane = 0; lane < lanes; ++lane) {
-    sum += sums[lane];
-  }
-  return sum;
+  const auto total = same_bits<Words>(across_lanes(same_bits<Vec>(sums), add_as_integers));
+  return total[0] - raised_by * static_cast<std::uint32_t>(round_up(depth, byte_lanes));
 }
 
 /// A GemmStrategy's `after`: corrects a block of C for the zero points, over one block of the

@@ -47,6 +47,7 @@ WEFT_INLINE Index quantize_row(const float* x, Index length, float scale, Byte z
     Words steps[4];
     WEFT_UNROLL
     for (int i = 0; i < 4; ++i) {
+      read_ahead(x + done + i * lanes);
       const Vec value = clamp_between(nan_as_zero(load(x + done + i * lanes)), -reach, reach);
       const Vec estimate = value * reciprocal;
       const Vec remainder = multiply_add(estimate, splat(-scale), value);

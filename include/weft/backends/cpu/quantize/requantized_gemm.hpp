@@ -16,8 +16,10 @@
 
 namespace weft::detail::WEFT_TARGET {
 
-/// The most columns of a block, and about how many sums are buffered: a quarter of a small L1.
-inline constexpr Index most_requantized_columns = 256;
+/// The most columns of a block: so few that a shallow block of B stays in L1, and that the first
+/// block of a layer, which nothing has prefetched, is short.
+inline constexpr Index most_requantized_columns = 64;
+/// About how many sums are buffered, or words of A gathered: a third of a small L1.
 inline constexpr Index buffered_sums = 3072;
 
 struct RequantizedGemm {
@@ -99,13 +101,15 @@ WEFT_NOINLINE inline void subtract_weights_zero_points(const Block& block, const
 WEFT_NOINLINE inline void requantize_sums(const Requantizer& requantizer, const ChannelTerms* terms,
                                           Requantizer::Needs needs, const std::int32_t* sums,
                                           Index stride, const ResultBlock& y) {
-  requantizer.store(terms, needs, y,
-                    [&](const Index(&rows)[4], Index column, FourSums& four) WEFT_INLINE_LAMBDA {
-                      WEFT_UNROLL
-                      for (int i = 0; i < 4; ++i) {
-                        four[i] += read<Words>(sums + rows[i] * stride + column);
-                      }
-                    });
+  requantizer.store(terms, needs, y, [&](Index column) WEFT_INLINE_LAMBDA {
+    return [next = sums + column, stride](FourSums& four) mutable WEFT_INLINE_LAMBDA {
+      WEFT_UNROLL
+      for (int i = 0; i < 4; ++i) {
+        four[i] += read<Words>(next + i * stride);
+      }
+      next += 4 * stride;
+    };
+  });
 }
 
 /// Computes one macro-tile. `product` is the tile's item of the batch, and has:

@@ -79,21 +79,20 @@ class Requantizer {
     return needs;
   }
 
-  /// Stores a block. `sums_at(rows, column, sums)` adds the sums of a b - zb a for one vector of
-  /// columns, in four rows that it is given the numbers of. Past the end, the last row repeats.
-  template <class SumsAt>
-  WEFT_INLINE void store(const ChannelTerms* terms, Needs needs, const ResultBlock& block,
-                         const SumsAt& sums_at) const {
-    const ResultBlock y = block;  // A copy, which no store can be thought to change.
+  /// Stores a block. `sums_from(column)` gives a source for that vector of columns, each call of
+  /// which adds the next four rows' sums of a b - zb a to its argument. Those of rows past the end
+  /// are not used.
+  template <class SumsFrom>
+  WEFT_INLINE void store(const ChannelTerms* terms, Needs needs, const ResultBlock& y,
+                         const SumsFrom& sums_from) const {
     const bool is_contiguous = y.matrix.column_stride == 1;
     if (element_bytes() == 1 && is_contiguous && !needs.taming) {
-      const ByteRounding rounding = rounding_;
-      for_each_four(terms, y, sums_at, [&](const Four& four) WEFT_INLINE_LAMBDA {
-        store_tame_bytes(rounding, four, y);
-      });
+      store_tame_bytes(terms, y, sums_from);
+    } else if (type_ == DType::f32 && is_contiguous &&
+               (y.residual == nullptr || y.of_residual.column_stride == 1)) {
+      store_reals(terms, y, sums_from);
     } else {
-      for_each_four(terms, y, sums_at,
-                    [&](const Four& four) WEFT_INLINE_LAMBDA { store_any(four, y); });
+      store_any(terms, y, sums_from);
     }
     if (activation_.has_function()) {
       apply_function(y);
@@ -102,16 +101,6 @@ class Requantizer {
 
  private:
   using In = QuantizedInput;
-
-  /// The sums of four rows, for `count` columns.
-  struct Four {
-    FourSums sums;
-    Index rows[4];
-    Index column;
-    int count;
-    Vec factor;
-    Vec bias;
-  };
 
   template <class T>
   WEFT_INLINE auto per_channel(std::size_t input, Index channel, int count) const {
@@ -139,6 +128,7 @@ class Requantizer {
     } else if (has(In::bias)) {
       terms.offset += per_channel<std::int32_t>(In::bias, channel, count);
     }
+    terms.factor = splat(1);
     if (has(In::w_scale)) {
       const Vec w_scale = per_channel<float>(In::w_scale, channel, count);
       terms.factor = divide(splat(scale_of(call_, In::x_scale)) * w_scale, y_scale);
@@ -147,103 +137,118 @@ class Requantizer {
     }
   }
 
-  template <class SumsAt, class Store>
-  WEFT_INLINE static void for_each_four(const ChannelTerms* terms, const ResultBlock& y,
-                                        const SumsAt& sums_at, const Store& store_four) {
-    for (Index column = 0; column < y.matrix.columns; column += lanes, ++terms) {
-      const Words offset = terms->offset;
-      Four four;
-      four.column = column;
-      four.count = static_cast<int>(smaller(lanes, y.matrix.columns - column));
-      four.factor = terms->factor;
-      four.bias = terms->bias;
-      for (Index row = 0; row < y.matrix.rows; row += 4) {
-        WEFT_UNROLL
-        for (int i = 0; i < 4; ++i) {
-          four.rows[i] = i == 0 ? row : smaller(row + i, y.matrix.rows - 1);
-          four.sums[i] = offset;
-        }
-        sums_at(four.rows, column, four.sums);
-        store_four(four);
+  /// Calls `visit(terms, sums, rows, column, count)` for the first four of the rows that are left,
+  /// in one vector of `count` columns.
+  template <class SumsFrom, class Visit>
+  WEFT_INLINE static void for_each_four(const ChannelTerms* all_terms, const ResultBlock& y,
+                                        const SumsFrom& sums_from, const Visit& visit) {
+    const Index rows = y.matrix.rows;
+    const Index columns = y.matrix.columns;
+    for (Index column = 0; column < columns; column += lanes) {
+      const ChannelTerms terms = *all_terms++;
+      const int count = static_cast<int>(smaller(lanes, columns - column));
+      auto add_next = sums_from(column);
+      for (Index row = 0; row < rows; row += 4) {
+        FourSums sums = {terms.offset, terms.offset, terms.offset, terms.offset};
+        add_next(sums);
+        visit(terms, sums, Range{row, rows - row}, column, count);
       }
     }
   }
 
-  WEFT_INLINE static void store_tame_bytes(const ByteRounding& rounding, const Four& four,
-                                           const ResultBlock& y) {
-    Vec steps[4];
-    WEFT_UNROLL
-    for (int i = 0; i < 4; ++i) {
-      steps[i] = to_floats(four.sums[i]) * four.factor;
-    }
-    const Bytes levels = rounding.round<true>(steps);
-    const auto row = [&](int i) WEFT_INLINE_LAMBDA {
-      return reinterpret_cast<std::uint8_t*>(y.first) + four.rows[i] * y.matrix.row_stride +
-             four.column;
+  WEFT_INLINE static Vec scaled(const ChannelTerms& terms, Words sums) {
+    return unfused(to_floats(sums) * terms.factor) + terms.bias;
+  }
+
+  // These two copy what they need, since the compiler fears that any store could change it.
+
+  template <class SumsFrom>
+  WEFT_INLINE void store_tame_bytes(const ChannelTerms* all_terms, const ResultBlock& y,
+                                    const SumsFrom& sums_from) const {
+    const ByteRounding rounding = rounding_;
+    auto* const first = reinterpret_cast<std::uint8_t*>(y.first);
+    const Index stride = y.matrix.row_stride;
+    const auto store_four = [&](const ChannelTerms& terms, const FourSums& sums, Range rows,
+                                Index column, int count) WEFT_INLINE_LAMBDA {
+      const Bytes levels = rounding.round<true>(
+          {to_floats(sums[0]) * terms.factor, to_floats(sums[1]) * terms.factor,
+           to_floats(sums[2]) * terms.factor, to_floats(sums[3]) * terms.factor});
+      store_quarters(first + column + rows.begin * stride, stride, levels, rows.size, count);
     };
-    store_quarter<0>(row(0), levels, four.count);
-    store_quarter<1>(row(1), levels, four.count);
-    store_quarter<2>(row(2), levels, four.count);
-    store_quarter<3>(row(3), levels, four.count);
+    for_each_four(all_terms, y, sums_from, store_four);
   }
 
-  WEFT_INLINE void store_any(const Four& four, const ResultBlock& y) const {
-    Vec reals[4];
-    WEFT_UNROLL
-    for (int i = 0; i < 4; ++i) {
-      reals[i] = unfused(to_floats(four.sums[i]) * four.factor) + four.bias;
-    }
-    if (type_ != DType::f32 || y.matrix.column_stride != 1) {
-      const Four copy = four;  // So that only this branch needs it in memory.
-      const Vec copies[] = {reals[0], reals[1], reals[2], reals[3]};
-      return store_slowly(copy, copies, y);
-    }
-    add_residual_and_clamp(four, reals, y);
-    WEFT_UNROLL
-    for (int i = 0; i < 4; ++i) {
-      scatter(reinterpret_cast<float*>(y.first) + four.rows[i] * y.matrix.row_stride + four.column,
-              1, reals[i], four.count);
-    }
-  }
-
-  /// It reads all four rows before any is stored, since the residual may be y, and a row repeat.
-  WEFT_INLINE void add_residual_and_clamp(const Four& four, Vec (&reals)[4],
-                                          const ResultBlock& y) const {
-    if (y.residual != nullptr) {
+  template <class SumsFrom>
+  WEFT_INLINE void store_reals(const ChannelTerms* all_terms, const ResultBlock& y,
+                               const SumsFrom& sums_from) const {
+    const Vec low = splat(activation_.bounds().low);
+    const Vec high = splat(activation_.bounds().high);
+    auto* const first = reinterpret_cast<float*>(y.first);
+    const float* const residual = y.residual;
+    const Index stride = y.matrix.row_stride;
+    const Index residual_stride = y.of_residual.row_stride;
+    const auto store_four = [&](const ChannelTerms& terms, const FourSums& sums, Range rows,
+                                Index column, int count) WEFT_INLINE_LAMBDA {
       WEFT_UNROLL
       for (int i = 0; i < 4; ++i) {
-        reals[i] += gather(y.residual + y.of_residual.offset(four.rows[i], four.column),
-                           y.of_residual.column_stride, four.count);
+        if (i > 0 && i >= rows.size) {
+          break;
+        }
+        Vec real = scaled(terms, sums[i]);
+        if (residual != nullptr) {
+          real += gather(residual + column + (rows.begin + i) * residual_stride, 1, count);
+        }
+        scatter(first + column + (rows.begin + i) * stride, 1, clamp_between(real, low, high),
+                count);
       }
-    }
-    const Clamp bounds = activation_.bounds();
-    WEFT_UNROLL
-    for (Vec& real : reals) {
-      real = clamp_between(real, splat(bounds.low), splat(bounds.high));
-    }
+    };
+    for_each_four(all_terms, y, sums_from, store_four);
   }
 
   /// For any type and any strides.
-  WEFT_NOINLINE void store_slowly(const Four& four, const Vec (&given)[4],
+  template <class SumsFrom>
+  WEFT_INLINE void store_any(const ChannelTerms* all_terms, const ResultBlock& y,
+                             const SumsFrom& sums_from) const {
+    const auto store_four = [&](const ChannelTerms& terms, const FourSums& sums, Range rows,
+                                Index column, int count) WEFT_INLINE_LAMBDA {
+      store_slowly(terms, sums,
+                   y.part({rows.begin, smaller(rows.size, 4)}, {column, count}, element_bytes()));
+    };
+    for_each_four(all_terms, y, sums_from, store_four);
+  }
+
+  /// Up to four rows of one vector.
+  WEFT_NOINLINE void store_slowly(const ChannelTerms& terms, const FourSums& sums,
                                   const ResultBlock& y) const {
-    Vec reals[] = {given[0], given[1], given[2], given[3]};
+    const Index stride = y.matrix.column_stride;
+    const int count = static_cast<int>(y.matrix.columns);
+    Vec reals[] = {scaled(terms, sums[0]), scaled(terms, sums[1]), scaled(terms, sums[2]),
+                   scaled(terms, sums[3])};
     std::uint8_t levels[byte_lanes];
     if (element_bytes() == 1) {
-      write(levels, rounding_.round<false>(reals));
-    } else if (type_ == DType::f32) {
-      add_residual_and_clamp(four, reals, y);
+      const Bytes rounded = rounding_.round<false>(reals);
+      if (stride == 1) {
+        return store_quarters(reinterpret_cast<std::uint8_t*>(y.first), y.matrix.row_stride,
+                              rounded, y.matrix.rows, count);
+      }
+      write(levels, rounded);
     }
-    const Index stride = y.matrix.column_stride;
-    for (int i = 0; i < 4; ++i) {
-      std::byte* to = y.first + y.matrix.offset(four.rows[i], four.column) * element_bytes();
+    for (Index i = 0; i < y.matrix.rows; ++i) {
+      std::byte* to = y.first + i * y.matrix.row_stride * element_bytes();
       if (element_bytes() == 1) {
-        scatter_bytes(reinterpret_cast<std::uint8_t*>(to), stride,
-                      load_bytes(levels + i * lanes, lanes), four.count);
-      } else if (type_ == DType::f32) {
-        scatter(reinterpret_cast<float*>(to), stride, reals[i], four.count);
+        for (int lane = 0; lane < count; ++lane) {
+          to[lane * stride] = std::byte{levels[i * lanes + lane]};
+        }
+      } else if (type_ == DType::i32) {
+        scatter_as<std::int32_t>(reinterpret_cast<std::int32_t*>(to), stride, sums[i], count);
       } else {
-        scatter_as<std::int32_t>(reinterpret_cast<std::int32_t*>(to), stride, four.sums[i],
-                                 four.count);
+        if (y.residual != nullptr) {
+          reals[i] +=
+              gather(y.residual + i * y.of_residual.row_stride, y.of_residual.column_stride, count);
+        }
+        const Clamp bounds = activation_.bounds();
+        scatter(reinterpret_cast<float*>(to), stride,
+                clamp_between(reals[i], splat(bounds.low), splat(bounds.high)), count);
       }
     }
   }
