@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from onnx import helper
-from onnx_operators import dtype_name
+from onnx_operators import weight_dtype_name
 from staging import replace_model
 
 Json = dict[str, Any]
@@ -53,6 +53,8 @@ def pieces_of(array: np.ndarray) -> Iterator[bytes]:
     elements = array.reshape(-1) if array.flags.c_contiguous else array.flat
     for start in range(0, array.size, PIECE_ELEMENTS):
         piece = elements[start : start + PIECE_ELEMENTS]
+        if piece.dtype.name == "int4":
+            piece = piece.astype(np.int8)  # In memory, its sign does not fill the byte.
         yield piece.astype(piece.dtype.newbyteorder("<"), copy=False).tobytes()
 
 
@@ -66,7 +68,7 @@ def write_model(model: Model, folder: Path) -> None:
         tensors.append(
             {
                 "name": name,
-                "dtype": dtype_name(helper.np_dtype_to_tensor_dtype(value.dtype)),
+                "dtype": weight_dtype_name(helper.np_dtype_to_tensor_dtype(value.dtype)),
                 "shape": list(value.shape),
                 "offset": offset,
                 "bytes": value.nbytes,

@@ -17,6 +17,8 @@ DTYPES: dict[int, str] = {
     TensorProto.UINT64: "u64",
     TensorProto.BOOL: "bool",
 }
+# Only a weight may have these. A model folder gives each element a byte.
+NIBBLES: dict[int, str] = {TensorProto.INT4: "i4", TensorProto.UINT4: "u4"}
 
 
 class UnsupportedError(Exception):
@@ -29,3 +31,7 @@ def dtype_name(element_type: int) -> str:
         name = TensorProto.DataType.Name(element_type) if is_named else element_type
         raise UnsupportedError(f"weft has no element type {name}")
     return DTYPES[element_type]
+
+
+def weight_dtype_name(element_type: int) -> str:
+    return NIBBLES.get(element_type) or dtype_name(element_type)

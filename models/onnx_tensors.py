@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
-from onnx_operators import UnsupportedError, dtype_name
+from onnx_operators import NIBBLES, UnsupportedError, weight_dtype_name
 
 MAX_RANK = 8
 # Each mapping keeps a file open, and a process may have as few as 256 open.
@@ -27,7 +27,7 @@ class TensorReader:
             raise ValueError(f"a tensor has the shape {list(tensor.dims)}")
         if isinstance(tensor, onnx.SparseTensorProto):
             return self.read_sparse(tensor)
-        dtype_name(tensor.data_type)
+        weight_dtype_name(tensor.data_type)
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
             return self.read_external(tensor)
         return numpy_helper.to_array(tensor)
@@ -46,7 +46,8 @@ class TensorReader:
     def read_external(self, tensor: onnx.TensorProto) -> np.ndarray:
         entries = {entry.key: entry.value for entry in tensor.external_data}
         dtype = np.dtype(helper.tensor_dtype_to_np_dtype(tensor.data_type))
-        size = math.prod(tensor.dims) * dtype.itemsize
+        count = math.prod(tensor.dims)
+        size = (count + 1) // 2 if tensor.data_type in NIBBLES else count * dtype.itemsize
         offset = int(entries.get("offset", 0))
         path = self.path_of(entries.get("location", ""))
         if int(entries.get("length", size)) != size:
@@ -59,6 +60,8 @@ class TensorReader:
             data = self.mapped[path][offset : offset + size]
         else:
             data = np.fromfile(path, np.uint8, size, offset=offset)
+        if tensor.data_type in NIBBLES:
+            data = np.stack([data & 15, data >> 4], axis=-1).reshape(-1)[:count]
         return data.view(dtype.newbyteorder("<")).reshape(tuple(tensor.dims))
 
     def path_of(self, location: str) -> Path:

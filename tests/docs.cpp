@@ -37,6 +37,42 @@ constexpr weft::Kernel negate_kernels[] = {{.name = "Negate.f32.plain", .run = n
 
 }  // namespace
 
+TEST_CASE("docs/guide/quantisation.md", "[docs]") {
+  const weft::Context context;
+  const Floats w = filled({3, 64}, 0.5F);
+  const Floats a = filled({1, 64}, 2);
+  Floats y({1, 3});
+
+  const weft::QuantizedWeights q = weft::quantize_weights(w, {.bits = 4, .block_size = 32});
+  const weft::PackedBlockWeights packed = weft::pack_block_matmul(context, q);
+  weft::Plan layer = weft::plan_block_matmul(context, a.desc(), packed);
+  layer.run(a, y);
+  check_close(y, filled({1, 3}, 64), {.rtol = 1e-6});
+
+  const weft::Tensor<std::int64_t> tokens({2}, {2, 0});
+  weft::Tensor<float> rows({2, 64});
+  weft::block_gather(q, tokens, rows);
+  CHECK(values(rows) == Values(128, 0.5));
+
+  const weft::Tensor<std::uint8_t> bytes({3 * 2 * 18});
+  const auto from_file = weft::QuantizedWeights::from_gguf("output.weight", "Q4_0", {3, 64}, bytes);
+  CHECK(from_file.rows() == 3);
+
+  const weft::Tensor<std::uint8_t> pixels({1, 1, 1, 2}, {3, 5});
+  const weft::Tensor<std::int8_t> filters({1, 1, 1, 1}, {4});
+  const weft::Tensor<std::uint8_t> x_zero({1}, {1});
+  const weft::Tensor<std::uint8_t> y_zero({1}, {10});
+  const Floats x_scale({1}, {0.5});
+  const Floats w_scales({1}, {0.25});
+  const Floats y_scale({1}, {0.125});
+  weft::Tensor<std::uint8_t> result({1, 1, 1, 2});
+  const weft::Requantization scales{
+      .x = {x_scale, x_zero}, .w = {w_scales}, .y = {y_scale, y_zero}};
+  weft::Plan conv = weft::plan_quantized_conv(context, pixels.desc(), filters, scales);
+  conv.run(pixels, result);
+  CHECK(values(result) == Values{18, 26});
+}
+
 TEST_CASE("docs/reference/matmul.md", "[docs]") {
   const weft::Context context;
   const Floats a({1, 2}, {2, 4});

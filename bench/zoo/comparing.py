@@ -26,6 +26,9 @@ TOLERANCE = 1e-4
 
 # Beside a quantised model: the one that it was made from.
 FP32_FILE = "fp32.onnx"
+# How many times as far from that as ONNX Runtime weft may be. One byte that rounds the other way
+# changes those after it, so two right results are each a random draw.
+MOST_DISTANCE = 1.25
 
 
 class Failure(Exception):
@@ -86,6 +89,13 @@ def check(got: Arrays, want: Arrays, tolerance: float = TOLERANCE) -> float:
     return errors[worst]
 
 
+def distance(got: Arrays, want: Arrays) -> float:
+    """The largest of the outputs' differences, each by norm."""
+    for name in want:
+        error_of(got[name], want[name])  # For what it refuses.
+    return max(float(np.linalg.norm(got[n] - want[n]) / np.linalg.norm(want[n])) for n in want)
+
+
 class Contest:
     """One model, ready for both. Its folder is written the first time."""
 
@@ -122,7 +132,8 @@ class Contest:
             raise Failure(message or f"weft ended with status {ended.returncode}")
         return ended.stdout
 
-    def error(self) -> float:
+    def results(self) -> tuple[Arrays, Arrays]:
+        """weft's, and ONNX Runtime's."""
         with tempfile.TemporaryDirectory() as results:
             self.call_weft("run", "-o", results)
             got = {name: np.load(Path(results, f"{name}.npy")) for name in self.outputs}
@@ -130,7 +141,23 @@ class Contest:
             name: np.load(self.folder / "expected" / f"{index}.npy")
             for index, name in enumerate(self.outputs)
         }
-        return check(got, want, self.tolerance)
+        return got, want
+
+    def error(self) -> float:
+        return check(*self.results(), self.tolerance)
+
+    def is_quantized(self) -> bool:
+        return (self.folder / FP32_FILE).exists()
+
+    def distances(self) -> tuple[float, float]:
+        """Of a quantised model from its FP32 form: in weft, and in ONNX Runtime."""
+        inputs = {name: np.load(file) for name, file in self.inputs.items()}
+        outputs = open_session(self.folder / FP32_FILE).run(self.outputs, inputs)
+        exact = dict(zip(self.outputs, outputs, strict=True))
+        ours, theirs = (distance(results, exact) for results in self.results())
+        if ours > MOST_DISTANCE * theirs:
+            raise Failure(f"it is {ours:.3f} from FP32, and {theirs:.3f} in ONNX Runtime")
+        return ours, theirs
 
     def time_weft(self, seconds: float) -> float:
         """The median run, in nanoseconds."""

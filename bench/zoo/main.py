@@ -52,7 +52,10 @@ def measure(model: Model, arguments: argparse.Namespace) -> reporting.Result:
     result = reporting.Result(model.weights)
     try:
         contest = Contest(model, arguments.folder, arguments.weft)
-        result.error = contest.error()
+        if contest.is_quantized():
+            result.error, result.peers_error = contest.distances()
+        else:
+            result.error = contest.error()
         for _ in range(arguments.rounds):
             result.ours.append(contest.time_weft(arguments.seconds))
             result.theirs.append(contest.time_peer(arguments.seconds))

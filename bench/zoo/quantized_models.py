@@ -19,8 +19,6 @@ from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 CALIBRATION_SAMPLES = 8
 BLOCK_SIZE = 32
 
-logging.disable(logging.WARNING)  # The tools log a line for each node.
-
 # Quantises the first file into the second. The arrays are one sample of its inputs.
 Quantizer = Callable[[Path, Path, Arrays], None]
 
@@ -107,7 +105,9 @@ RECIPES = [
 def write_quantized(plain: Model, quantize: Quantizer, file: Path) -> Arrays:
     source = file.with_name(FP32_FILE)
     inputs = plain.write(source)
+    logging.disable(logging.WARNING)  # The tools log a line for each node.
     quantize(source, file, inputs)
+    logging.disable(logging.NOTSET)
     return inputs
 
 

@@ -1,4 +1,4 @@
-"""The zoo's results as two tables, of neural and of classical models, and a chart."""
+"""The zoo's results as tables, of neural, quantised and classical models, and a chart."""
 
 from __future__ import annotations
 
@@ -26,6 +26,7 @@ class Result:
     ours: list[float] = field(default_factory=list)
     theirs: list[float] = field(default_factory=list)
     failure: str = ""
+    peers_error: float | None = None  # Of a quantised model, whose errors are from its FP32 form.
 
     def ratio(self) -> float:
         return report.ratio(self.theirs, self.ours)
@@ -34,8 +35,13 @@ class Result:
 Results = dict[str, Result]
 
 
+def in_group(results: Results, group: str) -> Results:
+    return {name: result for name, result in results.items() if name.startswith(group)}
+
+
 def neural(results: Results) -> Results:
-    return {name: result for name, result in results.items() if not name.startswith(CLASSICAL)}
+    others = (CLASSICAL, QUANTIZED)
+    return {name: result for name, result in results.items() if not name.startswith(others)}
 
 
 def title() -> str:
@@ -51,11 +57,13 @@ def cells(result: Result) -> list[str]:
     if result.ours:
         medians = [statistics.median(times) for times in (result.ours, result.theirs)]
         figures = [*map(report.duration, medians), f"**{result.ratio():.2f}**"]
+    if result.peers_error is not None:
+        return [result.weights, f"{result.error:.3f} ({result.peers_error:.3f})", *figures]
     return [result.weights, f"{result.error:.0e}", *figures]
 
 
-def table(heading: str, results: Results) -> list[str]:
-    rows = [[heading, "weights", "error", "weft", "ONNX Runtime", "ratio"]]
+def table(heading: str, results: Results, error: str = "error") -> list[str]:
+    rows = [[heading, "weights", error, "weft", "ONNX Runtime", "ratio"]]
     rows.append(["---"] * 2 + ["--:"] * 4)
     rows += [[name, *cells(result)] for name, result in results.items()]
     if ratios := [result.ratio() for result in results.values() if result.ours]:
@@ -66,8 +74,6 @@ def table(heading: str, results: Results) -> list[str]:
 
 
 def text(results: Results, rounds: int) -> list[str]:
-    networks = neural(results)
-    pipelines = {name: result for name, result in results.items() if name not in networks}
     failures = [
         f"- {name} fails: {textwrap.shorten(result.failure, FAILURE_LENGTH)}"
         for name, result in results.items()
@@ -78,8 +84,9 @@ def text(results: Results, rounds: int) -> list[str]:
         f"Exported by PyTorch {version('torch')}.",
         f"{len(results) - len(failures)} of {len(results)} models run and agree. "
         "A ratio is ONNX Runtime's time over weft's.",
-        *table("neural model", networks),
-        *table("pipeline", pipelines),
+        *table("neural model", neural(results)),
+        *table("quantised model", in_group(results, QUANTIZED), "from FP32 (in ONNX Runtime)"),
+        *table("pipeline", in_group(results, CLASSICAL)),
         *(["", *failures] if failures else []),
     ]
 

@@ -100,6 +100,11 @@ inline void quantized_conv(const Context& context, const InputView& x, const Inp
   detail::RequantizingCall{x, w, by}.run(context, quantized_conv_operator(), &attributes, y);
 }
 
+inline void quantized_conv(const InputView& x, const InputView& w, const OutputView& y,
+                           const Requantization& by, const ConvAttributes& attributes = {}) {
+  quantized_conv(Context{}, x, w, y, by, attributes);
+}
+
 /// Plans `run(x, y)`, or `run({x, residual}, y)`. The plan keeps its own copies of the other
 /// tensors. Give `y` only if the output will not be contiguous.
 inline Plan plan_quantized_conv(ContextRef context, const TensorDesc& x, const InputView& w,
@@ -113,6 +118,11 @@ inline void quantized_matmul(const Context& context, const InputView& x, const I
                              const OutputView& y, const Requantization& by,
                              const MatmulAttributes& attributes = {}) {
   detail::RequantizingCall{x, w, by}.run(context, quantized_matmul_operator(), &attributes, y);
+}
+
+inline void quantized_matmul(const InputView& x, const InputView& w, const OutputView& y,
+                             const Requantization& by, const MatmulAttributes& attributes = {}) {
+  quantized_matmul(Context{}, x, w, y, by, attributes);
 }
 
 /// As plan_quantized_conv().
@@ -134,12 +144,22 @@ inline void quantized_add(const Context& context, const InputView& a, const Inpu
   detail::call_once(context, quantized_add_operator(), &attributes, inputs, outputs);
 }
 
+inline void quantized_add(const InputView& a, const InputView& b, const OutputView& y,
+                          const QuantizedAddOptions& options) {
+  quantized_add(Context{}, a, b, y, options);
+}
+
 inline void quantized_average_pool(const Context& context, const InputView& x, const OutputView& y,
                                    const Scaling& of_x, const Scaling& of_y,
                                    const PoolAttributes& attributes = {}) {
   detail::Operand inputs[] = {x, of_x.scale, of_x.zero_point, of_y.scale, of_y.zero_point};
   detail::Operand outputs[] = {y};
   detail::call_once(context, quantized_average_pool_operator(), &attributes, inputs, outputs);
+}
+
+inline void quantized_average_pool(const InputView& x, const OutputView& y, const Scaling& of_x,
+                                   const Scaling& of_y, const PoolAttributes& attributes = {}) {
+  quantized_average_pool(Context{}, x, y, of_x, of_y, attributes);
 }
 
 }  // namespace WEFT_FRONT

@@ -12,6 +12,7 @@
 
 #include <getopt.h>
 
+#include <weft/graph/options.hpp>
 #include <weft/registry/context.hpp>
 
 #include "limits.hpp"

@@ -5,7 +5,9 @@
 
 #include <weft/backends/cpu/conv/split.hpp>
 #include <weft/backends/cpu/gemm/matmul_split.hpp>
-#include <weft/backends/cpu/quantize/matmul_integer.hpp>
+#include <weft/backends/cpu/quantize/block_matmul_int8.hpp>
+#include <weft/backends/cpu/quantize/quantized_conv.hpp>
+#include <weft/backends/cpu/quantize/quantized_matmul.hpp>
 
 #include "../ops/conv/samples.hpp"
 #include "../ops/gemm/samples.hpp"
@@ -113,7 +115,13 @@ struct ScalarBytes : cpu::ByteArithmetic {
     }
     return sum;
   }
+  static cpu::Words multiply_lanes(cpu::Words a, cpu::Words b, cpu::Words sum) {
+    return multiply_accumulate(a, b, sum);
+  }
 };
+
+template <int Bits>
+using ScalarCodes = cpu::CodesBy<ScalarBytes>;
 
 using cpu::operator+;  // NOLINT(misc-unused-using-decls): the lists below use it
 
@@ -129,12 +137,27 @@ constexpr auto integer_kernels =
 constexpr auto conv_kernels =
     cpu::split_conv_kernels<ScalarUnit> + std::array{weft::detail::reference::conv};
 
+template <class Family>
+constexpr weft::Kernel on_the_unit =
+    Family::template kernel<cpu::byte_square_strategy<ScalarUnit, 64>, 64, ScalarUnit::isa>();
+
+constexpr weft::Kernel quantized_conv_kernels[] = {
+    cpu::byte_depthwise_kernel<ScalarBytes, weft::Isa::vnni>(), on_the_unit<cpu::ByteIm2colKernels>,
+    weft::detail::reference::quantized_conv};
+constexpr weft::Kernel quantized_matmul_kernels[] = {on_the_unit<cpu::QuantizedMatmulKernels>,
+                                                     weft::detail::reference::quantized_matmul};
+constexpr auto block_kernels = cpu::leveled_kernels<ScalarCodes, weft::Isa::vnni>() +
+                               std::array{weft::detail::reference::block_matmul};
+
 }  // namespace
 
 TEST_CASE("The matrix unit's kernels agree with the references on its model", "[matrix-unit]") {
   check_operator({&weft::detail::matmul_contract, real_kernels}, 320, 24);
   check_operator({&weft::detail::matmul_integer_contract, integer_kernels}, 206, 12);
   check_operator({&weft::detail::conv_contract, conv_kernels}, 100, 6);
+  check_operator({&weft::detail::quantized_conv_contract, quantized_conv_kernels}, 120, 6);
+  check_operator({&weft::detail::quantized_matmul_contract, quantized_matmul_kernels}, 96, 8);
+  check_operator({&weft::detail::block_matmul_contract, block_kernels}, 64, 4);
 }
 
 TEST_CASE("Splitting keeps its precision's promises on the model", "[matrix-unit]") {

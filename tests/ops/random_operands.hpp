@@ -8,7 +8,8 @@
 
 using weft::detail::Domain;
 
-inline constexpr Index type_count = std::ssize(weft::detail::dtype_names) - 1;
+/// The types of four bits come after these, and are only for weights.
+inline constexpr auto type_count = static_cast<Index>(weft::DType::u64);
 
 /// FP32 in half the small samples that may have it, and in every large one.
 inline weft::DType some_type(Sample& s, Domain domain) {

@@ -48,7 +48,9 @@ int check_other_types(const Sample& sample) {
   given.resize(weft::detail::operand_count(sample.contract->inputs, given.size()));
   int refusals = 0;
   for (const auto& [type, name] : weft::detail::dtype_names) {
-    for (std::size_t changed = 0; type != weft::DType::none && changed <= given.size(); ++changed) {
+    // Only a stored model has the types of four bits, and there the rule alone keeps them out.
+    const bool is_tried = type != weft::DType::none && !weft::detail::is_nibble(type);
+    for (std::size_t changed = 0; is_tried && changed <= given.size(); ++changed) {
       std::vector<weft::detail::Operand> inputs = given;
       for (std::size_t i = 0; i < inputs.size(); ++i) {
         const weft::TensorDesc& desc = given[i].desc;

@@ -10,7 +10,7 @@ from conftest import BUILD
 pytest.importorskip("torch")
 
 import main as zoo
-from comparing import TOLERANCE, Contest, Failure, check
+from comparing import MOST_DISTANCE, TOLERANCE, Contest, Failure, check
 
 pytestmark = pytest.mark.slow
 
@@ -20,7 +20,12 @@ MODELS = zoo.catalogue(small=True)
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_small_model_agrees_with_onnx_runtime(name, tmp_path):
-    assert Contest(MODELS[name], tmp_path, WEFT).error() <= TOLERANCE
+    contest = Contest(MODELS[name], tmp_path, WEFT)
+    if contest.is_quantized():
+        ours, theirs = contest.distances()
+        assert ours <= MOST_DISTANCE * theirs
+    else:
+        assert contest.error() <= TOLERANCE
 
 
 @pytest.mark.parametrize(

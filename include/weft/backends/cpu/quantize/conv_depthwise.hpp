@@ -97,7 +97,7 @@ struct ByteDepthwisePlan {
 
 /// What follows the image in the workspace.
 struct ByteDepthwiseWorkspace {
-  ChannelTerms* terms;
+  SumTerms* terms;
   Words* filters;         ///< If they were not packed beforehand.
   std::uint8_t* padding;  ///< A row of nothing but the zero point.
   std::uint32_t* quads;   ///< For each part.
@@ -107,7 +107,7 @@ struct ByteDepthwiseWorkspace {
                                      std::byte* first) {
     Carver carver{first};
     carver.take<std::byte>(plan.image.workspace_bytes());
-    terms = carver.take<ChannelTerms>(plan.filters.vectors);
+    terms = carver.take<SumTerms>(plan.filters.vectors);
     filters = carver.take<Words>(is_packed ? 0 : plan.filters.bytes() / byte_lanes);
     padding = carver.take<std::uint8_t>(plan.quad_words());
     quads = carver.take<std::uint32_t>(plan.parts * plan.filters.quads * plan.quad_words());
@@ -186,7 +186,8 @@ class ByteDepthwise {
     requantizer_.store(workspace_.terms, needs_, y, [&](Index channel) WEFT_INLINE_LAMBDA {
       const Words* of_vector = filters_ + static_cast<std::size_t>(channel) / lanes * 4;
       const Words w[] = {of_vector[1], of_vector[2], of_vector[3]};
-      return [=, next = quads + channel](FourSums& sums) mutable WEFT_INLINE_LAMBDA {
+      return [=](Index pixel, FourSums& sums) WEFT_INLINE_LAMBDA {
+        const std::uint32_t* next = quads + channel + pixel * pixel_stride;
         WEFT_UNROLL
         for (Words& sum : sums) {
           WEFT_UNROLL
@@ -229,7 +230,8 @@ class ByteDepthwise {
     requantizer_.store(workspace_.terms, needs_, y, [&](Index channel) WEFT_INLINE_LAMBDA {
       const Words* w = filters_ + channel / lanes * plan_.filters.words_per_vector();
       const Words w_zero = workspace_.terms[channel / lanes].w_zero;
-      return [=, next = quads + channel](FourSums& sums) mutable WEFT_INLINE_LAMBDA {
+      return [=](Index pixel, FourSums& sums) WEFT_INLINE_LAMBDA {
+        const std::uint32_t* next = quads + channel + pixel * pixel_stride;
         add_products(next, sums, [step = w](Index /*line*/) mutable { return *++step; });
         if (needs_sums_of_a) {
           FourSums of_a = {};
@@ -239,7 +241,6 @@ class ByteDepthwise {
             sums[i] -= of_a[i] * w_zero;
           }
         }
-        next += 4 * pixel_stride;
       };
     });
   }

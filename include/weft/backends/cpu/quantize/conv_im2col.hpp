@@ -29,7 +29,7 @@ struct WindowStretches {
   }
 };
 
-struct Im2colPlan {
+struct ByteIm2colPlan {
   ConvShape shape;
   ByteImage image;
   /// Over the output pixels: their number, and their offsets in y and in the residual. The inner
@@ -63,7 +63,7 @@ WEFT_NOINLINE void pack_byte_filters(const Problem& problem, Index group, Range 
 }
 
 /// Copies one stretch of each of `count` windows.
-template <int Piece>
+template <Index Piece>
 WEFT_INLINE void copy_stretches(const std::uint8_t* from, Index from_stride, std::uint8_t* to,
                                 Index to_stride, Index count, Index length, std::uint8_t flip) {
   using Chunk = typename NativeVector<std::uint8_t, Piece>::Type;
@@ -80,7 +80,7 @@ struct ConvolutionOfBytes {
   using PackFilters = void (*)(const Problem&, Index group, Range outputs, std::byte* to) noexcept;
 
   const Call& call;
-  const Im2colPlan& plan;
+  const ByteIm2colPlan& plan;
   const std::uint8_t* image;
   PackFilters pack_filters;
   Index group;
@@ -145,7 +145,8 @@ struct ConvolutionOfBytes {
           if (stretches.piece() == 16) {
             copy_stretches<16>(from, from_stride, to, to_stride, count, length, flip);
           } else if (stretches.piece() == 32) {
-            copy_stretches<32>(from, from_stride, to, to_stride, count, length, flip);
+            copy_stretches<smaller(32, byte_lanes)>(from, from_stride, to, to_stride, count, length,
+                                                    flip);
           } else {
             copy_stretches<byte_lanes>(from, from_stride, to, to_stride, count, length, flip);
           }
@@ -168,8 +169,8 @@ WEFT_INLINE bool is_matrix_of_pixels(const ConvShape& shape) {
   return fits && (shape.x.batch.size == 1 || shape.x.batch.stride == stride);
 }
 
-WEFT_NOINLINE inline void plan_im2col(const GemmStrategy& strategy, const Problem& problem,
-                                      KernelPlan& plan) {
+WEFT_NOINLINE inline void plan_byte_im2col(const GemmStrategy& strategy, const Problem& problem,
+                                           KernelPlan& plan) {
   const ConvShape shape{problem, false};
   Loop<3> pixels;
   Index later = shape.y.slice().size * shape.y.row().size * shape.y.column().size;
@@ -195,13 +196,13 @@ WEFT_NOINLINE inline void plan_im2col(const GemmStrategy& strategy, const Proble
                               depth,
                               is_in_place ? 0 : round_up(depth + overrun, stretches.piece()),
                               plan};
-  plan.emplace<Im2colPlan>(shape, image, pixels, rows, loops);
+  plan.emplace<ByteIm2colPlan>(shape, image, pixels, rows, loops);
   plan.workspace_bytes = image.workspace_bytes() + loops.workspace_bytes();
 }
 
-WEFT_NOINLINE inline void run_im2col(const Call& call,
-                                     ConvolutionOfBytes::PackFilters pack_filters) noexcept {
-  const auto& plan = call.plan.state<Im2colPlan>();
+WEFT_NOINLINE inline void run_byte_im2col(const Call& call,
+                                          ConvolutionOfBytes::PackFilters pack_filters) noexcept {
+  const auto& plan = call.plan.state<ByteIm2colPlan>();
   const std::uint8_t* image = plan.image.data(call);
   const Requantizer requantizer{call, call.attributes<ConvAttributes>().activation,
                                 plan.loops.a_type(), plan.loops.gemm.depth};
@@ -251,7 +252,7 @@ inline constexpr Packing byte_filter_packing{
         },
     .for_any_precision = true};
 
-struct Im2colKernels {
+struct ByteIm2colKernels {
   template <Isa needs>
   static constexpr KernelName name{"quantized_conv.i8.im2col.", isa_name(needs)};
 
@@ -261,9 +262,9 @@ struct Im2colKernels {
                       {.declines = declines_byte_image,
                        .packing = &byte_filter_packing<Width>,
                        .plan = [](const Problem& problem,
-                                  KernelPlan& plan) { plan_im2col(strategy, problem, plan); },
+                                  KernelPlan& plan) { plan_byte_im2col(strategy, problem, plan); },
                        .run = [](const Call& call) noexcept -> RunStatus {
-                         run_im2col(call, pack_byte_filters<Width>);
+                         run_byte_im2col(call, pack_byte_filters<Width>);
                          return {};
                        },
                        .isa = needs});

@@ -38,7 +38,7 @@ class QuantizedAddend {
   float factor_;
 };
 
-WEFT_FLATTEN WEFT_NOINLINE inline void add_quantized(const Call& call, Index begin, Index end) {
+WEFT_NOINLINE WEFT_FLATTEN inline void add_quantized(const Call& call, Index begin, Index end) {
   using In = QuantizedAddInput;
   const Loop<3>& loop = call.plan.state<QuantizedAddPlan>().loop;
   const ByteRounding rounding{call, In::y_scale,

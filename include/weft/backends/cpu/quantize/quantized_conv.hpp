@@ -12,6 +12,6 @@ inline constexpr auto quantized_conv_kernels =
     std::array{byte_depthwise_kernel<DotProductBytes, DotProductBytes::needs>()} +
 #endif
     std::array{byte_depthwise_kernel<WidenedBytes, isa>()} +
-    kernels_for_byte_strategies<Im2colKernels>();
+    kernels_for_byte_strategies<ByteIm2colKernels>();
 
 }  // namespace weft::detail::WEFT_TARGET

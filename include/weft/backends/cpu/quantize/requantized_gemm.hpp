@@ -54,7 +54,7 @@ struct RequantizedGemm {
 
   /// One thread's.
   struct Workspace {
-    ChannelTerms* terms;
+    SumTerms* terms;
     std::int32_t* sums;
     std::uint8_t* a;
     std::byte* b;
@@ -65,7 +65,7 @@ struct RequantizedGemm {
       // A macro-kernel may read a whole tile of rows, to a whole unit of the depth.
       const Index kept_rows = of.keeps_a ? smaller(of.gemm.rows, tiling.mc) : 0;
       Carver carver{first};
-      terms = carver.take<ChannelTerms>(of.sums_stride() / lanes);
+      terms = carver.take<SumTerms>(of.sums_stride() / lanes);
       sums = carver.take<std::int32_t>(of.rows_at_a_time * of.sums_stride());
       a = carver.take<std::uint8_t>((kept_rows + of.rows_at_a_time) * of.a_row_bytes +
                                     tiling.a.depth_unit);
@@ -85,7 +85,7 @@ struct RequantizedGemm {
 
 /// Takes zb times the sum of each row of A off a block of sums.
 WEFT_NOINLINE inline void subtract_weights_zero_points(const Block& block, const Addresses& at,
-                                                       const ChannelTerms* terms, DType a_type) {
+                                                       const SumTerms* terms, DType a_type) {
   for (Index row = 0; row < block.rows; ++row) {
     const auto* a = static_cast<const std::uint8_t*>(at.a) + row * block.a_row_stride;
     const std::uint32_t sum =
@@ -98,16 +98,16 @@ WEFT_NOINLINE inline void subtract_weights_zero_points(const Block& block, const
   }
 }
 
-WEFT_NOINLINE inline void requantize_sums(const Requantizer& requantizer, const ChannelTerms* terms,
+WEFT_NOINLINE inline void requantize_sums(const Requantizer& requantizer, const SumTerms* terms,
                                           Requantizer::Needs needs, const std::int32_t* sums,
                                           Index stride, const ResultBlock& y) {
   requantizer.store(terms, needs, y, [&](Index column) WEFT_INLINE_LAMBDA {
-    return [next = sums + column, stride](FourSums& four) mutable WEFT_INLINE_LAMBDA {
+    return [=](Index row, FourSums& four) WEFT_INLINE_LAMBDA {
+      const std::int32_t* first = as_computed(sums + column + row * stride);
       WEFT_UNROLL
       for (int i = 0; i < 4; ++i) {
-        four[i] += read<Words>(next + i * stride);
+        four[i] += read<Words>(first + i * stride);
       }
-      next += 4 * stride;
     };
   });
 }

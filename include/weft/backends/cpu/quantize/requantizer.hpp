@@ -15,7 +15,7 @@
 namespace weft::detail::WEFT_TARGET {
 
 /// What one vector of output channels needs.
-struct ChannelTerms {
+struct SumTerms {
   Words offset;  ///< Added to the sums.
   Vec factor;
   Vec bias;  ///< The one of reals, in the result's units.
@@ -70,7 +70,7 @@ class Requantizer {
 
   /// Fills in the terms for these channels. `sums_of_b(i)` gives those of the i-th vector.
   template <class SumsOfB>
-  WEFT_INLINE Needs prepare(Range channels, ChannelTerms* terms, const SumsOfB& sums_of_b) const {
+  WEFT_INLINE Needs prepare(Range channels, SumTerms* terms, const SumsOfB& sums_of_b) const {
     Needs needs{.taming = has_real_bias_};
     for (Index done = 0; done < channels.size; done += lanes, ++terms) {
       const int count = static_cast<int>(smaller(lanes, channels.size - done));
@@ -79,11 +79,11 @@ class Requantizer {
     return needs;
   }
 
-  /// Stores a block. `sums_from(column)` gives a source for that vector of columns, each call of
-  /// which adds the next four rows' sums of a b - zb a to its argument. Those of rows past the end
-  /// are not used.
+  /// Stores a block. `sums_from(column)` gives a function for that vector of columns, which takes a
+  /// row and adds the sums of a b - zb a of four rows from there on to its second argument. Those
+  /// of rows past the end are not used.
   template <class SumsFrom>
-  WEFT_INLINE void store(const ChannelTerms* terms, Needs needs, const ResultBlock& y,
+  WEFT_INLINE void store(const SumTerms* terms, Needs needs, const ResultBlock& y,
                          const SumsFrom& sums_from) const {
     const bool is_contiguous = y.matrix.column_stride == 1;
     if (element_bytes() == 1 && is_contiguous && !needs.taming) {
@@ -110,8 +110,8 @@ class Requantizer {
     return stride == 0 ? splat_as<Lane>(*first) : gather_as<Lane>(first, stride, count);
   }
 
-  WEFT_NOINLINE void find_terms(Index channel, int count, const Words& sums_of_b,
-                                ChannelTerms& terms, Needs& needs) const {
+  WEFT_NOINLINE void find_terms(Index channel, int count, const Words& sums_of_b, SumTerms& terms,
+                                Needs& needs) const {
     const auto has = [&](std::size_t input) { return call_.input(input).present(); };
     // Packing made the weights signed, and their zero points follow them.
     const Words given =
@@ -140,35 +140,35 @@ class Requantizer {
   /// Calls `visit(terms, sums, rows, column, count)` for the first four of the rows that are left,
   /// in one vector of `count` columns.
   template <class SumsFrom, class Visit>
-  WEFT_INLINE static void for_each_four(const ChannelTerms* all_terms, const ResultBlock& y,
+  WEFT_INLINE static void for_each_four(const SumTerms* all_terms, const ResultBlock& y,
                                         const SumsFrom& sums_from, const Visit& visit) {
     const Index rows = y.matrix.rows;
     const Index columns = y.matrix.columns;
     for (Index column = 0; column < columns; column += lanes) {
-      const ChannelTerms terms = *all_terms++;
+      const SumTerms terms = *all_terms++;
       const int count = static_cast<int>(smaller(lanes, columns - column));
-      auto add_next = sums_from(column);
+      const auto add_sums = sums_from(column);
       for (Index row = 0; row < rows; row += 4) {
         FourSums sums = {terms.offset, terms.offset, terms.offset, terms.offset};
-        add_next(sums);
+        add_sums(row, sums);
         visit(terms, sums, Range{row, rows - row}, column, count);
       }
     }
   }
 
-  WEFT_INLINE static Vec scaled(const ChannelTerms& terms, Words sums) {
+  WEFT_INLINE static Vec scaled(const SumTerms& terms, Words sums) {
     return unfused(to_floats(sums) * terms.factor) + terms.bias;
   }
 
   // These two copy what they need, since the compiler fears that any store could change it.
 
   template <class SumsFrom>
-  WEFT_INLINE void store_tame_bytes(const ChannelTerms* all_terms, const ResultBlock& y,
+  WEFT_INLINE void store_tame_bytes(const SumTerms* all_terms, const ResultBlock& y,
                                     const SumsFrom& sums_from) const {
     const ByteRounding rounding = rounding_;
     auto* const first = reinterpret_cast<std::uint8_t*>(y.first);
     const Index stride = y.matrix.row_stride;
-    const auto store_four = [&](const ChannelTerms& terms, const FourSums& sums, Range rows,
+    const auto store_four = [&](const SumTerms& terms, const FourSums& sums, Range rows,
                                 Index column, int count) WEFT_INLINE_LAMBDA {
       const Bytes levels = rounding.round<true>(
           {to_floats(sums[0]) * terms.factor, to_floats(sums[1]) * terms.factor,
@@ -179,7 +179,7 @@ class Requantizer {
   }
 
   template <class SumsFrom>
-  WEFT_INLINE void store_reals(const ChannelTerms* all_terms, const ResultBlock& y,
+  WEFT_INLINE void store_reals(const SumTerms* all_terms, const ResultBlock& y,
                                const SumsFrom& sums_from) const {
     const Vec low = splat(activation_.bounds().low);
     const Vec high = splat(activation_.bounds().high);
@@ -187,7 +187,7 @@ class Requantizer {
     const float* const residual = y.residual;
     const Index stride = y.matrix.row_stride;
     const Index residual_stride = y.of_residual.row_stride;
-    const auto store_four = [&](const ChannelTerms& terms, const FourSums& sums, Range rows,
+    const auto store_four = [&](const SumTerms& terms, const FourSums& sums, Range rows,
                                 Index column, int count) WEFT_INLINE_LAMBDA {
       WEFT_UNROLL
       for (int i = 0; i < 4; ++i) {
@@ -207,9 +207,9 @@ class Requantizer {
 
   /// For any type and any strides.
   template <class SumsFrom>
-  WEFT_INLINE void store_any(const ChannelTerms* all_terms, const ResultBlock& y,
+  WEFT_INLINE void store_any(const SumTerms* all_terms, const ResultBlock& y,
                              const SumsFrom& sums_from) const {
-    const auto store_four = [&](const ChannelTerms& terms, const FourSums& sums, Range rows,
+    const auto store_four = [&](const SumTerms& terms, const FourSums& sums, Range rows,
                                 Index column, int count) WEFT_INLINE_LAMBDA {
       store_slowly(terms, sums,
                    y.part({rows.begin, smaller(rows.size, 4)}, {column, count}, element_bytes()));
@@ -218,7 +218,7 @@ class Requantizer {
   }
 
   /// Up to four rows of one vector.
-  WEFT_NOINLINE void store_slowly(const ChannelTerms& terms, const FourSums& sums,
+  WEFT_NOINLINE void store_slowly(const SumTerms& terms, const FourSums& sums,
                                   const ResultBlock& y) const {
     const Index stride = y.matrix.column_stride;
     const int count = static_cast<int>(y.matrix.columns);
