@@ -84,7 +84,8 @@ def small_network():
     inner = g.op("Clip", conv(x, 16, 1, 3, group=16), f32(0), f32(6))
     x = g.op("Relu", g.op("Add", x, conv(inner, 16, 16, 1)))
     x = g.op("Concat", x, conv(x, 8, 16, 1), axis=1)
-    x = g.op("AveragePool", x, kernel_shape=[2, 2], strides=[2, 2])
+    # An even count would make exact ties common, which runtimes are free to round apart.
+    x = g.op("AveragePool", x, kernel_shape=[3, 3], strides=[3, 3])
     x = g.op("Flatten", g.op("GlobalAveragePool", x))
     return g.case(g.op("Gemm", x, g.normal(10, 24, scale=0.2), g.normal(10), transB=1))
 

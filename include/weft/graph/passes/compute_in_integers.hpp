@@ -56,7 +56,6 @@ class ByteBuilder {
   }
 
   /// The last of those nodes. The others have been prepared, even if it gives none.
-  // NOLINTBEGIN(misc-no-recursion): up to `most_nodes` deep
   WEFT_COLD std::optional<Node> build(const NodeInput& reals, const Activation& clamp = {}) {
     if (const auto x = dequantized_bytes(rewriter_, reals)) {
       return is_as_wanted(*x) && clamp.is_identity()
@@ -124,7 +123,6 @@ class ByteBuilder {
     }
     return moved;
   }
-  // NOLINTEND(misc-no-recursion)
 
   WEFT_COLD std::optional<Node> requantize_sums(const Node& node, const Activation& clamp) {
     using In = QuantizedInput;

@@ -94,7 +94,6 @@ WEFT_FLATTEN void apply_zero_points(const Call& call, const GemmOffsets& start,
 /// A MacroKernel for any bytes, by 16-bit multiplications. It takes two passes: the even places
 /// along the depth, and then the odd ones. Each widens its half of a few rows of A beforehand, so
 /// that the micro-kernel has only B to widen.
-// NOLINTNEXTLINE(misc-no-recursion): once, for the parts of a deep block
 WEFT_NOINLINE inline void multiply_byte_pairs(const Block& block,
                                               const Addresses& origin) noexcept {
   constexpr Index most_rows = 2 * mr;
