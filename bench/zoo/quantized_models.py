@@ -38,7 +38,7 @@ class Samples:
 
 
 def static(form: QuantFormat, only: list[str] | None) -> Quantizer:
-    """With unsigned activations: on x86, ONNX Runtime is up to 2.4 times as slow with signed ones."""
+    """With unsigned activations, which ONNX Runtime computes fastest on x86."""
 
     def quantize(source: Path, file: Path, inputs: Arrays) -> None:
         quantization.quantize_static(

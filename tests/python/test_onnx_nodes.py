@@ -94,6 +94,11 @@ def test_every_operator_has_node_tests_and_97_in_100_pass():
     others |= {"SkipSimplifiedLayerNormalization"}
     others |= {"Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform"}
     others |= {"LabelEncoder", "MaxRoiPool"}
+    # Nor for ONNX Runtime's quantised operators, which test_quantization.py has.
+    others |= {name for name in OPERATORS if name.startswith("QLinear")}
+    others -= {"QLinearConv", "QLinearMatMul"}
+    others |= {"DynamicQuantizeMatMul", "GatherBlockQuantized", "MatMulIntegerToFloat"}
+    others |= {"MatMulNBits", "QGemm"}
     assert tested == OPERATORS - others
     assert set(FAILURES.values()) == set(REASONS.values())
     assert len(FAILURES) <= 0.03 * len(CASES)

@@ -598,7 +598,7 @@ REFUSALS = {
     'tensor "w0" is u8[3, 2, 15], but needs 96 elements': bad_nbits(lambda c, s: (c[..., 1:], s)),
     'tensor "w1" is damaged: its element 0 is not finite': bad_nbits(lambda c, s: (c, s * np.inf)),
     'tensor "w0": bits is 3': bad_nbits(lambda c, s: (c, s), bits=3),
-    'tensor "w1": dequantize: scale is f32[3, 9], but x is i4[64, 9], so it must be f32[2, 9]': lambda g: (
+    'tensor "w1": dequantize: scale is f32[3, 9], but x is i4[64, 9]': lambda g: (
         "DequantizeLinear",
         [integers(g, ml_dtypes.int4, 64, 9), scales(g, 3, 9)],
         {"axis": 0, "block_size": 32},
