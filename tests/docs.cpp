@@ -2,11 +2,14 @@
 // together.
 #include <iostream>
 
+#include <weft/generate.hpp>
+#include <weft/gguf.hpp>
 #include <weft/io/writer.hpp>
 #include <weft/map.hpp>
 #include <weft/model.hpp>
 
 #include "folder.hpp"
+#include "gguf_writer.hpp"
 #include "tensors.hpp"
 #include "user_compositions.hpp"
 
@@ -36,6 +39,40 @@ weft::RunStatus negate(const weft::Call& call) noexcept {
 constexpr weft::Kernel negate_kernels[] = {{.name = "Negate.f32.plain", .run = negate}};
 
 }  // namespace
+
+TEST_CASE("docs/guide/language-models.md", "[docs]") {
+  const TemporaryFolder folder;
+  folder.write("model.gguf", small_llama());
+  const std::filesystem::path path = folder.path / "model.gguf";
+  const std::vector<weft::Index> prompt{3, 1, 4};
+  const weft::Index end_of_text = -1;
+
+  const weft::Context context{{.threads = 2}};
+  const weft::Model model = weft::load_gguf(path);
+  weft::Generator generator{context, model, {.context_length = 256}};
+  generator.feed(prompt);
+  generator.generate(20, {.temperature = 0.7, .top_p = 0.9, .seed = 1}, [&](weft::Index token) {
+    std::cout << token << ' ';
+    return token != end_of_text;
+  });
+  CHECK(generator.length() == 23);
+
+  const weft::LoadOptions options{.state = {.bindings = {{"past", "present"}}}};
+  weft::GraphBuilder graph{options};
+  const weft::Value x = graph.input("x", weft::DType::f32, {"tokens"});
+  const weft::Value all = graph.add("concat", {graph.input("past", weft::DType::f32, {"past"}), x});
+  graph.output("present", all);
+  graph.output("sum", graph.add("reduce_sum", {all}));
+  const weft::Model running_sum = graph.build();
+  const Floats first({2}, {1, 2});
+  const Floats next({1}, {10});
+
+  weft::Session session = running_sum.prepare(context, {}, {.state_capacity = 100});
+  session.run({first});
+  session.run({next});  // It sees what both runs gave it.
+  session.truncate_state(2);
+  CHECK(values(session.run({next})[0]) == Values{13});
+}
 
 TEST_CASE("docs/guide/quantisation.md", "[docs]") {
   const weft::Context context;

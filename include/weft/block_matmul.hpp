@@ -45,7 +45,7 @@ inline void block_matmul(const Context& context, const InputView& a, const Quant
                          const OutputView& y, const BlockMatmulOptions& options = {}) {
   const BlockMatmulAttributes attributes{w.format(), w.depth(), options.activations,
                                          options.activation};
-  detail::Operand inputs[] = {a, w.bytes(), options.bias, options.residual};
+  detail::Operand inputs[] = {a, w.bytes(), options.bias, options.residual, {}};
   detail::Operand outputs[] = {y};
   detail::call_once(context, block_matmul_operator(), &attributes, inputs, outputs);
 }
@@ -79,7 +79,7 @@ inline Plan plan_block_matmul(ContextRef context, const TensorDesc& a, const Pac
 inline void block_gather(const Context& context, const QuantizedWeights& w,
                          const InputView& indices, const OutputView& y) {
   const BlockGatherAttributes attributes{w.format(), w.depth()};
-  detail::Operand inputs[] = {w.bytes(), indices};
+  detail::Operand inputs[] = {indices, w.bytes()};
   detail::Operand outputs[] = {y};
   detail::call_once(context, block_gather_operator(), &attributes, inputs, outputs);
 }

@@ -12,6 +12,7 @@
 
 #include <getopt.h>
 
+#include <weft/exec/sampler.hpp>
 #include <weft/graph/options.hpp>
 #include <weft/registry/context.hpp>
 
@@ -26,6 +27,7 @@ inline constexpr std::string_view usage = R"(usage:
   weft bench   MODEL -i NAME=FILE.npy ... [--threads N] [--seconds S] [--json]
   weft profile MODEL -i NAME=FILE.npy ... [--threads N] [--json] [--trace FILE]
   weft tune    MODEL -i NAME=FILE.npy ... [--backend B] [--threads N] [--tuning FILE]
+  weft generate MODEL.gguf --ids FILE.npy --count N [--logits FILE.npy] [--threads N] [--json]
   weft verify  MODEL
   weft convert MODEL.onnx DIR
   weft kernels [OP]
@@ -35,6 +37,7 @@ inline constexpr std::string_view usage = R"(usage:
   bench      times whole runs; it also takes --backend and --precision
   profile    shows what was fused, and each step's kernel, time and bytes; takes what bench does
   tune       times the kernels for these shapes and --precision, and stores the fastest for later
+  generate   continues a vector of token ids, and prints each new one; MODEL may be an ONNX decoder
   verify     checks the model's files, then its golden vectors on every back end
   convert    writes a model folder, with its hash
   kernels    lists the kernels in the order of choice, and which of them this machine can run
@@ -47,7 +50,7 @@ inline constexpr std::string_view usage = R"(usage:
   --threads N    1 by default; 0 for all that are available
   --precision P  strict, standard (the default) or fast
   --activations A  int8 or fp32, for weights that are quantised in blocks; by default the model says
-  --seed N       chooses other draws for a model's random nodes; 0 by default
+  --seed N       chooses other draws for sampling, or for a model's random nodes; 0 by default
   --seconds S    how long to measure: 1 by default, or 0.1 for each kernel in tune
   --timeout S    stop running the model S seconds after it is ready
   --trace FILE   also write a trace that ui.perfetto.dev opens
@@ -56,8 +59,27 @@ inline constexpr std::string_view usage = R"(usage:
                  manifest_values, manifest_depth, nodes, payload_bytes, planned_bytes,
                  constant_work or expanded_bytes
 
+for generate:
+  --count N        how many tokens to make
+  --logits FILE    also write a row of logits for each token of the prompt
+  --temperature T  sample; 0, the default, takes the likeliest token
+  --top-k K        sample among only the K likeliest
+  --top-p P        and of those, the fewest that have this share of the probability
+  --stop ID        end early after this token; it may be given several times
+  --cache T        the KV cache's type, f32 or f16; by default f16, or an ONNX model's own
+  --json           print the tokens and the rates at the end, as one object
+
 Exit status: 0 success, 1 refused input or failed check, 2 wrong usage.
 )";
+
+struct GenerationArguments {
+  std::string ids_file;
+  std::string logits_file;
+  std::optional<weft::Index> count;
+  std::vector<weft::Index> stop_tokens;
+  weft::SamplingOptions sampling;
+  weft::DType cache_type = weft::DType::none;
+};
 
 struct Arguments {
   std::string command;
@@ -75,6 +97,7 @@ struct Arguments {
   std::uint64_t seed = 0;
   std::optional<weft::BlockActivations> activations;
   bool json = false;
+  GenerationArguments generation;
 };
 
 template <class Number>
@@ -86,6 +109,45 @@ Number parse_number(const std::string& option, const std::string& text, Number l
                      " to " + std::to_string(static_cast<long>(most)) + ", not \"" + text + "\""};
   }
   return value;
+}
+
+inline void apply_generation_option(GenerationArguments& arguments, int code,
+                                    const std::string& value) {
+  const auto whole_number = [&](const char* option) {
+    return parse_number<weft::Index>(option, value, 0, INT32_MAX);
+  };
+  switch (code) {
+    case 'I':
+    case 'L':
+      if (value.empty()) {
+        throw UsageError{code == 'I' ? "--ids takes a file" : "--logits takes a file"};
+      }
+      (code == 'I' ? arguments.ids_file : arguments.logits_file) = value;
+      break;
+    case 'N':
+      arguments.count = whole_number("--count");
+      break;
+    case 'S':
+      arguments.stop_tokens.push_back(whole_number("--stop"));
+      break;
+    case 'T':
+      arguments.sampling.temperature = parse_number("--temperature", value, 0.0, 1000.0);
+      break;
+    case 'K':
+      arguments.sampling.top_k = whole_number("--top-k");
+      break;
+    case 'P':
+      arguments.sampling.top_p = parse_number("--top-p", value, 0.0, 1.0);
+      if (arguments.sampling.top_p == 0) {
+        throw UsageError{"--top-p must be above 0"};
+      }
+      break;
+    default:
+      if (value != "f32" && value != "f16") {
+        throw UsageError{"--cache takes f32 or f16, not \"" + value + "\""};
+      }
+      arguments.cache_type = value == "f32" ? weft::DType::f32 : weft::DType::f16;
+  }
 }
 
 inline void apply_option(Arguments& arguments, int code, const std::string& value) {
@@ -149,8 +211,11 @@ inline void apply_option(Arguments& arguments, int code, const std::string& valu
     case 'd':
       arguments.timeout = parse_number("--timeout", value, 0.0, 1e9);
       break;
-    default:
+    case 'j':
       arguments.json = true;
+      break;
+    default:
+      apply_generation_option(arguments.generation, code, value);
   }
 }
 
@@ -168,6 +233,14 @@ inline Arguments parse_arguments(int argc, char** argv) {
                                        {"trace", required_argument, nullptr, 'r'},
                                        {"limit", required_argument, nullptr, 'l'},
                                        {"json", no_argument, nullptr, 'j'},
+                                       {"ids", required_argument, nullptr, 'I'},
+                                       {"count", required_argument, nullptr, 'N'},
+                                       {"logits", required_argument, nullptr, 'L'},
+                                       {"stop", required_argument, nullptr, 'S'},
+                                       {"temperature", required_argument, nullptr, 'T'},
+                                       {"top-k", required_argument, nullptr, 'K'},
+                                       {"top-p", required_argument, nullptr, 'P'},
+                                       {"cache", required_argument, nullptr, 'C'},
                                        {"help", no_argument, nullptr, 'h'},
                                        {"version", no_argument, nullptr, 'v'},
                                        {}};
@@ -176,6 +249,7 @@ inline Arguments parse_arguments(int argc, char** argv) {
                                                            {"bench", "ibtpsjuldea"},
                                                            {"profile", "ibtpsjurldea"},
                                                            {"tune", "ibtpsuldea"},
+                                                           {"generate", "tpjleaINLSTKPC"},
                                                            {"verify", "l"},
                                                            {"kernels", ""},
                                                            {"operators", ""},
@@ -217,6 +291,10 @@ inline Arguments parse_arguments(int argc, char** argv) {
       throw UsageError{"convert needs a folder to write to"};
     }
     arguments.output_folder = argv[optind++];
+  }
+  if (arguments.command == "generate" &&
+      (arguments.generation.ids_file.empty() || !arguments.generation.count)) {
+    throw UsageError{"generate needs --ids and --count"};
   }
   if (optind < argc) {
     throw UsageError{std::string{"unexpected argument \""} + argv[optind] + "\""};

@@ -6,6 +6,7 @@
 #include "arguments.hpp"
 #include "bench.hpp"
 #include "convert.hpp"
+#include "generate.hpp"
 #include "kernels.hpp"
 #include "profile.hpp"
 #include "run.hpp"
@@ -20,9 +21,9 @@ int execute(const cli::Arguments& arguments) {
     return 0;
   }
   const std::map<std::string, int (*)(const cli::Arguments&)> commands{
-      {"run", cli::run},         {"bench", cli::bench},        {"profile", cli::profile},
-      {"tune", cli::tune},       {"verify", cli::verify},      {"convert", cli::convert},
-      {"kernels", cli::kernels}, {"operators", cli::operators}};
+      {"run", cli::run},         {"bench", cli::bench},         {"profile", cli::profile},
+      {"tune", cli::tune},       {"verify", cli::verify},       {"convert", cli::convert},
+      {"kernels", cli::kernels}, {"operators", cli::operators}, {"generate", cli::generate}};
   return commands.at(arguments.command)(arguments);
 }
 

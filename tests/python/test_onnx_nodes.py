@@ -91,7 +91,7 @@ def test_every_operator_has_node_tests_and_97_in_100_pass():
     others |= {"OneHotEncoder", "SVMClassifier", "SVMRegressor", "Scaler"}
     others |= {"EmbedLayerNormalization", "FastGelu", "FusedGemm", "FusedMatMul", "QuickGelu"}
     others |= {"MultiHeadAttention", "SimplifiedLayerNormalization", "SkipLayerNormalization"}
-    others |= {"SkipSimplifiedLayerNormalization"}
+    others |= {"GroupQueryAttention", "SkipSimplifiedLayerNormalization"}
     others |= {"Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform"}
     others |= {"LabelEncoder", "MaxRoiPool"}
     # Nor for ONNX Runtime's quantised operators, which test_quantization.py has.

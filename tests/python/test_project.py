@@ -33,6 +33,7 @@ LAYERS = [
     "testing",
 ]
 MODEL_DOORS = {"gpu.hpp", "load_model.hpp", "load_onnx.hpp", "model.hpp", "onnx.hpp"}
+MODEL_DOORS |= {"generate.hpp", "gguf.hpp", "load_gguf.hpp"}
 # These know nothing of operators.
 ONLY_BELOW = {"io": {"core", "platform", "runtime"}, "testing": {"core"}}
 

@@ -195,3 +195,80 @@ def test_cached_keys_get_no_second_bias_on_their_way_to_present(run_onnx, heads)
     _, present_k, present_v = run_onnx(graph.model(), graph.inputs)
     np.testing.assert_array_equal(present_k, k)
     np.testing.assert_array_equal(present_v, v)
+
+
+def group_query(graph, tokens, past, lasts, packed=False, bias=False, room=0, **attributes):
+    """`lasts` has each item's last position. `room` is more of a cache that is not filled yet."""
+    batch, heads, kv_heads, size = len(lasts), 4, 2, 16
+    widths = [(heads + 2 * kv_heads) * size] if packed else [heads * size, *[kv_heads * size] * 2]
+    qkv = [graph.input(graph.normal(batch, tokens, width)) for width in widths]
+    cache = [graph.input(graph.normal(batch, kv_heads, past + room, size)) for _ in "kv"]
+    angles = graph.normal(past + tokens + room, 8)
+    graph.node(
+        "GroupQueryAttention",
+        *(qkv + ["", ""])[:3],
+        *cache,
+        graph.input(np.array(lasts, np.int32)),
+        np.array(past + tokens, np.int32),
+        *([np.cos(angles), np.sin(angles)] if attributes.get("do_rotary") else ["", ""]),
+        "",
+        graph.optional(graph.normal(1, heads, tokens, past + tokens) if bias else None),
+        outputs=3,
+        num_heads=heads,
+        kv_num_heads=kv_heads,
+        **attributes,
+    )
+
+
+def test_group_query_attention(run_onnx):
+    graph = Batch(MICROSOFT)
+    for (tokens, past), packed in itertools.product([(5, 0), (1, 6), (4, 3)], [False, True]):
+        lasts = [past + tokens - 1] * (1 if tokens > 1 and past > 0 else 2)
+        for attributes in [
+            {},
+            {"do_rotary": 1, "scale": 0.4},
+            {"do_rotary": 1, "rotary_interleaved": 1, "softcap": 1.5},
+            {"local_window_size": 3},
+            {"bias": True},
+        ]:
+            group_query(graph, tokens, past, lasts, packed, **attributes)
+    graph.check(run_onnx, atol=2e-5)
+
+
+def test_group_query_attention_appends_where_each_item_ends(run_onnx):
+    graph = Batch(MICROSOFT)
+    group_query(graph, 1, 6, [6, 2, 4], do_rotary=1)
+    group_query(graph, 1, 6, [6, 6], room=5, do_rotary=1)
+    for node in graph.nodes:  # What a cache holds past an item's end is not defined.
+        del node.output[1:]
+    model = graph.model()
+    for node in model.graph.node:
+        node.output.extend(f"{node.output[0]}_{part}" for part in "kv")
+    graph.model = lambda: model
+    graph.check(run_onnx, atol=2e-5)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"lasts": [9]}, "starts[0] is 9, but can be 0 to 2"),
+        ({"lasts": [2], "smooth_softmax": 1}, "does not support head_sink or smooth_softmax"),
+        ({"lasts": [2], "k_quant_type": "PER_TENSOR"}, "does not support a quantised KV cache"),
+    ],
+)
+def test_group_query_attention_refuses(run_onnx, options, message):
+    graph = Batch(MICROSOFT)
+    group_query(graph, 1, 2, **options)
+    graph.check_refusal(run_onnx, message)
+
+
+def test_rotary_embedding_by_position_ids(run_onnx):
+    graph = Batch(MICROSOFT)
+    forms = [((2, 5, 32), 4, {}), ((2, 4, 5, 8), 4, {"interleaved": 1})]
+    forms.append(((2, 5, 32), 2, {"num_heads": 4, "rotary_embedding_dim": 4}))
+    for (shape, pairs, attributes), is_offset in itertools.product(forms, [False, True]):
+        positions = np.array([3]) if is_offset else graph.rng.integers(0, 9, (2, 5))
+        angles = graph.normal(9, pairs)
+        x, ids = graph.input(graph.normal(*shape)), graph.input(positions)
+        graph.node("RotaryEmbedding", x, ids, np.cos(angles), np.sin(angles), **attributes)
+    graph.check(run_onnx, atol=2e-6)

@@ -112,6 +112,10 @@ WEFT_INLINE constexpr bool is_floating(DType dtype) {
 
 namespace detail {
 
+WEFT_INLINE constexpr bool is_half(DType dtype) {
+  return dtype == DType::f16 || dtype == DType::bf16;
+}
+
 template <class T>
 constexpr const char* dtype_name = dtype_names[static_cast<int>(dtype_of<T>)].name;
 

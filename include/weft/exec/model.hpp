@@ -41,6 +41,9 @@ class Model {
 
   [[nodiscard]] WEFT_API const Manifest& manifest() const;
 
+  /// StateOptions::capacity, which for a GGUF file is its context length.
+  [[nodiscard]] WEFT_API Index state_capacity() const;
+
   /// The sizes that these inputs give the model's symbols. The inputs are checked.
   template <detail::ListOf<detail::InputRef> Inputs = detail::InputList>
   [[nodiscard]] Sizes sizes_of(const Inputs& inputs) const {

@@ -56,6 +56,10 @@ WEFT_API const Manifest& Model::manifest() const {
   return graph_->model->manifest;
 }
 
+WEFT_API Index Model::state_capacity() const {
+  return graph_->model->state_capacity;
+}
+
 WEFT_API Sizes Model::sizes_for(std::span<const TensorDesc> inputs) const {
   detail::check_port_count("inputs", manifest().inputs, inputs.size());
   Sizes sizes = detail::all_symbols(manifest(), detail::unknown_size);

@@ -119,6 +119,7 @@ class RunState {
     }
     running_->bind_ports();
     running_->partition().bind();
+    running_->forget_plan();  // The observer may plan its steps for other kernels.
     observer_(*running_);
     return check(stop_);
   }

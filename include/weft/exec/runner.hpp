@@ -2,7 +2,7 @@
 //
 // Most models are one segment, which is planned before any run. In a model that is shaped by data,
 // an Interpreter runs all that comes before the last one. Only the last writes to the caller's
-// tensors.
+// tensors. With state, shapes change from run to run, so each run plans what has changed.
 #pragma once
 
 #include <algorithm>
@@ -17,6 +17,7 @@
 
 #include <weft/exec/interpreter.hpp>
 #include <weft/exec/session.hpp>
+#include <weft/exec/session_state.hpp>
 
 namespace weft::detail {
 
@@ -26,7 +27,8 @@ class Runner final : public Executable {
   WEFT_COLD Runner(const Context& context, std::shared_ptr<const SegmentedGraph> graph, Sizes sizes,
                    bool is_guess, const SessionOptions& options)
       : graph_{std::move(graph)},
-        state_{context, graph_->model->limits, std::move(sizes), options} {
+        state_{context, graph_->model->limits, std::move(sizes), options},
+        kept_{*graph_->model, options.state_capacity, context.options().allocator} {
     manifest = &graph_->model->manifest;
     input_count = manifest->inputs.size();
     output_count = manifest->outputs.size();
@@ -40,10 +42,16 @@ class Runner final : public Executable {
       inputs = last_inputs_;
     }
     std::vector<Operand*> ports = Interpreter::addresses_of(inputs);
+    for (std::size_t i = 0; earlier_ == nullptr && i < kept_.inputs().size(); ++i) {
+      ports.push_back(&kept_.inputs()[i]);
+    }
     for (std::size_t i = 0; i < output_count; ++i) {
       if (manifest->outputs[i].is_tensor()) {
         ports.push_back(&tensors[input_count + i]);
       }
+    }
+    for (Operand& output : kept_.outputs()) {
+      ports.push_back(&output);
     }
     last_ = &state_.add_segment(last.graph, std::move(ports));
     if (earlier_ == nullptr) {
@@ -65,15 +73,20 @@ class Runner final : public Executable {
       }
       check_tensor(i, tensors[i].desc);
     }
-    if (earlier_ == nullptr) {
+    if (!plans_in_each_run()) {
       state_.plan(*last_, false);
     }
     is_accepted = true;
   }
 
   RunStatus run() override {
-    if (earlier_ != nullptr) [[unlikely]] {
-      return run_in_segments();
+    if (plans_in_each_run()) [[unlikely]] {
+      kept_.describe_inputs(state_.sizes);
+      const RunStatus status = plan_and_run();
+      if (status.ok()) {
+        kept_.commit();
+      }
+      return status;
     }
     can_repeat = state_.runs_plainly(*last_);
     return state_.run(*last_);
@@ -83,7 +96,8 @@ class Runner final : public Executable {
 
   std::vector<TensorDesc> output_descs() override {
     const Cleanup cleanup{*this};
-    return plan_for_inputs();
+    const std::span<const TensorDesc> descs = plan_for_inputs();
+    return {descs.begin(), descs.end()};
   }
 
   std::vector<AnyTensor> run_into_new_outputs() override {
@@ -98,11 +112,12 @@ class Runner final : public Executable {
     for (std::size_t i = 0; i < input_count; ++i) {
       take_value(i, inputs[i]);
     }
+    kept_.describe_inputs(state_.sizes);
     if (earlier_ != nullptr) {
       run_earlier();
     }
     state_.plan(*last_, true);
-    std::vector<AnyTensor> written = run_last_into(last_->schedule()->results());
+    std::vector<AnyTensor> written = run_last_into(planned_results());
     is_accepted = false;
 
     std::vector<AnyValue> outputs;
@@ -124,11 +139,17 @@ class Runner final : public Executable {
     state_.release_memory();
   }
 
-  /// Runs again on the latest tensors, with `observer` in the place of each schedule's own run.
+  void reset_state() override { kept_.reset(); }
+  void truncate_state(Index length) override { kept_.truncate(length); }
+  [[nodiscard]] Index state_length() const override { return kept_.length(); }
+  [[nodiscard]] InputView state(std::string_view name) const override { return kept_.find(name); }
+
+  /// Runs again on the latest tensors, and from the same state as then, with `observer` in the
+  /// place of each schedule's own run.
   WEFT_COLD void run_observed(RunState::Observer observer) {
     state_.observe(std::move(observer));
     try {
-      if (const RunStatus status = run(); !status.ok()) {
+      if (const RunStatus status = plans_in_each_run() ? plan_and_run() : run(); !status.ok()) {
         raise(status);
       }
     } catch (...) {  // A step may be left planned for a kernel on trial.
@@ -199,6 +220,8 @@ class Runner final : public Executable {
       }
     }
   };
+
+  [[nodiscard]] bool plans_in_each_run() const { return earlier_ != nullptr || !kept_.empty(); }
 
   /// It visits none unless the latest run got as far as the last.
   void visit(const ScheduleVisitor& visitor) const {
@@ -285,6 +308,9 @@ class Runner final : public Executable {
   }
 
   void run_earlier() {
+    for (std::size_t i = input_count; const Operand& input : kept_.inputs()) {
+      earlier_->set_input(i++, InputView{input.data, input.desc});
+    }
     earlier_->run();
     earlier_->bind_inputs(graph_->segments.back(), last_inputs_);
   }
@@ -298,12 +324,26 @@ class Runner final : public Executable {
     run_earlier();
   }
 
+  /// For the outputs that are in `tensors`.
+  void plan_last() {
+    state_.plan(*last_, false);
+    kept_.place_outputs();
+  }
+
+  WEFT_NOINLINE RunStatus plan_and_run() {
+    if (earlier_ != nullptr) {
+      return run_in_segments();
+    }
+    plan_last();
+    return state_.run(*last_);
+  }
+
   /// A fault is thrown from wherever it is found, so that its message says where that was.
   WEFT_NOINLINE RunStatus run_in_segments() try {
     const Cleanup cleanup{*this};
     state_.latest_fault = {};
     run_earlier_on_tensors();
-    state_.plan(*last_, false);
+    plan_last();
     state_.run_or_raise(*last_);
     return {};
   } catch (const Error& error) {
@@ -314,30 +354,37 @@ class Runner final : public Executable {
     return state_.latest_fault;
   }
 
-  /// Gives the outputs' contiguous descriptors.
-  const std::vector<TensorDesc>& plan_for_inputs() {
-    if (!is_accepted || earlier_ != nullptr) {
+  /// The contiguous descriptors of the outputs that go to the caller.
+  [[nodiscard]] std::span<const TensorDesc> planned_results() const {
+    const std::span<const TensorDesc> all = last_->schedule()->results();
+    return all.first(all.size() - graph_->model->state.size());
+  }
+
+  std::span<const TensorDesc> plan_for_inputs() {
+    if (!is_accepted || plans_in_each_run()) {
       if (!std::exchange(is_accepted, false)) {
         check_inputs();
       }
+      kept_.describe_inputs(state_.sizes);
       if (earlier_ != nullptr) {
         run_earlier_on_tensors();
       }
       state_.plan(*last_, true);
       is_accepted = true;
     }
-    return last_->schedule()->results();
+    return planned_results();
   }
 
-  std::vector<AnyTensor> run_last_into(const std::vector<TensorDesc>& descs) {
+  std::vector<AnyTensor> run_last_into(std::span<const TensorDesc> descs) {
     std::vector<AnyTensor> results(descs.begin(), descs.end());
     for (std::size_t i = 0; i < results.size(); ++i) {
       *last_->outputs()[i] = results[i].view();
     }
     is_accepted = false;
-    state_.plan(*last_, false);  // In case the plan is for a caller's outputs, with other strides.
+    plan_last();  // In case the plan is for a caller's outputs, with other strides.
     is_accepted = true;
     state_.run_or_raise(*last_);
+    kept_.commit();
     return results;
   }
 
@@ -352,6 +399,38 @@ class Runner final : public Executable {
       throw;
     }
     reserve();
+    if (!kept_.empty()) {
+      reserve_for_full_caches();
+    }
+  }
+
+  /// Masks and workspaces grow with a cache. So this plans for the last run that would fit, of one
+  /// token and of the prepared size. An attention mask is taken to cover the whole cache.
+  WEFT_COLD void reserve_for_full_caches() {
+    const Sizes largest = state_.sizes;
+    Sizes one_token = all_symbols(*manifest, 1);
+    for (const auto& [symbol, one] : batch_symbols(*manifest)) {
+      one_token[symbol] = largest.at(symbol);
+    }
+    for (const Sizes& sizes : {one_token, largest}) {
+      try {
+        state_.sizes = sizes;
+        plan_for_sizes();
+        const Index past = kept_.describe_as_nearly_full();
+        for (std::size_t i = 0; i < input_count; ++i) {
+          if (Shape shape = tensors[i].desc.shape();
+              name_of(i) == "attention_mask" && shape.rank() > 0) {
+            shape[shape.rank() - 1] += past;
+            tensors[i].desc = {tensors[i].desc.dtype(), shape};
+          }
+        }
+        state_.plan(*last_, true);
+      } catch (const Error&) {
+        continue;  // The guess was wrong, and runs will take their memory as they go.
+      }
+    }
+    plan_for_sizes();
+    kept_.place_outputs();
   }
 
   /// Smaller batches may choose other kernels. Planning on both sides of each change has their
@@ -400,6 +479,7 @@ class Runner final : public Executable {
     for (std::size_t i = 0; i < input_count; ++i) {
       tensors[i] = describe_input(manifest->inputs[i], state_.sizes);
     }
+    kept_.describe_inputs(state_.sizes);
   }
 
   WEFT_COLD void plan_for_sizes() {
@@ -410,6 +490,7 @@ class Runner final : public Executable {
 
   std::shared_ptr<const SegmentedGraph> graph_;
   RunState state_;
+  SessionState kept_;
   Segment* last_ = nullptr;
 
   // For a model that is shaped by data.

@@ -12,6 +12,8 @@
 #include <weft/exec/partition.hpp>
 #include <weft/exec/stop_condition.hpp>
 #include <weft/graph/inference.hpp>
+#include <weft/graph/options.hpp>
+#include <weft/graph/stale_nodes.hpp>
 #include <weft/graph/symbols.hpp>
 #include <weft/registry/planned_call.hpp>
 
@@ -31,23 +33,27 @@ struct RunMemory {
   }
 };
 
-/// For new shapes: infer(), then plan(). Then run(), any number of times.
+/// For new shapes: infer(), then plan(). Then run(), any number of times. Both go over only the
+/// nodes that the change concerns.
 ///
 /// `ports` are the graph's inputs and then its outputs. Their tensors are the caller's: nodes read
 /// and write them where they are. They, the graph and the memory all outlive this.
 class Schedule {
  public:
   WEFT_COLD Schedule(const Context& context, const Graph& graph, Program program,
-                     std::span<Operand* const> ports, RunMemory& memory, bool runs_in_place)
+                     std::span<Operand* const> ports, RunMemory& memory,
+                     const SessionOptions& options)
       : graph_{&graph},
         nodes_{std::move(program.nodes)},
         results_(graph.outputs.size()),
+        stale_{nodes_, program.values.size()},
         inference_{program.values.size(), *graph.model, context.options().allocator},
         port_of_(program.values.size()),
         arena_needs_(program.values.size()),
         offsets_(program.values.size()),
         budget_{*graph.model},
-        runs_in_place_{runs_in_place},
+        runs_in_place_{options.fuse && options.run_in_place},
+        state_capacity_{graph.model->capacity_for(options.state_capacity)},
         checks_nan_{context.options().check_nan},
         memory_{memory},
         partition_{context} {
@@ -65,9 +71,13 @@ class Schedule {
       ranks_.push_back(value.desc.rank());
     }
     steps_.reserve(std::ranges::count_if(nodes_, &Node::is_step));
-    for (const Node& node : nodes_) {
-      if (node.is_step()) {
-        add_step(context, node);
+    producers_.resize(port_of_.size());
+    for (std::size_t i = 0; i < nodes_.size(); ++i) {
+      if (nodes_[i].is_step()) {
+        add_step(context, i);
+      }
+      for (const ValueId value : nodes_[i].outputs) {
+        producers_[value] = i;
       }
     }
     roots_ = find_roots(nodes_, port_of_.size());
@@ -83,7 +93,9 @@ class Schedule {
   [[nodiscard]] std::span<const PlannedCall> steps() const { return steps_; }
   [[nodiscard]] const Graph& graph() const { return *graph_; }
   [[nodiscard]] const Partition& partition() const { return partition_; }
-  [[nodiscard]] const Node& node_of(std::size_t step) const { return *step_nodes_[step]; }
+  [[nodiscard]] const Node& node_of(std::size_t step) const {
+    return nodes_[step_notes_[step].node];
+  }
 
   /// The outputs' contiguous descriptors, whatever strides the caller's tensors have.
   [[nodiscard]] const std::vector<TensorDesc>& results() const { return results_; }
@@ -96,8 +108,19 @@ class Schedule {
       values[input] = *port_of_[input];
       values[input].desc = values[input].desc.with_device(false);  // The partition sees to that.
     }
+    if (partition_.device() != nullptr) {
+      stale_.add_all();  // The partition moves the operands of any step.
+    }
+    stale_.note_inputs(*graph_, values);
+    for (const ValueId output : graph_->outputs) {
+      stale_.add(producers_[output]);
+    }
     Budget budget = budget_;
-    for (Node& node : nodes_) {
+    for (std::size_t i = 0; i < nodes_.size(); ++i) {
+      if (!stale_.has(i)) {
+        continue;
+      }
+      Node& node = nodes_[i];
       try {
         inference_.infer(node, budget);
       } catch (const Error&) {
@@ -115,6 +138,7 @@ class Schedule {
           adopt_output(value, sizes);
         }
       }
+      stale_.note_results(node, values);
     }
     return true;
   }
@@ -127,7 +151,10 @@ class Schedule {
   /// Neither this nor infer() allocates, unless something needs more room than it ever has.
   WEFT_NOINLINE Index plan(Index planned_elsewhere) {
     std::vector<Operand>& values = inference_.values;
-    for_each_operand([&](ValueId value, Operand& operand) { operand = values[value].desc; });
+    for_each_stale_step([&](std::size_t i) {
+      for_each_operand_of(i,
+                          [&](ValueId value, Operand& operand) { operand = values[value].desc; });
+    });
     std::optional<MemoryPlan> grown = grown_memory_plan();
 
     Index planned = (grown ? *grown : memory_plan_).arena_bytes + inference_.bytes();
@@ -139,37 +166,52 @@ class Schedule {
     for (const ValueId output : graph_->outputs) {
       count(values[output].desc.bytes());
     }
-    for (const Node& node : nodes_) {
+    for_each_stale_node([&](const Node& node) {
       for (const ValueId value : node.outputs) {
         count(node.waits_for_plan() ? inference_.growth_for(value) : 0);
       }
-    }
+    });
     for (std::size_t i = 0; i < steps_.size(); ++i) {
-      const Index packed_bytes = within({node_of(i).label}, [&] { return steps_[i].choose(); });
-      count(packed_bytes);
+      StepNotes& notes = step_notes_[i];
+      if (stale_.has(notes.node)) {
+        notes.packed_bytes = within({node_of(i).label}, [&] { return steps_[i].choose(); });
+      }
+      count(notes.packed_bytes);
     }
-    Index workspace = 0;
-    for (std::size_t i = 0; i < steps_.size(); ++i) {
+    for_each_stale_step([&](std::size_t i) {
       within({node_of(i).label}, [&] { steps_[i].plan(steps_[i].kernel()); });
-      workspace = larger(workspace, static_cast<Index>(steps_[i].call().plan.workspace_bytes));
+      step_notes_[i].workspace_bytes = static_cast<Index>(steps_[i].call().plan.workspace_bytes);
+    });
+    Index workspace = 0;
+    for (const StepNotes& notes : step_notes_) {
+      workspace = larger(workspace, notes.workspace_bytes);
     }
     count(workspace);
 
     if (grown) {
       memory_.reserve(memory_.arena, grown->arena_bytes);
       memory_plan_ = std::move(*grown);
+      stale_.add_all();
     }
     memory_.reserve(memory_.workspace, workspace);
+    if (std::exchange(placed_moves_, memory_.moves) != memory_.moves) {
+      stale_.add_all();
+    }
     place_values();
     if (partition_.device() != nullptr) {
       partition_.plan(steps_, uses(), memory_plan_);
     }
+    stale_.clear();
     return planned;
   }
+
+  /// Makes the next infer() and plan() go over every node.
+  void forget_plan() { stale_.add_all(); }
 
   /// Forgets how large its values have been, and frees what it has of its own for them.
   WEFT_COLD void release_memory() {
     memory_plan_ = {std::vector<MemoryPlan::Placement>(port_of_.size()), {}};
+    forget_plan();
     inference_.release_memory();
     partition_.release_memory();
   }
@@ -221,6 +263,12 @@ class Schedule {
   }
 
  private:
+  struct StepNotes {
+    std::size_t node;
+    Index packed_bytes = 0;
+    Index workspace_bytes = 0;
+  };
+
   struct PortUse {
     Operand* operand;
     const Operand* port;
@@ -243,14 +291,33 @@ class Schedule {
     return all;
   }
 
-  void add_step(const Context& context, const Node& node) {
+  void add_step(const Context& context, std::size_t place) {
+    const Node& node = nodes_[place];
     PlannedCall& step = steps_.emplace_back(context, node.op, Attributes{}, node.inputs.size(),
                                             node.outputs.size());
     step.call().attribute_data = node.attributes.data();  // Shape operands change the node's.
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       step.set_constant(i, node.inputs[i].constant);
     }
-    step_nodes_.push_back(&node);
+    step_notes_.push_back({place});
+  }
+
+  template <class Visit>
+  void for_each_stale_node(const Visit& visit) {
+    for (std::size_t i = 0; i < nodes_.size(); ++i) {
+      if (stale_.has(i)) {
+        visit(nodes_[i]);
+      }
+    }
+  }
+
+  template <class Visit>
+  void for_each_stale_step(const Visit& visit) {
+    for (std::size_t i = 0; i < steps_.size(); ++i) {
+      if (stale_.has(step_notes_[i].node)) {
+        visit(i);
+      }
+    }
   }
 
   /// Every operand of a step that is a value, and so neither absent nor a weight.
@@ -282,6 +349,10 @@ class Schedule {
     TensorDesc& given = port_of_[value]->desc;
     TensorDesc& result = inference_.values[value].desc;
     results_[place] = result;
+    if (const std::size_t from_end = results_.size() - place; from_end <= graph_->state_outputs()) {
+      given = result = as_state(graph_->model->state.end()[-static_cast<Index>(from_end)], result);
+      return;
+    }
     if (!given.present()) {
       given = result;
     }
@@ -298,21 +369,41 @@ class Schedule {
     result = given.with_device(false);
   }
 
+  /// How a result lies in the session's own memory.
+  [[nodiscard]] TensorDesc as_state(const StateVariable& variable, const TensorDesc& result) const {
+    if (!variable.is_cache) {
+      return {result.dtype(), result.shape()};
+    }
+    const Index length = result.size(variable.axis);
+    if (length > state_capacity_) {
+      fail({"the cache \"", variable.past.name, "\" is full: it would have a length of ", length,
+            ", but its capacity is ", state_capacity_});
+    }
+    return variable.cut(result, length, state_capacity_);
+  }
+
   /// Nothing, for as long as every value fits its placement.
   std::optional<MemoryPlan> grown_memory_plan() {
     const std::span<const Operand> values = inference_.values;
+    const auto bytes_of = [&](ValueId value) {
+      return port_of_[value] == nullptr ? values[value].desc.bytes() : 0;
+    };
     bool fits = std::ranges::all_of(memory_plan_.in_place, [&](const auto& pair) {
-      return values[pair.first].desc.same_elements(values[pair.second].desc);
+      return !stale_.has(producers_[pair.second]) ||
+             values[pair.first].desc.same_elements(values[pair.second].desc);
     });
-    for (const Node* node : step_nodes_) {
-      for (const ValueId value : node->outputs) {
-        const Index bytes = port_of_[value] == nullptr ? values[value].desc.bytes() : 0;
-        fits = fits && bytes <= memory_plan_.placements[value].bytes;
-        arena_needs_[value] = larger(bytes, memory_plan_.placements[value].bytes);
+    for_each_stale_step([&](std::size_t i) {
+      for (const ValueId value : node_of(i).outputs) {
+        fits = fits && bytes_of(value) <= memory_plan_.placements[value].bytes;
       }
-    }
+    });
     if (fits) {
       return {};
+    }
+    for (std::size_t i = 0; i < steps_.size(); ++i) {
+      for (const ValueId value : node_of(i).outputs) {
+        arena_needs_[value] = larger(bytes_of(value), memory_plan_.placements[value].bytes);
+      }
     }
     return MemoryPlanner{nodes_, arena_needs_, runs_in_place_ ? values : values.first(0)}.plan(
         graph_->model->limits.planned_bytes);
@@ -321,7 +412,7 @@ class Schedule {
   /// Gives each its address, and the plan-time ones that have waited their elements.
   void place_values() {
     std::vector<Operand>& values = inference_.values;
-    for (const Node& node : nodes_) {
+    for_each_stale_node([&](const Node& node) {
       if (node.waits_for_plan()) {
         inference_.compute(node);
       }
@@ -333,19 +424,21 @@ class Schedule {
           values[value].data = offset_by(values[input].data, offsets_[value] - offsets_[input]);
         }
       }
-    }
-    for_each_operand([&](ValueId value, Operand& operand) { operand.data = values[value].data; });
-    for (PlannedCall& step : steps_) {
-      step.call().workspace = memory_.workspace.data();
-    }
+    });
+    for_each_stale_step([&](std::size_t i) {
+      for_each_operand_of(
+          i, [&](ValueId value, Operand& operand) { operand.data = values[value].data; });
+      steps_[i].call().workspace = memory_.workspace.data();
+    });
   }
 
   const Graph* graph_;
   std::vector<Node> nodes_;
   std::vector<PlannedCall> steps_;
-  std::vector<const Node*> step_nodes_;
+  std::vector<StepNotes> step_notes_;
   std::vector<PortUse> port_uses_;
   std::vector<TensorDesc> results_;
+  StaleNodes stale_;
   std::exception_ptr refusal_;
 
   // For each value.
@@ -356,10 +449,13 @@ class Schedule {
   std::vector<Index> offsets_;  // In bytes, from its root.
   std::vector<int> ranks_;
   std::vector<ValueId> roots_;
+  std::vector<std::size_t> producers_;  // Among the nodes.
 
   Budget budget_;  // Never spent: each inference takes a copy.
   bool runs_in_place_;
+  Index state_capacity_;
   bool checks_nan_;
+  Index placed_moves_ = 0;
   MemoryPlan memory_plan_;
   RunMemory& memory_;
   Partition partition_;

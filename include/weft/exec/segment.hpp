@@ -47,9 +47,10 @@ class Segment {
   [[nodiscard]] Index planned_bytes() const { return planned_bytes_; }
 
   /// For the ports as they are now. It does nothing if that is what it last planned for. With
-  /// `outputs_open` the outputs' descriptors are set, and not read.
+  /// `outputs_open` the outputs' descriptors are set, and not read. Those of the state always are.
   WEFT_NOINLINE void plan(Sizes& sizes, bool outputs_open, Index planned_elsewhere) {
-    if (is_planned_for_ports(outputs_open ? graph_.inputs.size() : ports_.size())) {
+    if (is_planned_for_ports(outputs_open ? graph_.inputs.size()
+                                          : ports_.size() - graph_.state_outputs())) {
       for (std::size_t i = graph_.inputs.size(); outputs_open && i < ports_.size(); ++i) {
         ports_[i]->desc = planned_descs_[i];
       }
@@ -71,7 +72,7 @@ class Segment {
   /// Fuses for the sizes that a session is prepared for. If the model does not take them, it
   /// throws, and goes on as a segment without such sizes does.
   WEFT_COLD void prepare(Sizes& sizes) {
-    are_ports_dense_ = true;
+    are_ports_dense_ = can_ports_be_dense();
     prepared_ = fuse(sizes);
     unfused_ = nullptr;  // Most sessions never need it again.
   }
@@ -99,6 +100,9 @@ class Segment {
 
   /// Beyond these, the oldest is dropped, and made again if its shapes come back.
   static constexpr std::size_t most_variants = 8;
+
+  /// A cache has gaps until it is full.
+  [[nodiscard]] bool can_ports_be_dense() const { return graph_.model->state.empty(); }
 
   [[nodiscard]] bool is_shape_input(std::size_t port) const {
     return port < graph_.inputs.size() && graph_.shape_inputs[port];
@@ -135,7 +139,7 @@ class Segment {
       }
       return schedule.infer(sizes);
     };
-    are_ports_dense_ = true;
+    are_ports_dense_ = can_ports_be_dense();
     for (std::size_t i = 0; i < (outputs_open ? graph_.inputs.size() : ports_.size()); ++i) {
       are_ports_dense_ = are_ports_dense_ && ports_[i]->desc.contiguous();
     }
@@ -173,7 +177,7 @@ class Segment {
     widen_halves(graph_, program, context_);
     return std::make_unique<Schedule>(
         context_, graph_, run_passes(graph_, std::move(program), options_, are_ports_dense_),
-        ports_, memory_, options_.fuse && options_.run_in_place);
+        ports_, memory_, options_);
   }
 
   WEFT_COLD Schedule& keep(std::unique_ptr<Schedule> schedule) {

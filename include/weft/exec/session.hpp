@@ -65,6 +65,11 @@ class Executable {
   [[nodiscard]] virtual std::vector<std::string_view> kernels() const = 0;
   [[nodiscard]] virtual std::string explain() const = 0;
 
+  virtual void reset_state() = 0;
+  virtual void truncate_state(Index length) = 0;
+  [[nodiscard]] virtual Index state_length() const = 0;
+  [[nodiscard]] virtual InputView state(std::string_view name) const = 0;
+
   /// run() once more. Only while can_repeat.
   virtual RunStatus repeat() noexcept = 0;
 };
@@ -77,7 +82,8 @@ inline Executable& executable_of(Session& session);
 /// keep them alive. Inputs and outputs are in the manifest's order, and may have any strides.
 ///
 /// With contiguous tensors and a batch up to the prepared one, a run allocates nothing. Other
-/// shapes work too, and may allocate the first time. No result depends on earlier runs.
+/// shapes work too, and may allocate the first time. No result depends on earlier runs, but
+/// through the state that LoadOptions::state asks for.
 class Session {
  public:
   /// Model::prepare() makes sessions.
@@ -131,6 +137,19 @@ class Session {
   /// Frees the arena and the workspace, which otherwise stay as large as they have ever had to be.
   /// The next run plans again, and takes what its own shapes need. No result changes.
   void release_memory() { executable_->release_memory(); }
+
+  /// Empties the caches, and makes any other state zeros, as it was at first.
+  void reset_state() { executable_->reset_state(); }
+
+  /// Cuts the caches back to their first `length` tokens. All the state must be caches.
+  void truncate_state(Index length) { executable_->truncate_state(length); }
+
+  /// How many tokens the caches hold.
+  [[nodiscard]] Index state_length() const { return executable_->state_length(); }
+
+  /// By its input's name or its output's. It is absent while no run has written it, and is valid
+  /// until the next.
+  [[nodiscard]] InputView state(std::string_view name) const { return executable_->state(name); }
 
   /// The memory for intermediate values, and the kernels' scratch memory.
   [[nodiscard]] std::size_t arena_bytes() const { return executable_->arena_bytes(); }

@@ -1,4 +1,4 @@
-// For a model program: attention and rotary embeddings.
+// For a model program: attention, rotary embeddings and the KV cache.
 #pragma once
 
 #include <weft/backends/builtin.hpp>

@@ -4,10 +4,12 @@
 #include <cstddef>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 #include <variant>
 #include <vector>
 
+#include <weft/core/transform.hpp>
 #include <weft/formats/nested_nodes.hpp>
 #include <weft/io/manifest_check.hpp>
 #include <weft/io/stored_model.hpp>
@@ -103,6 +105,39 @@ WEFT_COLD inline void absorb_constants(Manifest& manifest, const WeightPlaces& p
   manifest.nodes = std::move(others);
 }
 
+/// A GatherBlockQuantized needs its table's sizes when it is read. So a Reshape that makes the
+/// table of another weight, as in a model whose embeddings are tied, becomes a weight with the same
+/// bytes.
+WEFT_COLD inline void absorb_reshaped_tables(StoredModel& stored) {
+  Manifest& manifest = stored.manifest;
+  std::unordered_set<std::string> tables;
+  for (const Manifest::Node& node : manifest.nodes) {
+    if (node.op == "GatherBlockQuantized" && !node.inputs.empty()) {
+      tables.insert(node.inputs[0]);
+    }
+  }
+  const WeightPlaces places = tables.empty() ? WeightPlaces{} : places_of_weights(manifest);
+  std::erase_if(manifest.nodes, [&](const Manifest::Node& node) {
+    if (node.op != "Reshape" || !node.domain.empty() || node.inputs.size() != 2 ||
+        node.outputs.size() != 1 || tables.erase(node.outputs[0]) == 0 ||
+        !places.contains(node.inputs[0]) || !places.contains(node.inputs[1])) {
+      return false;
+    }
+    const std::size_t data = places.at(node.inputs[0]);
+    const std::size_t sizes = places.at(node.inputs[1]);
+    if (manifest.tensors[sizes].desc != TensorDesc{DType::i64, {2}}) {
+      return false;
+    }
+    const auto* size = reinterpret_cast<const Index*>(stored.weights[sizes].get());
+    const TensorDesc table = within({"tensor \"", abridged(node.outputs[0]), "\""}, [&] {
+      return reshaped(manifest.tensors[data].desc, {size[0], size[1]}, Layout::plain);
+    });
+    manifest.tensors.push_back({node.outputs[0], table});
+    stored.weights.push_back(stored.weights[data]);
+    return true;
+  });
+}
+
 /// The overridden ones become inputs, and those that nothing reads are let go.
 WEFT_COLD inline void settle_weights(StoredModel& stored,
                                      const std::vector<std::string>& overridden) {
@@ -124,6 +159,7 @@ WEFT_COLD inline void settle_weights(StoredModel& stored,
   }
   manifest.tensors.resize(kept);
   stored.weights.resize(kept);
+  absorb_reshaped_tables(stored);
 }
 
 }  // namespace weft::detail

@@ -15,6 +15,8 @@
 #include <weft/graph/element_types.hpp>
 #include <weft/graph/node_forms.hpp>
 #include <weft/graph/passes.hpp>
+#include <weft/graph/passes/choose_logits.hpp>
+#include <weft/graph/passes/keep_state.hpp>
 #include <weft/graph/scope.hpp>
 #include <weft/graph/segments.hpp>
 #include <weft/graph/unfused_shapes.hpp>
@@ -148,12 +150,20 @@ class GraphAssembler final : public Expander {
         output.written = Port{output.written->name};
       }
     }
-    SegmentedGraph whole = cut();
+    const ValueId rows = add_logits_to_keep();
+    std::vector<DType> types = take_types();
+    StateKeeper{graph_, *model_, outputs_, types}.run(options_.state);
+    run_load_passes(types);
+    if (rows != absent_value) {
+      const auto logits = std::ranges::find(manifest().outputs, "logits", &Port::name);
+      choose_logits(graph_, outputs_[logits - manifest().outputs.begin()], rows);
+    }
+    SegmentedGraph whole = Segmenter{std::move(graph_), outputs_}.split();
     const Graph& first = whole.segments[0].graph;
     model_->is_shaped_by_data = model_->is_shaped_by_data || whole.segments.size() > 1 ||
                                 !std::ranges::all_of(manifest().outputs, &Port::is_tensor) ||
                                 std::ranges::count(first.shape_inputs, true) > 0;
-    if (!model_->is_shaped_by_data) {
+    if (!model_->is_shaped_by_data && model_->state.empty()) {
       check_shapes(first);
     }
     return whole;
@@ -175,16 +185,37 @@ class GraphAssembler final : public Expander {
     outputs_.push_back({std::move(source), std::move(written)});
   }
 
-  WEFT_COLD SegmentedGraph cut() {
+  /// Gives that input, if LoadOptions::choose_logits asks for it and the model has none.
+  WEFT_COLD ValueId add_logits_to_keep() {
+    if (!options_.choose_logits ||
+        std::ranges::count(manifest().inputs, logits_to_keep, &Port::name) != 0) {
+      return absent_value;
+    }
+    const auto logits = std::ranges::find(manifest().outputs, "logits", &Port::name);
+    if (logits == manifest().outputs.end() || !logits->is_tensor()) {
+      fail({"the model has no output named \"logits\""});
+    }
+    if (logits->shape && logits->shape->size() >= 2) {
+      logits->shape->end()[-2] = logits_to_keep;
+    }
+    input({logits_to_keep, DType::i64, std::vector<Dimension>{logits_to_keep}});
+    return graph_.inputs.back();
+  }
+
+  /// Of each value. The scope lets go of the weights, so that a pass can free those it replaces.
+  WEFT_COLD std::vector<DType> take_types() {
     std::vector<DType> types = scope_.value_types();
     scope_.clear();
+    return types;
+  }
+
+  WEFT_COLD void run_load_passes(std::vector<DType>& types) {
     // A program that writes its own manifests may bring a kernel for halves when it prepares them.
     const auto is_from_onnx = [](const Manifest::Node& node) { return node.opset != 0; };
     if (options_.widen_halves && std::ranges::any_of(manifest().nodes, is_from_onnx)) {
       widen_halves(graph_, types, options_.context, budgets_->rewriting);
     }
     run_passes(graph_, types, options_, *budgets_);
-    return Segmenter{std::move(graph_), outputs_}.split();
   }
 
   /// Gives the node its subgraphs, which the latest of the manifest's nodes has.
@@ -228,7 +259,11 @@ class GraphAssembler final : public Expander {
     inner.manifest().outputs = graph.outputs;
     const std::span<const NodeInput> captures = inner.scope_.captures();
     extra_nodes_ += inner.node_count() - node_count() + captures.size() / operators_per_node;
-    node.subgraphs.push_back({std::make_shared<SegmentedGraph>(inner.cut()), node.inputs.size()});
+    std::vector<DType> types = inner.take_types();
+    inner.run_load_passes(types);
+    node.subgraphs.push_back({std::make_shared<SegmentedGraph>(
+                                  Segmenter{std::move(inner.graph_), inner.outputs_}.split()),
+                              node.inputs.size()});
     node.inputs.insert(node.inputs.end(), captures.begin(), captures.end());
   }
 

@@ -165,6 +165,24 @@ WEFT_COLD inline void erase_dropped(std::vector<Node>& nodes) {
   std::erase_if(nodes, [](const Node& node) { return node.op.contract == nullptr; });
 }
 
+/// An output that is bound to an input.
+struct StateVariable {
+  Port past;
+  Port present;
+  bool is_cache = false;  ///< Whether a run only appends to it.
+  int axis = 0;           ///< If so, along this.
+
+  /// A cache like this, but of another length, as it lies in memory that has room for `capacity`.
+  [[nodiscard]] TensorDesc cut(const TensorDesc& like, Index length, Index capacity) const {
+    const int along = checked_axis("append_to_cache", axis, like);
+    Shape shape = like.shape();
+    shape[along] = capacity;
+    const TensorDesc whole{like.dtype(), shape};
+    shape[along] = length;
+    return {like.dtype(), shape, whole.strides()};
+  }
+};
+
 /// What the segments of a model, or of one of its subgraphs, share.
 struct ModelInfo {
   Manifest manifest;
@@ -174,6 +192,14 @@ struct ModelInfo {
 
   /// Whether nothing can be planned before a run, as when a shape depends on an input's elements.
   bool is_shaped_by_data = false;
+
+  /// Their inputs and outputs are the graph's last, and are not in the manifest.
+  std::vector<StateVariable> state = {};
+  Index state_capacity = 0;
+
+  [[nodiscard]] Index capacity_for(Index asked) const {
+    return asked != 0 ? asked : state_capacity;
+  }
 
   /// Whether symbols, and what is declared of the outputs, are only hints.
   [[nodiscard]] bool has_hints() const { return !manifest.opsets.empty(); }
@@ -199,6 +225,11 @@ struct Graph {
   std::vector<bool> shape_inputs = {};
   /// What the outputs are checked against. It is empty unless they go to the caller's tensors.
   std::vector<Port> declared_outputs = {};
+
+  /// How many of the last outputs go to the session's state.
+  [[nodiscard]] std::size_t state_outputs() const {
+    return declared_outputs.empty() ? 0 : model->state.size();
+  }
 
   /// Whether weft may run a node when it likes. A user's operator may do more than compute its
   /// result, and has its kernels only in the user's context.

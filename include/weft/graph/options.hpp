@@ -13,6 +13,23 @@ namespace weft {
 
 class Context;
 
+/// An output that each run of a session hands to the next as an input.
+struct StateBinding {
+  std::string input;
+  std::string output;
+};
+
+/// What is bound stays in each session, and is no longer among the model's inputs and outputs.
+struct StateOptions {
+  std::vector<StateBinding> bindings = {};
+  /// Also binds each input `past_key_values...` or `past...` to the output `present...`.
+  bool past_and_present = false;
+  /// f16 or bf16 halves the memory of the caches that are f32. None keeps their types.
+  DType cache_type = DType::none;
+  /// Unless 0, the longest that a cache can be in any session, such as the model's context.
+  Index capacity = 0;
+};
+
 /// Passes that change weights run when a model is loaded, so that its sessions share the result.
 struct LoadOptions {
   Limits limits = {};
@@ -42,6 +59,14 @@ struct LoadOptions {
 
   /// If given, every product with weights in blocks takes these, whatever the model asks for.
   std::optional<BlockActivations> block_activations = {};
+
+  bool fuse_block_products = true;
+
+  StateOptions state = {};
+
+  /// Adds the input `logits_to_keep`, a list of i64. The output `logits` then has a row for only
+  /// those of a run's tokens.
+  bool choose_logits = false;
 };
 
 struct SessionOptions {
@@ -56,6 +81,9 @@ struct SessionOptions {
   bool drop_copies = true;
   bool run_in_place = true;
   bool compress_diagonals = true;
+
+  /// How long each cache can grow. 0 takes StateOptions::capacity.
+  Index state_capacity = 0;
 };
 
 }  // namespace weft

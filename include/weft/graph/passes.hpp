@@ -8,11 +8,13 @@
 #include <vector>
 
 #include <weft/graph/options.hpp>
+#include <weft/graph/passes/attend_to_halves.hpp>
 #include <weft/graph/passes/compress_diagonals.hpp>
 #include <weft/graph/passes/compute_in_integers.hpp>
 #include <weft/graph/passes/drop_copies.hpp>
 #include <weft/graph/passes/fold_batch_norms.hpp>
 #include <weft/graph/passes/fold_constants.hpp>
+#include <weft/graph/passes/fuse_block_products.hpp>
 #include <weft/graph/passes/fuse_chains.hpp>
 #include <weft/graph/passes/fuse_epilogues.hpp>
 #include <weft/graph/passes/keep_channels_last.hpp>
@@ -62,7 +64,13 @@ WEFT_COLD inline void run_passes(Graph& graph, std::span<const DType> types,
     choose_block_activations(graph, *options.block_activations);
   }
   if (options.fold_constants) {
+    share_joined_blocks(graph);
     ConstantFolder{graph, budgets.folding}.run();
+  }
+  if (options.fuse_block_products && has_any(graph.nodes, {&block_matmul_contract})) {
+    rewrite(fuse_gate);
+    join_products(graph, budgets.rewriting);
+    rewrite(fuse_norm);
   }
   if (options.fold_batch_norms &&
       has_any(graph.nodes, {&conv_contract, &conv_transpose_contract})) {
@@ -115,6 +123,7 @@ WEFT_COLD inline Program run_passes(const Graph& graph, Program program,
       share_heads(graph, program);
     }
   }
+  rewrite(options.drop_copies && !graph.model->state.empty(), attend_to_halves, {&cast_contract});
   return program;
 }
 

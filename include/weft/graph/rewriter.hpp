@@ -101,7 +101,10 @@ class Rewriter {
   /// The step or view whose only result this is, or null.
   [[nodiscard]] Node* producer(const NodeInput& source) const { return producers_[source.value]; }
 
-  /// The same, if the result's elements are read only once.
+  /// How often its elements are read.
+  [[nodiscard]] int readers_of(const NodeInput& source) const { return readers_[source.value]; }
+
+  /// Its producer, if the result's elements are read only once.
   [[nodiscard]] Node* sole_producer(const NodeInput& source) const {
     return readers_[source.value] == 1 ? producer(source) : nullptr;
   }

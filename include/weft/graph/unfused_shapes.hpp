@@ -3,12 +3,14 @@
 
 #include <algorithm>
 #include <exception>
+#include <memory>
 #include <set>
 #include <span>
 #include <string>
 #include <vector>
 
 #include <weft/graph/inference.hpp>
+#include <weft/graph/stale_nodes.hpp>
 #include <weft/graph/symbols.hpp>
 
 namespace weft::detail {
@@ -16,11 +18,11 @@ namespace weft::detail {
 class UnfusedShapes {
  public:
   WEFT_COLD explicit UnfusedShapes(const Graph& graph)
-      : graph_{graph}, inference_{graph.value_count, *graph.model} {
+      : graph_{graph},
+        inference_{graph.value_count, *graph.model},
+        stale_{graph.nodes, graph.value_count} {
     for (const Node& node : graph.nodes) {
-      if (!node.shape_operands.empty()) {
-        copies_.push_back(node);
-      }
+      copies_.push_back(node.shape_operands.empty() ? nullptr : std::make_unique<Node>(node));
     }
   }
 
@@ -29,14 +31,16 @@ class UnfusedShapes {
     for (std::size_t i = 0; i < graph_.inputs.size(); ++i) {
       inference_.values[graph_.inputs[i]] = *inputs[i];
     }
-    auto copy = copies_.begin();
+    stale_.note_inputs(graph_, values());
     for (passed_ = 0; passed_ < graph_.nodes.size(); ++passed_) {
-      if (const Node& node = graph_.nodes[passed_]; node.shape_operands.empty()) {
-        inference_.infer_as_it_is(node, budget);
-      } else {
-        inference_.infer(*copy++, budget);
+      if (stale_.has(passed_)) {
+        const Node& node = graph_.nodes[passed_];
+        copies_[passed_] == nullptr ? inference_.infer_as_it_is(node, budget)
+                                    : inference_.infer(*copies_[passed_], budget);
+        stale_.note_results(node, values());
       }
     }
+    stale_.clear();
     for (std::size_t i = 0; i < graph_.declared_outputs.size(); ++i) {
       match_port("output", graph_.declared_outputs[i], values()[graph_.outputs[i]].desc, sizes);
     }
@@ -62,17 +66,17 @@ class UnfusedShapes {
       value.data = nullptr;
     }
     program.nodes.reserve(graph_.nodes.size());
-    auto copy = copies_.begin();
-    for (const Node& node : graph_.nodes) {
-      program.nodes.push_back(node.shape_operands.empty() ? node : *copy++);
+    for (std::size_t i = 0; i < graph_.nodes.size(); ++i) {
+      program.nodes.push_back(copies_[i] == nullptr ? graph_.nodes[i] : *copies_[i]);
     }
     return program;
   }
 
  private:
   const Graph& graph_;
-  std::vector<Node> copies_;  // Of the nodes whose attributes shape operands change.
+  std::vector<std::unique_ptr<Node>> copies_;  // Of those whose attributes shape operands change.
   Inference inference_;
+  StaleNodes stale_;
   std::size_t passed_ = 0;
 };
 

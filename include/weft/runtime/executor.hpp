@@ -18,6 +18,10 @@ class Executor {
   /// Calls `task(argument, i)` once for each i in [0, count), where count <= threads(), and returns
   /// when all have finished. Tasks never wait for each other: any order and any threads will do.
   virtual void run(int count, Task task, const void* argument) noexcept = 0;
+
+  /// A hint, from a call with true until as many with false, that tasks will follow each other
+  /// closely, so that idle threads should not sleep yet.
+  virtual void keep_awake(bool /*awake*/) noexcept {}
 };
 
 /// Divides [0, count) into `parts` even ranges and calls `body(begin, end, part)` for each, in

@@ -29,6 +29,8 @@ class Team final : public Executor {
     busy_.store(false, std::memory_order_release);
   }
 
+  void keep_awake(bool awake) noexcept override { source_->keep_awake(awake); }
+
  private:
   struct Job {
     Task task;

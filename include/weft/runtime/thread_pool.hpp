@@ -24,7 +24,11 @@ class Signal {
 
   /// Returns once count() is no longer `seen`.
   void wait(unsigned seen) {
-    for (int spin = 0; spin < spins_before_sleep; ++spin) {
+    const auto most_spins = [&] {
+      return kept_awake_.load(std::memory_order_relaxed) > 0 ? spins_when_kept_awake
+                                                             : spins_before_sleep;
+    };
+    for (int spin = 0; spin < most_spins(); ++spin) {
       if (count() != seen) {
         return;
       }
@@ -35,13 +39,18 @@ class Signal {
     sleeping_.store(false);
   }
 
+  void keep_awake(bool awake) { kept_awake_.fetch_add(awake ? 1 : -1, std::memory_order_relaxed); }
+
  private:
   /// Some tens of microseconds: longer than the gap between two nodes of a model, and about what
   /// waking a sleeping thread costs.
   static constexpr int spins_before_sleep = 2000;
+  /// A millisecond or two: longer than it takes to choose a token and to plan for the next.
+  static constexpr int spins_when_kept_awake = 50'000;
 
   std::atomic<unsigned> count_{0};
   std::atomic<bool> sleeping_{false};
+  std::atomic<int> kept_awake_{0};
 };
 
 /// Task i is offered to worker i, so repeated runs find their data in that core's cache. The caller
@@ -71,6 +80,13 @@ class ThreadPool final : public Executor {
     }
     for (int i = 1; i < count; ++i) {
       workers_.of[i].finished.wait(workers_.of[i].offered.count() - 1);
+    }
+  }
+
+  void keep_awake(bool awake) noexcept override {
+    for (int i = 1; i < threads_; ++i) {
+      workers_.of[i].offered.keep_awake(awake);
+      workers_.of[i].finished.keep_awake(awake);
     }
   }
 

@@ -1,8 +1,10 @@
-// Random problems for attention and rotary embedding.
+// Random problems for attention, rotary embedding and the KV cache.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
+
+#include <weft/ops/attention/kv_cache.hpp>
 
 #include "../random_operands.hpp"
 #include "../sample_registry.hpp"
@@ -43,8 +45,12 @@ inline void attention_sample(Sample& s) {
   const Index past = random.one_in(4) ? s.edge(130) : -1;
   const Index all_keys = keys + std::max<Index>(past, 0);
 
+  // A cache may be narrower than the queries.
+  const bool has_halves = type == weft::DType::f32 && s.seed % 3 == 0;
+  const weft::DType half = s.seed % 4 == 1 ? weft::DType::bf16 : weft::DType::f16;
   const auto add = [&](const weft::Shape& shape) {
-    s.add_values({type, shape}, [&] { return random.real(); });
+    s.add_values({has_halves && !s.inputs.empty() ? half : type, shape},
+                 [&] { return random.real(); });
   };
   add(heads_shape(is_joined, batch, heads, queries, size));
   add(heads_shape(is_joined, batch, kv_heads, keys, size));
@@ -54,7 +60,7 @@ inline void attention_sample(Sample& s) {
   random.one_in(2) ? add_mask(s, mask_type, {batch, heads, queries, all_keys})
                    : void(s.inputs.emplace_back());
   s.add_output(heads_shape(is_joined, batch, heads, queries, v_size), weft::Layout::plain, type);
-  const bool keeps_present = random.one_in(3);
+  const bool keeps_present = random.one_in(3) && !has_halves;
   for (const Index width : {size, v_size}) {
     past < 0 ? void(s.inputs.emplace_back()) : add({batch, kv_heads, past, width});
     if (keeps_present) {
@@ -111,7 +117,30 @@ inline void rotary_sample(Sample& s) {
   s.tolerance.rtol = size_of(type) == 2 ? last_place(type) : 0;
 }
 
+inline void append_to_cache_sample(Sample& s) {
+  using enum weft::DType;
+  Random& random = s.random;
+  const weft::DType types[] = {f32, f16, bf16, i64, u8};
+  const weft::DType type = types[s.seed % std::size(types)];
+  const bool has_starts = random.one_in(3);
+  const auto axis = static_cast<int>(random.between(has_starts ? 1 : 0, 3));
+  weft::Shape shape{random.between(1, 3), random.between(1, 3), s.edge(5), s.edge(70)};
+  const Index added = shape[axis];
+  const bool has_past = !random.one_in(5);
+  s.add_input(has_past && weft::detail::is_half(type) && random.one_in(2) ? f32 : type, shape);
+  shape[axis] = s.edge(9);
+  has_past ? s.add_input(type, shape) : void(s.inputs.emplace_back());
+  const Index length = added + random.between(0, 9);
+  if (has_starts) {
+    s.add_values({i64, {shape[0]}},
+                 [&] { return static_cast<double>(random.between(0, length - added)); });
+  }
+  s.attributes = weft::CacheAttributes{random.one_in(2) ? axis : axis - 4, length};
+  s.add_inferred_output();
+}
+
 inline const bool attention_samples = register_samples({
     {.op = "attention", .make = attention_sample, .small = 400, .large = 12},
     {.op = "rotary_embedding", .make = rotary_sample, .small = 200, .large = 6},
+    {.op = "append_to_cache", .make = append_to_cache_sample, .small = 150, .large = 0},
 });

@@ -264,20 +264,37 @@ inline void block_matmul_sample(Sample& s) {
   const weft::WeightFormat format = some_weight_format(s);
   s.contiguous = s.seed % 3 == 0;
   const Index rows = s.large ? random.among({1, 25}) : random.one_in(2) ? s.edge(4) : s.edge(17);
-  const Index columns = s.large ? 200 + 500 / rows : s.edge(rows < 5 ? 130 : 70);
+  const bool is_gated = s.seed % 8 == 2;
+  const Index columns = is_gated  ? 64 * (s.large ? 6 : random.between(1, 2))
+                        : s.large ? 200 + 500 / rows
+                                  : s.edge(rows < 5 ? 130 : 70);
   s.inputs.emplace_back();
-  const Index depth =
-      add_blocks(s, format, columns, s.large ? 760 : s.edge(rows * columns < 200 ? 1030 : 260));
+  const Index depth = add_blocks(s, format, is_gated ? 2 * columns : columns,
+                                 s.large ? 760 : s.edge(rows * columns < 200 ? 1030 : 260));
   weft::Shape shape = random.one_in(4) && !s.large ? weft::Shape{2, rows} : weft::Shape{rows};
   s.add_input(followed_by(shape, {depth}));
   s.inputs[0] = s.inputs.back();
   s.inputs.pop_back();
   shape.push_back(columns);
   for (const bool given : {random.one_in(2), random.one_in(3)}) {
-    given ? s.add_input(s.shrunk(shape)) : void(s.inputs.emplace_back());
+    given && !is_gated ? s.add_input(s.shrunk(shape)) : void(s.inputs.emplace_back());
   }
-  s.attributes = weft::BlockMatmulAttributes{
-      format, depth, static_cast<weft::BlockActivations>(s.seed % 2), s.activation()};
+  const bool has_norm = s.seed % 10 == 4 || s.seed % 16 == 2;
+  if (has_norm) {
+    s.add_input({depth});
+  }
+  // It keeps the gate's value within 1.
+  const auto squash = [](std::span<float> values, const void* /*unused*/) noexcept {
+    for (float& value : values) {
+      value /= 1 + std::fabs(value);
+    }
+  };
+  s.attributes = weft::BlockMatmulAttributes{format,
+                                             depth,
+                                             static_cast<weft::BlockActivations>(s.seed % 2),
+                                             is_gated ? weft::Apply{squash} : s.activation(),
+                                             is_gated,
+                                             1e-3F};
   s.add_output(shape);
   // The exact samples' activations go up to 3, and are not exact here.
   s.tolerance.atol = static_cast<double>(depth + 4) * 0x1p-23 * (s.integers ? 3 : 1);
@@ -287,6 +304,7 @@ inline void block_gather_sample(Sample& s) {
   Random& random = s.random;
   const weft::WeightFormat format = some_weight_format(s);
   const Index rows = s.large ? 140 : random.between(1, 70);
+  s.inputs.emplace_back();
   const Index depth = add_blocks(s, format, rows, s.large ? 300 : s.edge(300));
   const bool zeros_outside = random.one_in(3);
   s.attributes = weft::BlockGatherAttributes{format, depth, zeros_outside};
@@ -295,6 +313,8 @@ inline void block_gather_sample(Sample& s) {
     s.add_values(
         {random.one_in(2) ? weft::DType::i32 : weft::DType::i64, s.shrunk({2, s.edge(40)})},
         [&] { return static_cast<double>(random.between(-reach, reach - 1)); });
+    s.inputs[0] = s.inputs.back();
+    s.inputs.pop_back();
   }
   s.add_inferred_output();
   // A zero point that is no integer becomes an offset, which is rounded too.

@@ -1,4 +1,4 @@
-// Random masks of every form.
+// Random masks of every form, and positions.
 #pragma once
 
 #include <weft/ops/transformer/padding_mask.hpp>
@@ -27,6 +27,17 @@ inline void padding_mask_sample(Sample& s) {
   s.add_inferred_output();
 }
 
+inline void token_positions_sample(Sample& s) {
+  const Index batch = s.random.between(0, 3);
+  s.add_values({weft::DType::i32, {batch}},
+               [&] { return static_cast<double>(s.random.between(-1, 9)); });
+  s.add_input({batch, s.random.between(0, 4), 2});
+  for (const int output : {0, 1, 2}) {
+    s.add_inferred_output(output);
+  }
+}
+
 inline const bool transformer_samples = register_samples({
     {.op = "padding_mask", .make = padding_mask_sample, .small = 60, .large = 0},
+    {.op = "token_positions", .make = token_positions_sample, .small = 20, .large = 0},
 });

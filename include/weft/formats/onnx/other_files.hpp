@@ -29,6 +29,9 @@ WEFT_COLD inline const char* what_else(std::string_view bytes) {
   if (bytes.starts_with("\x1F\x8B")) {
     return "it is compressed with gzip";
   }
+  if (bytes.starts_with("GGUF")) {
+    return "it is a GGUF file, which `weft generate` and load_gguf() take";
+  }
   if (bytes.size() >= 8 && bytes.substr(4, 4) == "ORTM") {
     return "it is in ONNX Runtime's own format";
   }

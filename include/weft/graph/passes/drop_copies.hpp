@@ -14,6 +14,8 @@
 #include <weft/graph/passes/keep_channels_last.hpp>
 #include <weft/graph/signature.hpp>
 #include <weft/ops/attention/attention.hpp>
+#include <weft/ops/attention/kv_cache.hpp>
+#include <weft/ops/attention/rotary_embedding.hpp>
 #include <weft/ops/copy/scatter.hpp>
 #include <weft/ops/gemm/matmul.hpp>
 #include <weft/ops/shape/part_views.hpp>
@@ -159,6 +161,9 @@ class CopyDropper {
     if (reader.is(attention_contract) || reader.is(copy_contract) || reader.is(permute_contract) ||
         reader.is(slice_contract) || reader.is(split_contract)) {
       return true;
+    }
+    if (reader.is_among({&append_to_cache_contract, &rotary_embedding_contract})) {
+      return are_strides_known_ && values_[value].desc.stride(-1) == 1;
     }
     if (reader.is(gather_elements_contract) || reader.is(scatter_elements_contract)) {
       // Indices that are broadcast are faster than their copy.

@@ -135,7 +135,7 @@ WEFT_COLD inline void keep_weights_quantized(Rewriter& rewriter, Node& node) {
     if (const auto w = block_weights(rewriter, node.inputs[0], 1)) {
       rewriter.replace(
           node, rewriter.make(block_gather_contract, BlockGatherAttributes{w->format, w->depth},
-                              {w->bytes, node.inputs[1]}));
+                              {node.inputs[1], w->bytes}));
     }
   }
 }

@@ -5,6 +5,8 @@
 // axis or the batch's key length, or by `causal` or a window. A hidden key has no effect on the
 // query, whatever k and v hold there, and a query that sees no key gives zeros.
 //
+// With q in f32, the keys and values may be in a half type.
+//
 // A node that was fused from MatMul, Add, Softmax and MatMul has their meaning instead, which
 // differs only for infinities and NaN. AttentionForm has the rules.
 #pragma once
@@ -179,12 +181,19 @@ struct AttentionShape {
   }
 };
 
+WEFT_INLINE bool has_half_keys(const Problem& problem) {
+  return problem.input(attention_input::q).dtype() == DType::f32 &&
+         is_half(problem.input(attention_input::k).dtype());
+}
+
 inline void check_attention_factors(const Problem& problem, const AttentionAttributes& how) {
   using namespace attention_input;
   const auto in = [&](std::size_t i) -> const TensorDesc& { return problem.input(i); };
   check_floating("attention", in(q));
-  check_same_dtype("attention", "k", in(k), in(q));
-  check_same_dtype("attention", "v", in(v), in(q));
+  if (!has_half_keys(problem)) {
+    check_same_dtype("attention", "k", in(k), in(q));
+  }
+  check_same_dtype("attention", "v", in(v), in(k));
   const Heads queries = checked_heads("attention", "q", in(q), "heads", how.heads);
   const Heads keys = checked_heads("attention", "k", in(k), "kv_heads", how.kv_heads);
   const Heads values = checked_heads("attention", "v", in(v), "kv_heads", how.kv_heads);
@@ -202,7 +211,7 @@ inline void check_attention_factors(const Problem& problem, const AttentionAttri
 
   if (in(past_k).present() || in(past_v).present()) {
     const auto past = [&](const Heads& added) {
-      return TensorDesc{in(q).dtype(),
+      return TensorDesc{in(k).dtype(),
                         {in(q).size(0), added.count, in(past_k).size(2), added.size()}};
     };
     if (!can_hold(in(past_k), past(keys)) || !can_hold(in(past_v), past(values))) {
@@ -269,6 +278,10 @@ inline TensorDesc infer_attention(const Problem& problem, int output) {
   if (!std::isfinite(shape.scale) || !std::isfinite(how.softcap) || how.softcap < 0) {
     fail({"attention: scale and softcap must be finite, and softcap not negative"});
   }
+  if (has_half_keys(problem) &&
+      (output == attention_output::present_k || output == attention_output::present_v)) {
+    fail({"attention: present_k and present_v need k to have the element type of q"});
+  }
   const TensorDesc& q = problem.input(attention_input::q);
   const Shape shapes[] = {
       q.rank() == 4
@@ -329,7 +342,9 @@ WEFT_UNIQUE inline constexpr Contract attention_contract{
              "right_window_size scale softcap softmax_precision",
              read_attention, attention_input::replaced},
     .cost = attention_cost,
-    .types = {.inputs = {real_types, 0, 0, real_types | only(DType::boolean)}, .alike = 0b110111},
+    .types = {.inputs = {real_types, 0, 0, real_types | only(DType::boolean)},
+              .alike = 0b110110,
+              .result = [](const void* /*attributes*/, const DType* inputs) { return inputs[0]; }},
     .locate_fault = locate_bad_key_length,
 };
 

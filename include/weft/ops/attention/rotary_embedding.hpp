@@ -14,9 +14,22 @@ struct RotaryAttributes {
   bool interleaved = false;  ///< Whether a pair is neighbours, and not half the rotated size apart.
   Index heads = 0;           ///< Needed if x is [batch, token, head * size].
   Index rotated = 0;         ///< How many of a head's first elements turn, or 0 for all.
+  /// Whether as many turn as the tables have angles for. Without `heads`, those are a whole head.
+  bool fits_tables = false;
 };
 
 namespace detail {
+
+/// With `heads` and `rotated` as `fits_tables` makes them.
+WEFT_INLINE RotaryAttributes rotary_attributes(const Problem& problem) {
+  RotaryAttributes how = problem.attributes<RotaryAttributes>();
+  if (how.fits_tables) {
+    const TensorDesc& x = problem.input(0);
+    how.rotated = 2 * problem.input(1).size(-1);
+    how.heads = how.heads == 0 && x.rank() == 3 ? x.size(2) / larger(how.rotated, 1) : how.heads;
+  }
+  return how;
+}
 
 /// A valid problem.
 struct RotaryShape {
@@ -27,7 +40,7 @@ struct RotaryShape {
   Index partner;    ///< From a to b.
 
   WEFT_INLINE explicit RotaryShape(const Problem& problem) {
-    const auto& how = problem.attributes<RotaryAttributes>();
+    const RotaryAttributes how = rotary_attributes(problem);
     x = {problem.input(0), how.heads};
     y = {problem.output(0), how.heads};
     pairs = (how.rotated == 0 ? x.size() : how.rotated) / 2;
@@ -56,7 +69,7 @@ WEFT_INLINE RunStatus find_angles(const Problem& call, Index b, Index token, Ind
 
 inline TensorDesc infer_rotary_embedding(const Problem& problem, int /*output*/) {
   constexpr const char* op = "rotary_embedding";
-  const auto& how = problem.attributes<RotaryAttributes>();
+  const RotaryAttributes how = rotary_attributes(problem);
   const TensorDesc& x = problem.input(0);
   const TensorDesc& cos = problem.input(1);
   const TensorDesc& sin = problem.input(2);

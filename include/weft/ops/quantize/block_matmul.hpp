@@ -4,7 +4,10 @@
 //                  for each column of y, and the bias and the residual broadcast to y
 //   block_gather   y = the rows of w that `indices` names, or without indices all of them
 //
-// All but w and the indices is f32.
+// All but w and the indices is f32. With `norm_scale`, a product takes the RMS norm of a, with that
+// scale, in the place of a. A gated one has twice the rows in w, and no addends:
+//
+//   y = activation(a gate^T) * (a up^T),  where w is the rows of `gate` and then those of `up`
 #pragma once
 
 #include <cstdint>
@@ -21,6 +24,8 @@ struct BlockMatmulAttributes {
   Index depth = 0;  ///< How many weights a row has.
   BlockActivations activations = BlockActivations::int8;
   Activation activation = {};
+  bool is_gated = false;
+  float epsilon = 0;  ///< Of the norm.
 };
 
 struct BlockGatherAttributes {
@@ -37,6 +42,9 @@ inline constexpr float highest_level = 127;
 /// A run whose largest magnitude is below this counts as zeros, since its reciprocal could
 /// overflow.
 inline constexpr float least_leveled_magnitude = 0x1p-100F;
+
+/// The fast kernels take a gated product whose columns are a multiple of this, and so of a panel.
+inline constexpr Index gated_columns_step = 64;
 
 /// A valid problem as a loop over matrices of rows.
 struct BlockMatmulShape {
@@ -77,7 +85,18 @@ inline TensorDesc infer_block_matmul(const Problem& problem, int /*output*/) {
           " as the weights have"});
   }
   Shape shape = a.shape();
-  shape[a.rank() - 1] = problem.input(1).size(0);
+  const Index rows = problem.input(1).size(0);
+  if (attributes.is_gated &&
+      (rows % 2 != 0 || problem.input(2).present() || problem.input(3).present())) {
+    fail({op, ": a gated product has an even number of rows in w, and no bias or residual"});
+  }
+  if (const TensorDesc& scale = problem.input(4);
+      scale.present() &&
+      (!can_hold(scale, {DType::f32, {attributes.depth}}) || !(attributes.epsilon >= 0))) {
+    fail({op, ": norm_scale is ", scale, ", but must be f32[", attributes.depth,
+          "], with an epsilon that is not negative"});
+  }
+  shape[a.rank() - 1] = attributes.is_gated ? rows / 2 : rows;
   check_same_dtype(op, "bias", problem.input(2), a);
   check_same_dtype(op, "residual", problem.input(3), a);
   check_addends(op, problem, shape);
@@ -89,25 +108,26 @@ WEFT_UNIQUE inline constexpr Contract block_matmul_contract{
     .inputs = {{"a"},
                {"w"},
                {.name = "bias", .optional = true},
-               {.name = "residual", .optional = true, .in_place = true}},
+               {.name = "residual", .optional = true, .in_place = true},
+               {.name = "norm_scale", .optional = true}},
     .outputs = {{"y"}},
     .attributes = &attribute_type<BlockMatmulAttributes>,
     .infer = infer_block_matmul,
     .cost = [](const Problem& problem) { return static_cast<double>(problem.input(0).size(-1)); },
-    .types = {.inputs = {only(DType::f32), only(DType::u8)}, .alike = 0b1101},
+    .types = {.inputs = {only(DType::f32), only(DType::u8)}, .alike = 0b11101},
 };
 
 inline TensorDesc infer_block_gather(const Problem& problem, int /*output*/) {
   constexpr const char* op = "block_gather";
   const auto& attributes = problem.attributes<BlockGatherAttributes>();
-  const TensorDesc& indices = problem.input(1);
-  within({op}, [&] { check_weight_rows(attributes.format, problem.input(0), attributes.depth); });
+  const TensorDesc& indices = problem.input(0);
+  within({op}, [&] { check_weight_rows(attributes.format, problem.input(1), attributes.depth); });
   if (indices.present() &&
       ((only(indices.dtype()) & index_types) == 0 || indices.rank() == max_rank)) {
     fail({op, ": indices must be i32 or i64, with fewer than ", max_rank, " axes, but are ",
           indices});
   }
-  Shape shape = indices.present() ? indices.shape() : Shape{problem.input(0).size(0)};
+  Shape shape = indices.present() ? indices.shape() : Shape{problem.input(1).size(0)};
   shape.push_back(attributes.depth);
   return {DType::f32, shape};
 }
@@ -115,19 +135,20 @@ inline TensorDesc infer_block_gather(const Problem& problem, int /*output*/) {
 inline constexpr const char* row_out_of_range = "an index is out of range";
 
 WEFT_COLD inline std::string locate_bad_row(const Problem& problem) {
-  const Index rows = problem.input(0).size(0);
+  const Index rows = problem.input(1).size(0);
   const IndexRange allowed{-rows, rows - 1};
-  const BadIndex bad{"indices", problem.inputs[1], {&allowed, 1}};
+  const BadIndex bad{"indices", problem.inputs[0], {&allowed, 1}};
   return bad.is_found ? join({bad, ", but w has ", rows, " rows"}) : "";
 }
 
+/// w is the second input, as a product's is, so that the two can share its packed form.
 WEFT_UNIQUE inline constexpr Contract block_gather_contract{
     .name = "block_gather",
-    .inputs = {{.name = "w", .access = Access::some}, {.name = "indices", .optional = true}},
+    .inputs = {{.name = "indices", .optional = true}, {.name = "w", .access = Access::some}},
     .outputs = {{"y"}},
     .attributes = &attribute_type<BlockGatherAttributes>,
     .infer = infer_block_gather,
-    .types = {.inputs = {only(DType::u8), index_types}, .outputs = {DType::f32}},
+    .types = {.inputs = {index_types, only(DType::u8)}, .outputs = {DType::f32}},
     .locate_fault = locate_bad_row,
 };
 
@@ -137,25 +158,30 @@ class GatheredRows {
   WEFT_INLINE explicit GatheredRows(const Problem& problem) {
     const TensorDesc& y = problem.output(0);
     for (int axis = 0; axis + 1 < y.rank(); ++axis) {
-      loop_.add(y.size(axis), {problem.input(1).stride(axis), y.stride(axis)});
+      loop_.add(y.size(axis), {problem.input(0).stride(axis), y.stride(axis)});
     }
   }
 
   [[nodiscard]] WEFT_INLINE Index count() const { return loop_.count(); }
   [[nodiscard]] WEFT_INLINE Index offset_in_y(Index i) const { return loop_.at(i)[1]; }
 
-  /// Null if its index is out of range.
-  [[nodiscard]] WEFT_INLINE const std::uint8_t* row(const Problem& problem, Index i) const {
-    const TensorDesc& w = problem.input(0);
-    const DType type = problem.input(1).dtype();
+  /// Its number in w, or -1 if its index is out of range.
+  [[nodiscard]] WEFT_INLINE Index row(const Problem& problem, Index i) const {
+    const Index rows = problem.input(1).size(0);
+    const DType type = problem.input(0).dtype();
     const Index at = loop_.at(i)[0];
     Index index = type == DType::none  ? i
-                  : type == DType::i32 ? problem.input_data<std::int32_t>(1)[at]
-                                       : problem.input_data<Index>(1)[at];
-    index += index < 0 ? w.size(0) : 0;
-    return index < 0 || index >= w.size(0)
-               ? nullptr
-               : problem.input_data<std::uint8_t>(0) + index * w.stride(0);
+                  : type == DType::i32 ? problem.input_data<std::int32_t>(0)[at]
+                                       : problem.input_data<Index>(0)[at];
+    index += index < 0 ? rows : 0;
+    return index < 0 || index >= rows ? -1 : index;
+  }
+
+  /// Its blocks, or null.
+  [[nodiscard]] WEFT_INLINE const std::uint8_t* bytes(const Problem& problem, Index i) const {
+    const Index index = row(problem, i);
+    return index < 0 ? nullptr
+                     : problem.input_data<std::uint8_t>(1) + index * problem.input(1).stride(0);
   }
 
  private:

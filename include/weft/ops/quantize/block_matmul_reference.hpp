@@ -9,12 +9,44 @@
 
 namespace weft::detail::reference {
 
+/// A row of a, times the norm's scale if there is one.
+class ScaledRow {
+ public:
+  ScaledRow(const Call& call, const float* a, Index stride)
+      : a_{a},
+        stride_{stride},
+        scale_{call.input(4).present() ? call.input_data<float>(4) : nullptr},
+        scale_stride_{call.input(4).stride(0)} {
+    const auto& attributes = call.attributes<BlockMatmulAttributes>();
+    double squares = 0;
+    for (Index k = 0; scale_ != nullptr && k < attributes.depth; ++k) {
+      squares += double{a[k * stride]} * a[k * stride];
+    }
+    if (scale_ != nullptr && attributes.depth > 0) {
+      factor = 1 / std::sqrt(squares / static_cast<double>(attributes.depth) + attributes.epsilon);
+    }
+  }
+
+  float operator[](Index k) const {
+    return scale_ == nullptr ? a_[k * stride_] : a_[k * stride_] * scale_[k * scale_stride_];
+  }
+
+  /// The rest of the norm. It is the same for the whole row, so it changes no level.
+  double factor = 1;
+
+ private:
+  const float* a_;
+  Index stride_;
+  const float* scale_;
+  Index scale_stride_;
+};
+
 /// What rounding a run of activations to int8 makes of each.
 class Levels {
  public:
-  Levels(const float* run, Index stride, Index count) {
-    for (Index i = 0; i < count; ++i) {
-      const float size = std::fabs(run[i * stride]);
+  Levels(const ScaledRow& row, Range run) {
+    for (Index k = run.begin; k < run.end(); ++k) {
+      const float size = std::fabs(row[k]);
       largest_ = size > largest_ || !std::isfinite(size) ? size + 0 * size : largest_;
     }
   }
@@ -30,39 +62,38 @@ class Levels {
   float largest_ = 0;  // NaN once an element is not finite.
 };
 
-inline double dot_with_weights(const BlockMatmulAttributes& attributes, const float* a,
-                               Index stride, const WeightRow& w) {
+inline double dot_with_weights(const Call& call, const ScaledRow& a, Index row_of_w) {
+  const auto& attributes = call.attributes<BlockMatmulAttributes>();
+  const WeightRow w{attributes.format,
+                    call.input_data<std::uint8_t>(1) + row_of_w * call.input(1).stride(0),
+                    call.input(1).stride(1)};
   const Index group = layout_of(attributes.format).group;
   double sum = 0;
   for (Index first = 0; first < attributes.depth; first += group) {
-    const Index count = smaller(group, attributes.depth - first);
-    const Levels rounded{a + first * stride, stride, count};
-    for (Index k = first; k < first + count; ++k) {
-      const float x = a[k * stride];
-      sum += (attributes.activations == BlockActivations::int8 ? rounded(x) : x) * w[k];
+    const Range run{first, smaller(group, attributes.depth - first)};
+    const Levels rounded{a, run};
+    for (Index k = run.begin; k < run.end(); ++k) {
+      sum += (attributes.activations == BlockActivations::int8 ? rounded(a[k]) : a[k]) * w[k];
     }
   }
-  return sum;
+  return sum * a.factor;
 }
 
 WEFT_COLD inline RunStatus run_block_matmul(const Call& call) noexcept {
   const auto& attributes = call.attributes<BlockMatmulAttributes>();
   const BlockMatmulShape shape{call};
   const auto& [a, bias, residual, y] = shape.matrices;
-  const TensorDesc& w = call.input(1);
   for (Index item = 0; call.output(0).count() > 0 && item < shape.batch.count(); ++item) {
     const Offsets<4> start = shape.batch.at(item);
-    for (Index j = 0; j < y.columns; ++j) {
-      const WeightRow weights{attributes.format, call.input_data<std::uint8_t>(1) + j * w.stride(0),
-                              w.stride(1)};
-      for (Index i = 0; i < y.rows; ++i) {
-        const double sum =
-            dot_with_weights(attributes, call.input_data<float>(0) + start[0] + a.offset(i, 0),
-                             a.column_stride, weights);
+    for (Index i = 0; i < y.rows; ++i) {
+      const ScaledRow row{call, call.input_data<float>(0) + start[0] + a.offset(i, 0),
+                          a.column_stride};
+      for (Index j = 0; j < y.columns; ++j) {
         const double addends = Input{call, 2}[start[1] + bias.offset(i, j)] +
                                Input{call, 3}[start[2] + residual.offset(i, j)];
-        call.output_data<float>(0)[start[3] + y.offset(i, j)] =
-            static_cast<float>(attributes.activation(sum + addends));
+        const double up = attributes.is_gated ? dot_with_weights(call, row, y.columns + j) : 1;
+        call.output_data<float>(0)[start[3] + y.offset(i, j)] = static_cast<float>(
+            attributes.activation(dot_with_weights(call, row, j) + addends) * up);
       }
     }
   }
@@ -73,11 +104,11 @@ WEFT_COLD inline RunStatus run_block_gather(const Call& call) noexcept {
   const auto& attributes = call.attributes<BlockGatherAttributes>();
   const GatheredRows rows{call};
   for (Index i = 0; attributes.depth > 0 && i < rows.count(); ++i) {
-    const std::uint8_t* bytes = rows.row(call, i);
+    const std::uint8_t* bytes = rows.bytes(call, i);
     if (bytes == nullptr && !attributes.zeros_outside) {
       return {row_out_of_range};
     }
-    const WeightRow weights{attributes.format, bytes, call.input(0).stride(1)};
+    const WeightRow weights{attributes.format, bytes, call.input(1).stride(1)};
     for (Index k = 0; k < attributes.depth; ++k) {
       call.output_data<float>(0)[rows.offset_in_y(i) + k * call.output(0).stride(-1)] =
           bytes == nullptr ? 0 : static_cast<float>(weights[k]);

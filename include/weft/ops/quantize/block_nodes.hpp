@@ -156,7 +156,7 @@ WEFT_COLD inline Attributes read_gather_blocks(const NodeReader& node) {
 WEFT_COLD inline std::vector<Value> compose_gather_blocks(Composer& graph, const Composite& node) {
   JoinBlocksAttributes weights = node.attributes<GatherBlocksAttributes>().weights;
   const Value w = add_join(graph, weights, node.inputs[0], node.inputs[2], node.inputs[3]);
-  const Value y = graph.add("block_gather", {w, node.inputs[1]},
+  const Value y = graph.add("block_gather", {node.inputs[1], w},
                             BlockGatherAttributes{weights.format, weights.depth, true});
   return {graph.add("cast_like", {y, node.inputs[2]})};
 }

@@ -33,6 +33,8 @@ struct WeightFormat {
   Index block_size = 32;                ///< A multiple of 16.
   DType scale_type = DType::f32;        ///< Or f16.
   DType zero_point_type = DType::none;  ///< Or u8, or f32.
+
+  friend bool operator==(const WeightFormat&, const WeightFormat&) = default;
 };
 
 /// What quantised weights are multiplied by.
@@ -207,19 +209,36 @@ class WeightRow {
   Index stride_;
 };
 
-/// Refuses a block whose header has infinity or NaN, which no quantiser writes. Every weight of
-/// such a block is one of those too, so its first is enough to look at. The rows have been checked.
-WEFT_COLD inline void check_blocks(const WeightFormat& format, const InputView& bytes,
-                                   Index depth) {
-  const Index block_size = layout_of(format).elements;
+/// Whether a block's header is free of infinity and NaN.
+WEFT_INLINE bool has_finite_header(const WeightFormat& format, const BlockLayout& layout,
+                                   PackedBlock block) {
+  const auto is_finite = [&](Index at, DType type) {
+    const int top = block.byte(static_cast<int>(at + size_of(type) - 1));
+    return type == DType::f16
+               ? (top & 0x7C) != 0x7C
+               : type != DType::f32 || std::isfinite(block.real<float>(static_cast<int>(at)));
+  };
+  if (format.encoding == WeightEncoding::linear) {
+    return is_finite(0, format.scale_type) &&
+           is_finite(size_of(format.scale_type), format.zero_point_type);
+  }
+  return is_finite(format.encoding == WeightEncoding::q6_k ? layout.bytes - 2 : 0, DType::f16) &&
+         (layout.shift != Shift::offset || is_finite(2, DType::f16));
+}
+
+/// Refuses a block whose header has infinity or NaN, which no quantiser writes. The rows have been
+/// checked.
+WEFT_NOINLINE inline void check_blocks(const WeightFormat& format, const InputView& bytes,
+                                       Index depth) {
+  const BlockLayout layout = layout_of(format);
   const TensorDesc& desc = bytes.desc();
-  for (Index row = 0; depth > 0 && row < desc.size(0); ++row) {
-    const WeightRow weights{format,
-                            static_cast<const std::uint8_t*>(bytes.data()) + row * desc.stride(0),
-                            desc.stride(1)};
-    for (Index k = 0; k < depth; k += block_size) {
-      if (!std::isfinite(weights[k])) {
-        fail({"block ", k / block_size, " of row ", row, " is damaged: its scale is not finite"});
+  const Index blocks = divide_up(depth, layout.elements);
+  const Index stride = desc.stride(1);
+  for (Index row = 0; blocks > 0 && row < desc.size(0); ++row) {
+    const auto* first = static_cast<const std::uint8_t*>(bytes.data()) + row * desc.stride(0);
+    for (Index i = 0; i < blocks; ++i) {
+      if (!has_finite_header(format, layout, {first + i * layout.bytes * stride, stride})) {
+        fail({"block ", i, " of row ", row, " is damaged: its scale is not finite"});
       }
     }
   }

@@ -3,6 +3,7 @@
 
 #include <weft/ops/transformer/activation_nodes.hpp>
 #include <weft/ops/transformer/attention_nodes.hpp>
+#include <weft/ops/transformer/decoder_nodes.hpp>
 #include <weft/ops/transformer/norm_nodes.hpp>
 #include <weft/ops/transformer/padding_mask.hpp>
 
@@ -10,6 +11,9 @@ namespace weft::detail {
 
 inline constexpr Operator transformer_family[] = {
     with_reference(padding_mask_contract, reference::padding_mask),
+    with_reference(token_positions_contract, reference::token_positions),
+    {&group_query_attention_contract},
+    {&rotary_by_ids_contract},
     {&projected_attention_contract},
     {&multi_head_attention_contract},
     {&skip_layer_norm_contract},

@@ -77,8 +77,16 @@ class DecodeWorker {
   WEFT_NOINLINE WEFT_FLATTEN void add_key_block(const HeadGroup& group, Range keys, Masked masked,
                                                 const SoftmaxRows& softmax) const noexcept {
     // S = Q K^T + bias
-    const FloatRows k = group.read_cache(shape_.k, keys, cache_buffer_);
-    score_keys({queries_, scores_, k, keys.size, padded_key_size_}, rows_.size);
+    const auto score = [&]<class T>(const T* k, Index stride) WEFT_INLINE_LAMBDA {
+      score_keys(DecodeProduct<T>{queries_, scores_, k, stride, keys.size, padded_key_size_},
+                 rows_.size);
+    };
+    if (const HalfRows halves = group.halves_in_place(shape_.k, keys); halves.data != nullptr) {
+      score(halves.data, halves.stride);
+    } else {
+      const FloatRows k = group.read_cache(shape_.k, keys, cache_buffer_);
+      score(k.data, k.stride);
+    }
     if (masked == Masked::some && !shape_.hides_keys() &&
         has_non_finite({scores_, key_block_size}, rows_.size, round_up(keys.size, lanes))) {
       keep_non_finite_scores(group, rows_, keys, scores_,
@@ -94,14 +102,24 @@ class DecodeWorker {
 
     // O += P V. The block is summed by itself, so that the error grows slowly with the keys.
     const Index size = softmax.output_stride;
-    FloatRows v = group.read_cache(shape_.v, keys, cache_buffer_);
-    if (masked == Masked::some && shape_.hides_keys() && has_non_finite(v, keys.size, size)) {
-      add_non_finite_part(v, keys.size, bias_, softmax.output,
-                          {rows_.size, shape_.v.size(), size, 1});
-      v = finite_part(v, keys.size, size, cache_buffer_);
-    }
+    const auto weigh = [&]<class T>(const T* v, Index stride) WEFT_INLINE_LAMBDA {
+      weigh_values(DecodeProduct<T>{block_output_, scores_, v, stride, keys.size, size},
+                   rows_.size);
+    };
     fill_vectors(block_output_, rows_.size * size, 0);
-    weigh_values({block_output_, scores_, v, keys.size, size}, rows_.size);
+    const bool hides_some = masked == Masked::some && shape_.hides_keys();
+    if (const HalfRows halves = group.halves_in_place(shape_.v, keys);
+        halves.data != nullptr && !hides_some) {
+      weigh(halves.data, halves.stride);
+    } else {
+      FloatRows v = group.read_cache(shape_.v, keys, cache_buffer_);
+      if (hides_some && has_non_finite(v, keys.size, size)) {
+        add_non_finite_part(v, keys.size, bias_, softmax.output,
+                            {rows_.size, shape_.v.size(), size, 1});
+        v = finite_part(v, keys.size, size, cache_buffer_);
+      }
+      weigh(v.data, v.stride);
+    }
     softmax.add_to_output(block_output_);
   }
 

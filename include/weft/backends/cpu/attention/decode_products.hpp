@@ -8,7 +8,8 @@
 //     first step    ^         ^         ^         ^         left over
 //     second step      ^         ^         ^         ^
 //
-// The hardware prefetcher follows these streams by itself, and prefetch instructions only slow it.
+// In FP32 the hardware prefetcher follows these streams by itself, and prefetch instructions only
+// slow it. Streams of f16 are half as long, and gain from prefetching the next block.
 #pragma once
 
 #include <weft/backends/cpu/attention/head_group.hpp>
@@ -22,28 +23,33 @@ inline constexpr int cache_streams = 4;
 /// they fill the registers.
 inline constexpr int queries_per_reading = vector_registers == 32 ? 4 : 3;
 
-/// Some queries, and one block of keys or values.
+/// Some queries, and one block of keys or values, whose elements are T.
+template <class T>
 struct DecodeProduct {
   float* rows;    ///< Of Q or of O, one after another.
   float* scores;  ///< S or P, whose rows are key_block_size apart.
-  FloatRows cache;
+  const T* cache;
+  Index cache_stride;
   Index keys;
   Index size;  ///< Of a head, in whole vectors.
 
   [[nodiscard]] WEFT_INLINE DecodeProduct from_query(Index row) const {
-    return {rows + row * size, scores + row * key_block_size, cache, keys, size};
+    return {rows + row * size, scores + row * key_block_size, cache, cache_stride, keys, size};
   }
 
   /// A vector of one key or value.
   [[nodiscard]] WEFT_INLINE Vec read(Index key, Index i) const {
-    return load(cache.data + key * cache.stride + i);
+    if constexpr (sizeof(T) == 2) {
+      prefetch<2>(cache, (key + key_block_size) * cache_stride + i);
+    }
+    return load_as<float>(cache + key * cache_stride + i);
   }
 };
 
 /// S = Q K^T. The first stream has the keys in `steps`, and each other's are `gap` further on.
-template <int Rows>
-WEFT_NOINLINE void score_streams(const DecodeProduct& given, Range steps, Index gap) noexcept {
-  const DecodeProduct product = given;  // The compiler knows that no store changes this copy.
+template <int Rows, class T>
+WEFT_NOINLINE void score_streams(const DecodeProduct<T>& given, Range steps, Index gap) noexcept {
+  const DecodeProduct<T> product = given;  // The compiler knows that no store changes this copy.
   const auto add = [](Vec a, Vec b) { return a + b; };
   for (Index key = steps.begin; key < steps.end(); ++key) {
     Vec sums[Rows][cache_streams];
@@ -75,9 +81,9 @@ WEFT_NOINLINE void score_streams(const DecodeProduct& given, Range steps, Index 
 }
 
 /// O += P V for the same keys.
-template <int Rows, int Streams>
-WEFT_NOINLINE void weigh_streams(const DecodeProduct& given, Range steps, Index gap) noexcept {
-  const DecodeProduct product = given;
+template <int Rows, int Streams, class T>
+WEFT_NOINLINE void weigh_streams(const DecodeProduct<T>& given, Range steps, Index gap) noexcept {
+  const DecodeProduct<T> product = given;
   for (Index key = steps.begin; key < steps.end(); ++key) {
     Vec weights[Streams][Rows];
     WEFT_UNROLL
@@ -106,8 +112,8 @@ WEFT_NOINLINE void weigh_streams(const DecodeProduct& given, Range steps, Index 
 }
 
 /// S = Q K^T for `queries` rows, `Rows` at a time and then fewer.
-template <int Rows = queries_per_reading>
-WEFT_INLINE void score_keys(DecodeProduct product, Index queries) {
+template <int Rows = queries_per_reading, class T>
+WEFT_INLINE void score_keys(DecodeProduct<T> product, Index queries) {
   const Index gap = product.keys / cache_streams;
   for (; queries >= Rows; queries -= Rows, product = product.from_query(Rows)) {
     score_streams<Rows>(product, {0, gap}, gap);
@@ -120,8 +126,8 @@ WEFT_INLINE void score_keys(DecodeProduct product, Index queries) {
 }
 
 /// O += P V, likewise.
-template <int Rows = queries_per_reading>
-WEFT_INLINE void weigh_values(DecodeProduct product, Index queries) {
+template <int Rows = queries_per_reading, class T>
+WEFT_INLINE void weigh_values(DecodeProduct<T> product, Index queries) {
   const Index gap = product.keys / cache_streams;
   const Range left_over{gap * cache_streams, product.keys % cache_streams};
   for (; queries >= Rows; queries -= Rows, product = product.from_query(Rows)) {

@@ -62,6 +62,12 @@ struct RowsInPlace {
   Index stride;
 };
 
+/// The same for rows of f16.
+struct HalfRows {
+  const Float16* data;
+  Index stride;
+};
+
 /// One head of K and V in one batch, and the heads of Q that share it. Whatever the operands' type
 /// and strides, it gives and takes rows of FP32.
 class HeadGroup {
@@ -140,6 +146,18 @@ class HeadGroup {
     }
     read_rows(from, offset, matrix, buffer, padded_size);
     return {buffer, padded_size};
+  }
+
+  /// The same block, if the KV cache has it as rows of whole vectors of f16.
+  [[nodiscard]] WEFT_INLINE HalfRows halves_in_place(const Cache& cache, Range keys) const {
+    const Operand& from = call_.inputs[cache.inputs[cache.part_of(keys.begin)]];
+    const Matrix& matrix = cache.parts[cache.part_of(keys.begin)].matrix;
+    if (from.desc.dtype() != DType::f16 || matrix.column_stride != 1 ||
+        matrix.columns % lanes != 0) {
+      return {nullptr, 0};
+    }
+    return {static_cast<const Float16*>(from.data) + cache.offset(batch_, kv_head_, keys.begin),
+            matrix.row_stride};
   }
 
   /// Merges the mask, the causal rule, the windows and the key lengths into one bias: what to add

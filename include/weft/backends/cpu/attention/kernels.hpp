@@ -2,6 +2,7 @@
 #pragma once
 
 #include <weft/backends/cpu/attention/attention.hpp>
+#include <weft/backends/cpu/attention/kv_cache.hpp>
 #include <weft/backends/cpu/attention/rotary_embedding.hpp>
 
 namespace weft::detail::WEFT_TARGET {
@@ -9,6 +10,7 @@ namespace weft::detail::WEFT_TARGET {
 inline constexpr std::span<const Kernel> attention_table[] = {
     attention_kernels,
     rotary_embedding_kernels,
+    append_to_cache_kernels,
 };
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -1,12 +1,12 @@
 // The kernel of block_gather. It packs NR of the rows as a panel, decodes that as the products do,
-// and transposes the floats back into rows. So it knows nothing of the formats.
+// and transposes the floats back into rows. So it knows nothing of the formats. A constant table is
+// packed as a product's weights are, so that a model that uses it for both holds it once.
 #pragma once
 
 #include <weft/backends/cpu/copy/copy_rows.hpp>
 #include <weft/backends/cpu/entry.hpp>
 #include <weft/backends/cpu/quantize/block_decoding.hpp>
-#include <weft/backends/cpu/workspace.hpp>
-#include <weft/ops/quantize/block_matmul.hpp>
+#include <weft/backends/cpu/quantize/block_product.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
@@ -40,15 +40,28 @@ WEFT_NOINLINE inline void gather_panel(const Call& call, Index first, int part) 
   const BlockGatherWorkspace workspace{
       plan.panels, call.workspace + part * BlockGatherWorkspace{plan.panels, nullptr}.bytes};
   PanelRows rows{
-      .stride = call.input(0).stride(1),
+      .stride = call.input(1).stride(1),
       .count = static_cast<int>(smaller(block_panel_columns, plan.rows.count() - first))};
-  float* results[block_panel_columns];
-  for (int i = 0; i < rows.count; ++i) {
-    rows.of[i] = const_cast<std::uint8_t*>(plan.rows.row(call, first + i));
-    results[i] = call.output_data<float>(0) + plan.rows.offset_in_y(first + i);
-  }
   const BlockPanel panel{plan.panels, workspace.panel};
-  pack_block_panel(plan.panels, rows, panel);
+  if (call.packed == nullptr) {
+    for (int i = 0; i < rows.count; ++i) {
+      rows.of[i] = const_cast<std::uint8_t*>(plan.rows.bytes(call, first + i));
+    }
+    pack_block_panel(plan.panels, rows, panel);
+  } else {
+    __builtin_memset(workspace.panel, 0, plan.panels.bytes(1));
+  }
+  float* results[block_panel_columns];
+  bool is_inside[block_panel_columns];
+  for (int i = 0; i < rows.count; ++i) {
+    const Index row = plan.rows.row(call, first + i);
+    results[i] = call.output_data<float>(0) + plan.rows.offset_in_y(first + i);
+    is_inside[i] = row >= 0;
+    if (call.packed != nullptr && is_inside[i]) {
+      copy_column(plan.panels, {plan.panels, call.packed, row, call.input(1).size(0)},
+                  row % block_panel_columns, panel, i);
+    }
+  }
 
   const Index depth = call.output(0).size(-1);
   const Index stride = call.output(0).stride(-1);
@@ -63,8 +76,7 @@ WEFT_NOINLINE inline void gather_panel(const Call& call, Index first, int part) 
               chunk_depth);
     for (int i = 0; i < rows.count; ++i) {
       for_each_vector(smaller(chunk_depth, depth - k), [&](Index j, int count) {
-        const Vec weights =
-            rows.of[i] == nullptr ? splat(0) : load(workspace.rows + i * chunk_depth + j);
+        const Vec weights = is_inside[i] ? load(workspace.rows + i * chunk_depth + j) : splat(0);
         scatter(results[i] + (k + j) * stride, stride, weights, count);
       });
     }
@@ -72,9 +84,8 @@ WEFT_NOINLINE inline void gather_panel(const Call& call, Index first, int part) 
 }
 
 inline void plan_block_gather(const Problem& problem, KernelPlan& plan) {
-  const auto& attributes = problem.attributes<BlockGatherAttributes>();
   const GatheredRows rows{problem};
-  const BlockPanels panels{attributes.format, attributes.depth};
+  const BlockPanels panels = panels_of(problem);
   const Index count = problem.output(0).count();
   const Index panel_count = count == 0 ? 0 : divide_up(rows.count(), block_panel_columns);
   constexpr double cycles_per_weight = 2;
@@ -89,7 +100,7 @@ inline RunStatus run_block_gather(const Call& call) noexcept {
   const bool is_checked =
       !call.attributes<BlockGatherAttributes>().zeros_outside && plan.panel_count > 0;
   for (Index i = 0; is_checked && i < plan.rows.count(); ++i) {
-    if (plan.rows.row(call, i) == nullptr) {
+    if (plan.rows.row(call, i) < 0) {
       return {row_out_of_range};
     }
   }
@@ -104,6 +115,7 @@ inline RunStatus run_block_gather(const Call& call) noexcept {
 inline constexpr KernelName block_gather_name = cpu_name("block_gather.f32.panels");
 
 inline constexpr Kernel block_gather_kernels[] = {
-    cpu_kernel(block_gather_name, {.plan = plan_block_gather, .run = run_block_gather})};
+    cpu_kernel(block_gather_name,
+               {.packing = &block_packing, .plan = plan_block_gather, .run = run_block_gather})};
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -12,6 +12,7 @@ struct RowOfLevels {
   std::int8_t* levels;
   LevelTerms* terms;
   Index rows;
+  float factor;  ///< Of all its scales.
 };
 
 /// Four groups at once, so that they share the reductions across lanes and the divisions.
@@ -60,7 +61,7 @@ WEFT_INLINE void round_four_groups(const float* x, int zero, const RowOfLevels& 
   }
 
   // Adding 0 times the largest turns infinity into NaN.
-  const Vec exact_scale = largest * splat(1 / highest_level) + splat(0) * largest;
+  const Vec exact_scale = largest * splat(to.factor * (1 / highest_level)) + splat(0) * largest;
   const Vec scale = same_bits<Vec>(same_bits<Words>(exact_scale) & ~3U);
   const auto sum = same_bits<Words>(across_lanes(sums, add_as_integers, lanes));
   const auto start = same_bits<Vec>(same_bits<std::uint32_t>(LevelTerms::origin) -
@@ -80,6 +81,30 @@ WEFT_INLINE void round_four_groups(const float* x, int zero, const RowOfLevels& 
     __builtin_memcpy(static_cast<void*>(to.terms + group * to.rows), &terms[group],
                      sizeof(LevelTerms));
   }
+}
+
+/// The part of an RMS norm that comes before the rounding: writes x times the scale, in whole
+/// vectors, and gives the reciprocal of the root mean square.
+WEFT_NOINLINE inline float scale_for_norm(const Call& call, const float* x, Index stride,
+                                          float* to) noexcept {
+  const auto& attributes = call.attributes<BlockMatmulAttributes>();
+  const auto* scale = call.input_data<float>(4);
+  const Index scale_stride = call.input(4).stride(0);
+  Vec sums = splat(0);
+  for_each_vector(attributes.depth, [&](Index k, int count) WEFT_INLINE_LAMBDA {
+    const Vec some = keep_first(gather(x + k * stride, stride, count), count, splat(0));
+    sums = multiply_add(some, some, sums);
+    store(to + k, some * gather(scale + k * scale_stride, scale_stride, count));
+  });
+  double squares = sum_of_lanes(sums);
+  if (!(squares > 0x1p-80 && squares < 0x1p120)) {  // Some may have left the range of a float.
+    squares = 0;
+    for (Index k = 0; k < attributes.depth; ++k) {
+      squares += double{x[k * stride]} * x[k * stride];
+    }
+  }
+  const double mean = squares / static_cast<double>(attributes.depth);
+  return static_cast<float>(1 / __builtin_sqrt(mean + attributes.epsilon));
 }
 
 /// Up to a stretch of one row, with zeros after it to a whole number of four groups.

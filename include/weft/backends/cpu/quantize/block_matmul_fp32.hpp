@@ -111,9 +111,11 @@ WEFT_NOINLINE inline void multiply_many_float_rows(const Call& call,
 }
 
 inline const char* unless_fp32_activations(const Problem& problem) {
-  return problem.attributes<BlockMatmulAttributes>().activations == BlockActivations::fp32
-             ? nullptr
-             : "it takes FP32 activations";
+  const auto& attributes = problem.attributes<BlockMatmulAttributes>();
+  if (attributes.activations != BlockActivations::fp32) {
+    return "it takes FP32 activations";
+  }
+  return attributes.is_gated || problem.input(4).present() ? "it has no gate and no norm" : nullptr;
 }
 
 template <bool IsGemv>

@@ -206,6 +206,26 @@ WEFT_COLD inline void unpack_block_panel(const BlockPanels& sizes, const BlockPa
   });
 }
 
+/// Copies one row of the weights from one panel's column to another's.
+WEFT_INLINE void copy_column(const BlockPanels& sizes, const BlockPanel& from, Index from_column,
+                             const BlockPanel& to, Index to_column) {
+  const auto copy = [&](const void* source, void* target, Index first, Index size) {
+    for (Index i = 0; i < size; ++i) {
+      static_cast<std::byte*>(target)[first * block_panel_columns + to_column * size + i] =
+          static_cast<const std::byte*>(
+              source)[first * block_panel_columns + from_column * size + i];
+    }
+  };
+  for (Index plane = 0; plane < sizes.chunks * sizes.bits; ++plane) {
+    copy(from.codes, to.codes, 4 * plane, 4);
+  }
+  for (Index block = 0; block < sizes.blocks; ++block) {
+    for (Index at = 0; at < sizes.layout.header_bytes; at += sizes.field_bytes(at)) {
+      copy(from.headers, to.headers, block * sizes.layout.header_bytes + at, sizes.field_bytes(at));
+    }
+  }
+}
+
 /// A stretch is the chunks that are decoded together. It is one of the K formats' blocks, and
 /// unpacked it takes half of a small L1.
 inline constexpr Index stretch_chunks = 8;

@@ -2,6 +2,8 @@
 // epilogue, which is the floating-point product's.
 #pragma once
 
+#include <type_traits>
+
 #include <weft/backends/cpu/gemm/matmul_run.hpp>
 #include <weft/backends/cpu/quantize/block_panels.hpp>
 #include <weft/backends/cpu/workspace.hpp>
@@ -19,9 +21,15 @@ WEFT_NOINLINE inline PanelRows rows_of_panel(const TensorDesc& w, void* bytes, I
   return rows;
 }
 
+// Both begin with their format, so one packing can read either.
+static_assert(std::is_standard_layout_v<BlockMatmulAttributes> &&
+              std::is_standard_layout_v<BlockGatherAttributes>);
+
+/// Of a product or a gather.
 WEFT_INLINE BlockPanels panels_of(const Problem& problem) {
-  const auto& attributes = problem.attributes<BlockMatmulAttributes>();
-  return {attributes.format, attributes.depth};
+  const auto& format = problem.attributes<WeightFormat>();
+  const BlockLayout layout = layout_of(format);
+  return {format, problem.input(1).size(1) / layout.bytes * layout.elements};
 }
 
 inline constexpr Packing block_packing{
@@ -91,7 +99,7 @@ struct BlockProduct {
   [[nodiscard]] WEFT_INLINE BlockPanel panel_at(const Call& call, Index column,
                                                 std::byte* room) const {
     if (is_packed) {
-      return {panels, call.packed, column, gemm.columns};
+      return {panels, call.packed, column, call.input(1).size(0)};
     }
     pack_block_panel(panels, rows_of_panel(call.input(1), call.inputs[1].data, column),
                      {panels, room});
@@ -114,11 +122,11 @@ struct BlockProduct {
     return moved_in_c(at, epilogue, sizeof(float), tile.rows.begin, tile.columns.begin);
   }
 
-  /// Of some rows of a panel, counted from the macro-tile's corner.
-  WEFT_INLINE void prefetch_results(const Addresses& origin, Range rows, Index column) const {
+  /// Of some rows of a panel, whose first result is at `corner`.
+  WEFT_INLINE void prefetch_results(const float* corner, Range rows) const {
     for (Index row = rows.begin; row < rows.end(); ++row) {
       for (Index i = 0; i < block_panel_columns; i += 64 / sizeof(float)) {
-        prefetch<2>(static_cast<const float*>(origin.c), row * epilogue.row_stride + column + i);
+        prefetch<2>(corner, row * epilogue.row_stride + i);
       }
     }
   }
@@ -142,9 +150,9 @@ struct BlockProduct {
     }
     finish_stored(epilogue, at, reinterpret_cast<const float*>(sums), block_panel_columns,
                   {row, block.rows - row}, {0, block.columns});
-    if (const Activation& activation = call.attributes<BlockMatmulAttributes>().activation;
-        activation.has_function()) {
-      call_activation(activation, {block, at, 0, 0, true}, false);
+    if (const auto& attributes = call.attributes<BlockMatmulAttributes>();
+        attributes.activation.has_function() && !attributes.is_gated) {
+      call_activation(attributes.activation, {block, at, 0, 0, true}, false);
     }
   }
 };

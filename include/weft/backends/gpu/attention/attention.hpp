@@ -241,6 +241,9 @@ inline const char* declines_attention(const Problem& problem, const DeviceProfil
   if (problem.output(attention_output::scores).present()) {
     return "it stores no scores";
   }
+  if (has_half_keys(problem)) {
+    return "k has another element type than q";
+  }
   const Index room = room_for_head(AttentionShape{problem});
   const Index elements = 2 * 16 * ((room + 1) + 17);  // The four arrays in local memory.
   const Index bytes = elements * (has_f64(problem) ? 8 : 4);
