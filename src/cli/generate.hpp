@@ -68,7 +68,7 @@ inline int generate(const Arguments& arguments) {
 
   const auto on_token = [&](weft::Index token) {
     if (!arguments.json) {
-      std::cout << token << std::endl;  // NOLINT(performance-avoid-endl): a reader is waiting
+      std::cout << token << '\n' << std::flush;
     }
     return std::cout.good() && std::ranges::count(asked.stop_tokens, token) == 0;
   };

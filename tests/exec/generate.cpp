@@ -108,6 +108,24 @@ TEST_CASE("A generator stops when told, and when its context is full", "[model]"
                 weft::Generator{context, model, {.context_length = 401}});
 }
 
+TEST_CASE("Weights that share a slab outlive their model in a session", "[model]") {
+  constexpr Index depth = 4096;
+  const weft::BlockMatmulAttributes q8_0{{weft::WeightEncoding::q8_0}, depth};
+  weft::GraphBuilder graph{{.fuse_block_products = false}};
+  const weft::Value x = graph.input("x", weft::DType::f32, {1, depth});
+  for (const int byte : {0x3C, 0x38}) {  // It is every code, and both halves of every scale.
+    const std::string name = std::to_string(byte);
+    const weft::OutputView w = graph.weight(name, {weft::DType::u8, {2001, depth / 32 * 34}});
+    std::memset(w.data(), byte, w.count());
+    graph.output("y" + name, graph.add("block_matmul", {x, graph.value(name)}, q8_0));
+  }
+  const weft::Context context;
+  auto session = graph.build().prepare(context);
+  const auto results = session.run({filled({1, depth}, 1)});
+  check_close(results[0], filled({1, 2001}, depth * 60 * 0x1.0Fp0F), {.rtol = 1e-5});
+  check_close(results[1], filled({1, 2001}, depth * 56 * 0x1.0Ep-1F), {.rtol = 1e-5});
+}
+
 TEST_CASE("A sampler draws with the probabilities that its options leave", "[model]") {
   const float logits[] = {std::log(0.1F), -INFINITY, std::log(0.4F), std::log(0.3F),
                           std::log(0.2F)};

@@ -99,7 +99,7 @@ def test_an_onnx_decoder_generates_what_onnx_runtime_would(tmp_path, cache, shar
     angles = np.arange(400, dtype=np.float32)[:, None] * rng.random(8, np.float32)
     weights = {
         "codes": rng.integers(0, 256, (100, 1, 16), np.uint8),
-        "scales": rng.random((100, 1), np.float32) / 4,
+        "scales": rng.integers(1, 256, (100, 1)).astype(np.float32) / 1024,  # f16 holds them.
         "projection": rng.standard_normal((32, 64), np.float32) / 4,
         "cos": np.cos(angles),
         "sin": np.sin(angles),

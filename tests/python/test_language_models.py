@@ -11,9 +11,10 @@ from conftest import BUILD
 from llama_cases import random_weights, small_config
 from test_generate import PROMPT, logits_of, tokens_of
 
-torch = pytest.importorskip("torch")
+pytest.importorskip("torch")
 
 import main as zoo
+import torch
 import transformers
 from comparing import Contest
 

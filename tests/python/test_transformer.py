@@ -206,7 +206,7 @@ def group_query(graph, tokens, past, lasts, packed=False, bias=False, room=0, **
     angles = graph.normal(past + tokens + room, 8)
     graph.node(
         "GroupQueryAttention",
-        *(qkv + ["", ""])[:3],
+        *[*qkv, "", ""][:3],
         *cache,
         graph.input(np.array(lasts, np.int32)),
         np.array(past + tokens, np.int32),

@@ -29,7 +29,7 @@ class Sampler {
  public:
   explicit Sampler(const SamplingOptions& options = {}) : options_{options}, random_{options.seed} {
     if (!(options.temperature >= 0) || std::isinf(options.temperature) || options.top_k < 0 ||
-        !(options.top_p > 0 && options.top_p <= 1)) {
+        !(options.top_p > 0) || options.top_p > 1) {
       fail({"temperature and top_k cannot be negative, and top_p must be above 0 and at most 1"});
     }
   }

@@ -29,6 +29,7 @@
 #include <weft/graph/passes/share_weights.hpp>
 #include <weft/graph/passes/skip_idle_reshapes.hpp>
 #include <weft/graph/passes/widen_halves.hpp>
+#include <weft/graph/weight_slab.hpp>
 
 namespace weft::detail {
 
@@ -77,6 +78,7 @@ WEFT_COLD inline void run_passes(Graph& graph, std::span<const DType> types,
     rewrite(fold_batch_norms);
   }
   share_weights(graph);
+  give_blocks_a_slab(graph);
 }
 
 /// Patterns match their constants only as closely as FP32 needs, and attention in f64 is slow.

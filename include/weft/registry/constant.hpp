@@ -60,6 +60,9 @@ class Constant {
     return std::make_shared<Constant>(InputView{source_.load(), desc}, owner_);
   }
 
+  /// Before anything is packed.
+  void keep_forms_in(std::shared_ptr<Allocator> memory) { for_forms_ = std::move(memory); }
+
   /// Packs before any plan asks, if the packing takes these elements. It must have an exact
   /// `unpack`. Should the first plan want another form, this one makes way for that.
   WEFT_ON_DEMAND
@@ -165,7 +168,7 @@ class Constant {
 
   template <class Fill>
   Form* make_form(const Packing* packing, Precision precision, ByteCount size, const Fill& fill) {
-    Buffer bytes{allocator_};
+    Buffer bytes{for_forms_ != nullptr ? for_forms_.get() : allocator_};
     bytes.reserve(size == 0 ? 1 : size);
     fill(bytes.data());
     return new Form{packing, precision, std::move(bytes), nullptr};
@@ -267,6 +270,7 @@ class Constant {
   TensorDesc desc_;
   std::atomic<void*> source_;
   Allocator* allocator_;
+  std::shared_ptr<Allocator> for_forms_;  // If they have other memory than the rest.
   std::shared_ptr<const void> owner_;
   Buffer copy_;                        // The source, if this made it.
   const Form* origin_ = nullptr;       // The form that stands in for the source.

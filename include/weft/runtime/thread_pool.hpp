@@ -50,7 +50,7 @@ class Signal {
 
   std::atomic<unsigned> count_{0};
   std::atomic<bool> sleeping_{false};
-  std::atomic<int> kept_awake_{0};
+  std::atomic<short> kept_awake_{0};  // Small, so that a Worker fits in a cache line.
 };
 
 /// Task i is offered to worker i, so repeated runs find their data in that core's cache. The caller

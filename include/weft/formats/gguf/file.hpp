@@ -101,7 +101,7 @@ class GgufFile {
       : bytes_{std::move(bytes)},
         header_{detail::gguf::HeaderReader{bytes_.bytes(), limits}.read()} {
     bytes_.give_back(bytes_.bytes());
-    if (const Index parts = get<Index>("split.count", "an integer", 1); parts > 1) {
+    if (const auto parts = get<Index>("split.count", "an integer", 1); parts > 1) {
       fail({"it is one of ", parts, " parts of a model; llama-gguf-split --merge joins them"});
     }
   }

@@ -9,6 +9,7 @@
 // Touvron et al., "LLaMA: Open and Efficient Foundation Language Models", 2023.
 #pragma once
 
+#include <cmath>
 #include <string>
 #include <vector>
 
@@ -132,8 +133,9 @@ class Llama {
     const double base = of_.file.number(of_.key("rope.freq_base"), 10'000);
     const double stretch =
         scaling == "none" ? 0 : of_.file.number(of_.key("rope.scaling.factor"), 0);
-    if (of_.rotated > of_.file.shape("blk.0.attn_q.weight")[0] || base == 0) {
-      fail({"its rope.dimension_count is more than q has, or its rope.freq_base is 0"});
+    constexpr Index largest_head = 1 << 16;
+    if (of_.rotated > largest_head || base == 0) {
+      fail({"its heads are larger than ", largest_head, ", or its rope.freq_base is 0"});
     }
     Tensor<double> speeds({of_.rotated / 2});
     for (Index i = 0; i < speeds.count(); ++i) {

@@ -152,7 +152,8 @@ class StateKeeper {
       return &(*node = std::move(replacement));
     }
     const std::size_t of_values =
-        node->is(attention_contract) && node->outputs[attention_output::present_v] == present;
+        node->is(attention_contract) && node->outputs[attention_output::present_v] == present ? 1
+                                                                                              : 0;
     if (!node->is(attention_contract) ||
         node->outputs[attention_output::present_k + of_values] != present ||
         node->inputs[attention_input::past_k + of_values].value != past) {
@@ -199,7 +200,7 @@ class StateKeeper {
         const bool needs_only_sizes =
             !node.is(late_cast_contract) &&
             parameter_of(node.op.contract->inputs, i).access == Access::shape;
-        if (is_narrowed(input) && !needs_only_sizes && !(appends && i == cache_input::past)) {
+        if (is_narrowed(input) && !needs_only_sizes && (!appends || i != cache_input::past)) {
           convert(input, DType::f32);
         }
       }

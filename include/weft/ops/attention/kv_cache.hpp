@@ -74,7 +74,8 @@ inline TensorDesc infer_append_to_cache(const Problem& problem, int /*output*/) 
   shape[axis] = past.present() ? past.size(axis) : 0;
   const bool has_shape =
       shape[axis] == 0 ? !past.present() || past.rank() == added.rank() : past.shape() == shape;
-  if (!has_shape || (type != added.dtype() && !(is_half(type) && added.dtype() == DType::f32))) {
+  const bool has_type = type == added.dtype() || (is_half(type) && added.dtype() == DType::f32);
+  if (!has_shape || !has_type) {
     fail({op, ": ", added, " cannot follow ", past, " along axis ", axis});
   }
   if (starts.present() && (axis == 0 || !can_hold(starts, {DType::i64, {added.size(0)}}))) {

@@ -1,6 +1,7 @@
 // ONNX Runtime's MatMulNBits and GatherBlockQuantized, as block_matmul and block_gather.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <vector>
 
@@ -35,6 +36,18 @@ WEFT_COLD inline void check_finite(const NodeReader& node, std::size_t input) {
   }
 }
 
+/// f16 if that holds a weight's scales exactly, as it does when they come from a model that was in
+/// a half type. A product with one row then reads a tenth less.
+WEFT_COLD inline DType narrowest_scale_type(const NodeReader& node, std::size_t input) {
+  const InputView scales = node.constant_input(input);
+  if (scales.desc().dtype() != DType::f32 || !scales.desc().contiguous() || node.is_dry_run()) {
+    return DType::f32;
+  }
+  const auto* first = static_cast<const float*>(scales.data());
+  const auto is_exact = [](float scale) { return float{Float16{scale}} == scale; };
+  return std::all_of(first, first + scales.count(), is_exact) ? DType::f16 : DType::f32;
+}
+
 /// Of packed codes, with their scales and zero points at these places.
 WEFT_COLD inline void check_packed_weights(const NodeReader& node, JoinBlocksAttributes joined,
                                            std::size_t codes, std::size_t scales) {
@@ -51,7 +64,7 @@ WEFT_COLD inline void check_packed_weights(const NodeReader& node, JoinBlocksAtt
 WEFT_COLD inline Value add_join(Composer& graph, JoinBlocksAttributes& joined, Value codes,
                                 Value scales, Value zero_points) {
   WeightFormat& format = joined.format;
-  format.scale_type = graph.type_of(scales) == DType::f16 ? DType::f16 : DType::f32;
+  format.scale_type = graph.type_of(scales) == DType::f16 ? DType::f16 : format.scale_type;
   if (is_floating(graph.type_of(zero_points))) {
     zero_points = graph.add("cast", {zero_points}, CastAttributes{DType::f32});
     format.zero_point_type = DType::f32;
@@ -64,7 +77,8 @@ WEFT_COLD inline Value add_join(Composer& graph, JoinBlocksAttributes& joined, V
 WEFT_COLD inline WeightFormat read_linear_format(const NodeReader& node, Index block_size) {
   constexpr Index most_bits = 64;  // Any more would not fit in the field.
   return {.bits = static_cast<int>(smaller(larger(node.integer("bits", 4), 0), most_bits)),
-          .block_size = node.integer("block_size", block_size)};
+          .block_size = node.integer("block_size", block_size),
+          .scale_type = narrowest_scale_type(node, 2)};
 }
 
 struct MatmulNBitsAttributes {

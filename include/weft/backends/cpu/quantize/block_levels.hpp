@@ -97,7 +97,7 @@ WEFT_NOINLINE inline float scale_for_norm(const Call& call, const float* x, Inde
     store(to + k, some * gather(scale + k * scale_stride, scale_stride, count));
   });
   double squares = sum_of_lanes(sums);
-  if (!(squares > 0x1p-80 && squares < 0x1p120)) {  // Some may have left the range of a float.
+  if (squares < 0x1p-80 || squares > 0x1p120) {  // Some may have left the range of a float.
     squares = 0;
     for (Index k = 0; k < attributes.depth; ++k) {
       squares += double{x[k * stride]} * x[k * stride];
