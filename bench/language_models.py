@@ -28,10 +28,11 @@ from tokenizers import Tokenizer  # noqa: E402
 
 MODELS = {size: f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M")}
 TYPES = ["Q4_0", "Q8_0", "Q4_K_M"]
-# One layer of Llama 2's 7B, between a vocabulary that is too small to count.
-LARGE_LAYER = llama_cases.small_config(
+# Layers of Llama 2's 7B, with a vocabulary that is too small to count. There are two, because most
+# of a model's last layer is computed for only the last token of a prompt.
+LARGE_LAYERS = llama_cases.small_config(
     "llama",
-    num_hidden_layers=1,
+    num_hidden_layers=2,
     max_position_embeddings=4096,
     hidden_size=4096,
     intermediate_size=11008,
@@ -95,14 +96,16 @@ class Bench:
         if not halves.exists() and size in MODELS:
             llama_to_gguf.convert(self.source_of(size), halves, "F16")
         elif not halves.exists():
-            llama_to_gguf.write(LARGE_LAYER, llama_cases.random_weights(LARGE_LAYER), halves, "F16")
+            llama_to_gguf.write(
+                LARGE_LAYERS, llama_cases.random_weights(LARGE_LAYERS), halves, "F16"
+            )
         if not file.exists():
             output_of(self.peer, "quantize", halves, file, kind)
         return file
 
     def generate(self, file: Path, prompt: int, count: int) -> list[object]:
         is_small = any(size in str(file.relative_to(self.folder)) for size in MODELS)
-        ids = self.ids[:prompt] if is_small else self.ids[:prompt] % LARGE_LAYER["vocab_size"]
+        ids = self.ids[:prompt] if is_small else self.ids[:prompt] % LARGE_LAYERS["vocab_size"]
         np.save(self.folder / "ids.npy", ids)
         return [self.weft, "generate", file, "--ids", self.folder / "ids.npy", "--count", count]
 
@@ -216,7 +219,7 @@ def main() -> None:
     for table in [
         bench.against_genai(),
         bench.error_and_memory(),
-        bench.against_llama(["7B-layer"], CASES[:2]),
+        bench.against_llama(["7B-layers"], CASES[:2]),
         bench.against_llama(list(MODELS), CASES),
     ]:
         for line in table:

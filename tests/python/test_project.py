@@ -1,5 +1,6 @@
 """The shape of the source, and the headers under users' flags."""
 
+import functools
 import os
 import re
 import subprocess
@@ -132,13 +133,26 @@ def test_headers_compile_after_hostile_macros():
 
 # Most headers include one of these, which take most of their time. The largest comes first.
 PRECOMPILED = [
+    "model.hpp",
+    "graph/passes.hpp",
     "io/json_document.hpp",
-    "backends/cpu/entry.hpp",
+    "backends/cpu/gemm/matmul_run.hpp",
     "graph/rewriter.hpp",
+    "backends/cpu/entry.hpp",
+    "ops/elementwise/elementwise.hpp",
     "simd/vec.hpp",
     "registry/kernel.hpp",
     "core/config.hpp",
 ]
+
+
+@functools.cache
+def included_by(header):
+    """Directly or not, and without flags, which leave out only what is for wider vectors."""
+    text = (INCLUDE / "weft" / header).read_text()
+    text = re.sub(r"#if WEFT_VECTOR_BITS.*?#endif", "", text, flags=re.S)
+    direct = re.findall(r"#include <weft/(.*)>", text)
+    return {*direct}.union(*map(included_by, direct))
 
 
 @pytest.mark.slow
@@ -152,8 +166,7 @@ def test_each_header_compiles_alone(tmp_path):
     def errors(header):
         # Only a header that it includes anyway may go before it, so that it sees nothing more.
         text = f"#include <weft/{header}>"
-        included = set(compile_text(text, "-MM").stdout.split())
-        usable = [s for h, s in stubs.items() if str(INCLUDE / "weft" / h) in included]
+        usable = [stub for name, stub in stubs.items() if name in included_by(str(header))]
         first = ["-include", usable[0]] if usable and str(header) not in stubs else []
         return compile_text(text, "-fsyntax-only", *first).stderr
 
