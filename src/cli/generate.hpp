@@ -36,8 +36,12 @@ inline weft::Model load_language_model(const Arguments& arguments) {
   const weft::LoadOptions options{.limits = arguments.limits,
                                   .block_activations = arguments.activations,
                                   .state = {.cache_type = arguments.generation.cache_type}};
-  const std::filesystem::path model = arguments.subject;
+  std::filesystem::path model = arguments.subject;
   std::error_code ignored;
+  if (!exists(model / weft::detail::manifest_file, ignored) &&
+      exists(model / "model.onnx", ignored)) {
+    model /= "model.onnx";  // As exporters leave it.
+  }
   if (model.extension() != ".onnx" && !is_directory(model, ignored)) {
     return weft::load_gguf(model, options);
   }

@@ -1,4 +1,11 @@
 // The generator and the sampler. python/test_generate.py checks the logits themselves.
+#include <weft/families/attention.hpp>
+#include <weft/families/copy.hpp>
+#include <weft/families/elementwise.hpp>
+#include <weft/families/gemm.hpp>
+#include <weft/families/norm.hpp>
+#include <weft/families/quantize.hpp>
+#include <weft/families/shape.hpp>
 #include <weft/generate.hpp>
 #include <weft/gguf.hpp>
 
@@ -32,6 +39,20 @@ TEST_CASE("A decoder's layer is nine steps", "[model]") {
   check_contains(steps_of(generator.session()),
                  "block_matmul rotary_embedding rotary_embedding append_to_cache append_to_cache "
                  "attention block_matmul block_matmul block_matmul block_matmul rotary_embedding");
+}
+
+TEST_CASE("A GGUF file needs only the families that load_gguf.hpp names", "[model]") {
+  using namespace weft::families;
+  const weft::Families few{attention(), copy(), elementwise(), gemm(), norm(), quantize(), shape()};
+  const std::string bytes = small_llama();
+  const weft::Context context;
+  const auto tokens_from = [&](const weft::Model& model) {
+    weft::Generator generator{context, model};
+    generator.feed(some_tokens(5));
+    return generator.generate(5);
+  };
+  CHECK(tokens_from(weft::load_gguf(few, weft::GgufFile{std::as_bytes(std::span{bytes})})) ==
+        tokens_from(llama_model()));
 }
 
 TEST_CASE("A prompt's logits do not depend on its chunks, or on fusion", "[model]") {

@@ -110,6 +110,8 @@ def test_an_onnx_decoder_generates_what_onnx_runtime_would(tmp_path, cache, shar
     onnx.save(decoder, file)
 
     ids = np.r_[PROMPT, tokens_of(file, "--cache", cache, count=20)][None]
+    options = ["--ids", tmp_path / "ids.npy", "--count", 1, "--cache", cache]
+    assert int(weft("generate", tmp_path, *options).stdout) == ids[0, 300]  # By its folder.
     empty = np.zeros((1, 1, 0, 16), np.float32)
     inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
     inputs |= {"past_key_0": empty, "past_value_0": empty}

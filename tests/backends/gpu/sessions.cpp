@@ -75,6 +75,27 @@ TEST_CASE("A session's inputs and outputs may be on the device", "[gpu]") {
   CHECK_REFUSED("on a device, but the context has none", model.prepare(cpu).run({x_there}));
 }
 
+TEST_CASE("A device reads a session's state, and writes it", "[gpu]") {
+  const ModelText files{
+      "y1 = Concat xp:px8 x:nx8 axis=0; s = Softmax y1; t = ReduceSum s [0] keepdims=0;"
+      "y2 = Add xs:8 t; y = Neg y2",
+      {}};
+  const weft::Model model = weft::Model::from_memory(
+      files.manifest, files.payload,
+      {.state = {.bindings = {{"xp", "y1"}, {"xs", "y2"}}, .capacity = 20}});
+  weft::Context context;
+  weft::gpu::install(context, test_device(DeviceMode::general));
+  const weft::Context cpu;
+  auto session = model.prepare(context);
+  auto on_cpu = model.prepare(cpu);
+  Random random{1};
+  for (const Index rows : {3, 1, 1, 9}) {
+    const Floats x = random.tensor({rows, 8});
+    check_close(session.run({x})[0], on_cpu.run({x})[0], {.rtol = 1e-5});
+  }
+  check_contains(session.explain(), ".gpu");
+}
+
 TEST_CASE("Sessions share the device's copy of their weights", "[gpu]") {
   const weft::Model model = text_model("y = MatMul x w:700x700", {1, 700});
   weft::Context context;
