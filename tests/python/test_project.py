@@ -147,12 +147,20 @@ PRECOMPILED = [
 
 
 @functools.cache
-def included_by(header):
-    """Directly or not, and without flags, which leave out only what is for wider vectors."""
+def directly_included_by(header):
+    """Without flags, which leaves out only what is for wider vectors."""
     text = (INCLUDE / "weft" / header).read_text()
     text = re.sub(r"#if WEFT_VECTOR_BITS.*?#endif", "", text, flags=re.S)
-    direct = re.findall(r"#include <weft/(.*)>", text)
-    return {*direct}.union(*map(included_by, direct))
+    return set(re.findall(r"^#include <weft/(.*)>", text, re.M))
+
+
+def included_by(header):
+    found = set()
+    more = directly_included_by(header)
+    while more:
+        found |= more
+        more = set().union(*map(directly_included_by, more)) - found
+    return found
 
 
 @pytest.mark.slow
@@ -166,7 +174,8 @@ def test_each_header_compiles_alone(tmp_path):
     def errors(header):
         # Only a header that it includes anyway may go before it, so that it sees nothing more.
         text = f"#include <weft/{header}>"
-        usable = [stub for name, stub in stubs.items() if name in included_by(str(header))]
+        included = included_by(str(header))
+        usable = [stub for name, stub in stubs.items() if name in included]
         first = ["-include", usable[0]] if usable and str(header) not in stubs else []
         return compile_text(text, "-fsyntax-only", *first).stderr
 
