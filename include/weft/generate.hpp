@@ -8,8 +8,8 @@
 #include <vector>
 
 #include <weft/exec/decoder_inputs.hpp>
-#include <weft/exec/model.hpp>
 #include <weft/exec/sampler.hpp>
+#include <weft/load_model.hpp>
 
 namespace weft {
 

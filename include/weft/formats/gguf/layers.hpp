@@ -11,6 +11,10 @@
 #include <weft/ops/norm/layer_norm.hpp>
 #include <weft/ops/quantize/block_matmul.hpp>
 
+#if !defined(WEFT_RUNTIME)
+#include <weft/graph/builder_definition.hpp>
+#endif
+
 namespace weft {
 
 /// A layer's `name` is that of its tensors without ".weight" or ".bias". Activations are f32.
