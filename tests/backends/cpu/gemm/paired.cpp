@@ -98,7 +98,9 @@ TEST_CASE("Pairs are within 1.5 times strict's error", "[backends]") {
   const auto sparse = [&](Index one_in) {
     return [&, one_in](Index, Index) { return random.one_in(one_in) ? normal() : 0; };
   };
-  const auto in_step = [&](Index k, Index flipped) { return (k % 8 == flipped ? -1.0F : 1.0F) + normal() / 8; };
+  const auto in_step = [&](Index k, Index flipped) {
+    return (k % 8 == flipped ? -1.0F : 1.0F) + normal() / 8;
+  };
   const pairs::Operands usual[] = {
       {"normal", normal, normal},
       {"positive", positive, positive},

@@ -91,7 +91,8 @@ WEFT_NOINLINE inline Range share(Range all, Index unit, Index parts, Index part)
 
 inline constexpr Index most_block_of_b_bytes = 1 << 20;
 
-/// With this many rows of A, a block of B is in use for so long that the next need not fit beside it.
+/// With this many rows of A, a block of B is in use for so long that the next need not fit beside
+/// it.
 inline constexpr Index rows_worth_a_larger_block = 128;
 
 /// A batch of products of one size, with its block sizes and its division among threads.
@@ -128,7 +129,8 @@ struct BlockedGemm {
     // the less the next block matters, and the tiling may then have up to half.
     const PanelShape& b = given_tiling.b;
     const Index panel_bytes = b.bytes_of_elements(kc);
-    const Index wanted_bytes = rows < rows_worth_a_larger_block ? 0 : given_tiling.wanted_panels * panel_bytes;
+    const Index wanted_bytes =
+        rows < rows_worth_a_larger_block ? 0 : given_tiling.wanted_panels * panel_bytes;
     const Index block_bytes = larger(cache_bytes / 4, smaller(cache_bytes / 2, wanted_bytes));
     const Index panels = smaller(block_bytes / panel_bytes, most_block_of_b_bytes / b.bytes(kc));
     nc = smaller(given_tiling.macro_tile_columns, larger(panels, 1) * b.width);
