@@ -25,6 +25,8 @@ TEST_CASE("The tightest control-group quota limits the cores", "[platform]") {
   mount.write("cpu/cpu.cfs_quota_us", "-1\n");
   mount.write("cpu/cpu.cfs_period_us", "100000\n");
   CHECK(cores("5:memory:/other\n4:cpu,cpuacct:/job\n") == 4);
+  CHECK(cores("4:cpuacct,cpu:/job\n") == 4);
+  CHECK(cores("4:cpuacct:/job\n") == 64);
 }
 
 #if defined(__linux__)

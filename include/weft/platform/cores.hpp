@@ -40,7 +40,7 @@ WEFT_COLD inline Index apply_quota(Index cores, const std::string& quota) {
 WEFT_ON_DEMAND
 WEFT_COLD inline Index apply_cgroups(Index cores, const std::string& membership,
                                      const std::string& mount) {
-  for (const std::string_view controllers : {"::", ":cpu:", ":cpu,cpuacct:"}) {
+  for (const std::string_view controllers : {"::", ":cpu:", ":cpu,cpuacct:", ":cpuacct,cpu:"}) {
     std::size_t start = membership.find(controllers);
     if (start == std::string::npos) {
       continue;

@@ -46,6 +46,11 @@ constexpr Isa without_extension(Isa isa) {
   return isa == Isa::dotprod ? Isa::neon : isa;
 }
 
+/// Whether it has a fused multiply-add.
+constexpr bool fuses(Isa isa) {
+  return isa != Isa::portable && isa != Isa::sse2 && isa != Isa::simd128;
+}
+
 #if defined(__x86_64__) && defined(__GNUC__)
 inline constexpr Isa own_isas[] = {Isa::sse2, Isa::avx2, Isa::avx512, Isa::vnni, Isa::amx};
 
