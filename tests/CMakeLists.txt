@@ -45,8 +45,8 @@ if(WEFT_SANITIZED)
   set_source_files_properties(backends/differential.cpp PROPERTIES COMPILE_OPTIONS "${weft_sanitized_flags}")
 endif()
 
-weft_add_to_tests(kernels backends/cpu ops core/half.cpp core/tensors.cpp platform registry runtime testing)
-weft_test_tags(samples product-samples backends core platform runtime ops registry testing)
+weft_add_to_tests(kernels backends/cpu ops core/half.cpp core/tensors.cpp maths platform registry runtime testing)
+weft_test_tags(samples product-samples reproducible-samples backends core maths platform runtime ops registry testing)
 
 if(weft_isas)
   weft_add_to_tests(kernels simd/exp.cpp simd/maths.cpp)

@@ -4,6 +4,7 @@
 
 #include <weft/elementwise.hpp>
 #include <weft/ops/elementwise/activation.hpp>
+#include <weft/ops/elementwise/in_fp32.hpp>
 
 namespace weft {
 namespace detail::WEFT_FRONT {
@@ -11,11 +12,15 @@ namespace detail::WEFT_FRONT {
 template <Function function>
 Activation bind_function(double alpha = 0, double beta = 0) {
 #if WEFT_INCLUDE_CPU_KERNELS
-  const Routine routine = WEFT_TARGET::float_routine<function>;
+  constexpr Routine routine = WEFT_TARGET::float_routine<function>;
+  BoundFunction bound{define<function, double>, routine, {alpha, beta}, function, routine};
+  if constexpr (!WEFT_TARGET::has_fma) {
+    bound.reproducible_routine = lane_routine<function>;
+  }
+  return Activation{bound};
 #else
-  const Routine routine = float_routine_in(function_operator<function>().kernels);
+  return Activation{bound_among<function>(function_operator<function>().kernels, alpha, beta)};
 #endif
-  return Activation{BoundFunction{define<function, double>, routine, {alpha, beta}, function}};
 }
 
 template <Function function>

@@ -93,7 +93,8 @@ inline constexpr Kernel map_kernel = cpu_kernel(
      .run =
          [](const Call& call) noexcept {
            return call.plan.state<TilePlan>().run(call, call.attributes<MapAttributes>().function);
-         }});
+         },
+     .unless_reproducible = unless_fused});
 
 }  // namespace WEFT_TARGET
 }  // namespace detail

@@ -1,12 +1,8 @@
 // The less common element-wise functions: trigonometry, hyperbolic functions, remainders and bits.
-// They are called as those of weft/elementwise.hpp are, whose users need not parse these.
+// They are called as those of weft/elementwise.hpp are.
 #pragma once
 
 #include <weft/elementwise.hpp>
-
-#if WEFT_INCLUDE_CPU_KERNELS
-#include <weft/backends/cpu/elementwise/rarer_routines.hpp>
-#endif
 
 namespace weft {
 inline namespace WEFT_FRONT {

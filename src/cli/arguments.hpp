@@ -48,7 +48,7 @@ inline constexpr std::string_view usage = R"(usage:
   -i FILE.npz    all the inputs that it holds, by their names
   --backend B    prefer this back end: cpu (the default), gpu or reference
   --threads N    1 by default; 0 for all that are available
-  --precision P  strict, standard (the default) or fast
+  --precision P  strict, standard (the default), fast, or reproducible: the same bits everywhere
   --activations A  int8 or fp32, for weights that are quantised in blocks; by default the model says
   --seed N       chooses other draws for sampling, or for a model's random nodes; 0 by default
   --seconds S    how long to measure: 1 by default, or 0.1 for each kernel in tune
@@ -154,7 +154,8 @@ inline void apply_option(Arguments& arguments, int code, const std::string& valu
   static const std::map<std::string, weft::Precision> precisions{
       {"strict", weft::Precision::strict},
       {"standard", weft::Precision::standard},
-      {"fast", weft::Precision::fast}};
+      {"fast", weft::Precision::fast},
+      {"reproducible", weft::Precision::reproducible}};
   switch (code) {
     case 'i':
       if (value.find('=') == std::string::npos && !is_npz(value)) {
@@ -191,7 +192,8 @@ inline void apply_option(Arguments& arguments, int code, const std::string& valu
       break;
     case 'p':
       if (!precisions.contains(value)) {
-        throw UsageError{"--precision takes strict, standard or fast, not \"" + value + "\""};
+        throw UsageError{"--precision takes strict, standard, fast or reproducible, not \"" +
+                         value + "\""};
       }
       arguments.context.precision = precisions.at(value);
       break;

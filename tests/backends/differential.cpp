@@ -5,6 +5,8 @@
 #include <cstdlib>
 
 #include "all_samples.hpp"  // CMake writes it, to include every ops/<family>/samples.hpp.
+#include "browser_cases.hpp"
+#include "reproducible.hpp"
 
 namespace {
 
@@ -45,6 +47,27 @@ TEST_CASE("Every product kernel agrees with its reference, in the same bits on a
 TEST_CASE("Every other kernel agrees with its reference, in the same bits on any threads",
           "[samples][emulated]") {
   check_operators(false);
+}
+
+TEST_CASE("In reproducible, every kernel has its reference's bits, and those have their hashes",
+          "[reproducible-samples][emulated]") {
+  const bool small_only =
+      std::getenv("WEFT_TEST_SMALL") != nullptr;  // NOLINT(concurrency-mt-unsafe)
+  for (const weft::Operator& op : weft::operators(weft::Context{})) {
+    check_reproducible(op, small_only ? hashed_samples : 4 * hashed_samples, small_only ? 0 : 1);
+  }
+}
+
+TEST_CASE("In reproducible, every kernel has its reference's bits on all the samples",
+          "[.all-reproducible]") {
+  for (const weft::Operator& op : weft::operators(weft::Context{})) {
+    check_reproducible(op, sample_maker(op).small, sample_maker(op).large);
+  }
+}
+
+TEST_CASE("The calls that also run in a browser have their hashes",
+          "[reproducible-samples][emulated]") {
+  hash_browser_cases(check_hash);
 }
 
 TEST_CASE("Every operator has samples, and all samples have an operator", "[ops]") {

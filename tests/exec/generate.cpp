@@ -11,6 +11,7 @@
 
 #include "allocations.hpp"
 #include "gguf_writer.hpp"
+#include "known_hashes.hpp"
 #include "text_model.hpp"
 
 namespace {
@@ -27,6 +28,15 @@ Tokens some_tokens(Index count) {
   Tokens tokens(count);
   std::ranges::generate(tokens, [&] { return random.between(0, 49); });
   return tokens;
+}
+
+Floats logits_of(const weft::Context& context, const weft::LoadOptions& options, Index tokens,
+                 Index chunk) {
+  weft::Generator generator{context, llama_model(options), {.chunk = chunk}};
+  Floats logits({tokens, 50});
+  generator.feed(some_tokens(tokens), logits);
+  CHECK(std::ranges::equal(generator.logits(), std::span{logits.end() - 50, 50}));
+  return logits;
 }
 
 int rotations_planned = 0;
@@ -55,21 +65,34 @@ TEST_CASE("A GGUF file needs only the families that load_gguf.hpp names", "[mode
         tokens_from(llama_model()));
 }
 
-TEST_CASE("A prompt's logits do not depend on its chunks, or on fusion", "[model]") {
+TEST_CASE("A prompt's logits do not depend on its chunks", "[model]") {
   const weft::Context context;
-  const Tokens prompt = some_tokens(40);
-  const auto logits_of = [&](const weft::LoadOptions& options, Index chunk) {
-    weft::Generator generator{context, llama_model(options), {.chunk = chunk}};
-    Floats logits({40, 50});
-    generator.feed(prompt, logits);
-    CHECK(std::ranges::equal(generator.logits(), std::span{logits.end() - 50, 50}));
-    return logits;
-  };
   const weft::LoadOptions exact{.block_activations = weft::BlockActivations::fp32,
                                 .state = {.cache_type = weft::DType::f32}};
-  check_close(logits_of(exact, 1), logits_of(exact, 64), {.atol = 2e-5});
-  check_close(logits_of(exact, 7), logits_of(exact, 64), {.atol = 2e-5});
-  check_close(logits_of({}, 7), logits_of({.fuse_block_products = false}, 7), {.atol = 0.02});
+  const Floats whole = logits_of(context, exact, 40, 64);
+  check_close(logits_of(context, exact, 40, 1), whole, {.atol = 2e-5});
+  check_close(logits_of(context, exact, 40, 7), whole, {.atol = 2e-5});
+}
+
+// A last bit may decide which way an activation rounds to int8, and that moves every later logit.
+// So this compares in the precision whose last bits are the same on every processor.
+TEST_CASE("A prompt's logits do not depend on fusion", "[model]") {
+  const weft::Context context{{.precision = weft::Precision::reproducible}};
+  check_close(logits_of(context, {}, 40, 7),
+              logits_of(context, {.fuse_block_products = false}, 40, 7), {.atol = 0.02});
+}
+
+TEST_CASE("In reproducible, logits have the same bits whole, in chunks and token by token",
+          "[model]") {
+  const weft::Context alone{{.precision = weft::Precision::reproducible}};
+  const weft::Context threaded{{.threads = 2, .precision = weft::Precision::reproducible}};
+  const bool is_int8 = GENERATE(true, false);
+  const weft::LoadOptions options{.block_activations = is_int8 ? weft::BlockActivations::int8
+                                                               : weft::BlockActivations::fp32};
+  const Floats whole = logits_of(alone, options, 140, 256);
+  CHECK(same_bits(logits_of(threaded, options, 140, 1), whole));
+  CHECK(same_bits(logits_of(threaded, options, 140, 9), whole));
+  check_hash(is_int8 ? "model/llama_int8" : "model/llama_fp32", Hash{whole}.value);
 }
 
 TEST_CASE("A decoding step allocates nothing, and plans only what the cache concerns", "[model]") {

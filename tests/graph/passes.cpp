@@ -1,5 +1,6 @@
 // Each pass, against the same graph with no pass on the reference kernels.
 #include "allocations.hpp"
+#include "known_hashes.hpp"
 #include "text_model.hpp"
 
 namespace {
@@ -486,6 +487,52 @@ TEST_CASE("Random graphs give the reference's results fused and unfused, and use
   }
   CHECK(shorter > 90);
   CHECK(changed == std::vector(changed.size(), enough));
+}
+
+TEST_CASE("In reproducible, a row of a random graph is the same however it is prepared and batched",
+          "[model]") {
+  const weft::Context context{{.threads = 2, .precision = weft::Precision::reproducible}};
+  Hash hash;
+  for (unsigned seed = 0; seed < 40; ++seed) {
+    const Trial trial{random_graph(seed), {3, 8, 8, 8}};
+    CAPTURE(seed, trial.text);
+    const weft::Model model = trial.model();
+    const Floats x = trial.input(3);
+    const weft::InputView row = x.view().slice(0, 2, 3);
+    auto for_one = model.prepare(context, {{"batch", 1}});
+    auto for_three = model.prepare(context, {{"batch", 3}});
+    auto in_steps = model.prepare(context, {},
+                                  {.fuse_epilogues = false,
+                                   .fuse_chains = false,
+                                   .keep_channels_last = false,
+                                   .drop_copies = false});
+    const Outputs alone = for_one.run({row});
+    for (weft::Session* session : {&for_one, &for_three, &in_steps}) {
+      const Outputs together = session->run({x});
+      for (std::size_t i = 0; i < alone.size(); ++i) {
+        const Index rows = alone[i].desc().size(0);
+        if (together[i].desc().size(0) == 3 * rows) {  // Some outputs are constants.
+          CHECK(same_bits(together[i].view().slice(0, 2 * rows, 3 * rows), alone[i]));
+        }
+      }
+    }
+    hash.add(alone.back());
+    hash.add(alone[alone.size() - 2]);
+  }
+  check_hash("model/random_graphs", hash.value);
+}
+
+TEST_CASE("Attention that broadcasts along the batch is fused for every batch", "[model]") {
+  const std::string weigh = "p = Softmax m; y = MatMul p x";
+  const std::string keys = "k = Transpose x perm=[0,2,1];";
+  for (const std::string& scores :
+       {keys + "m = MatMul learned:1x2x6 k;",
+        keys + "s = MatMul x k; padding = ReduceSum k [1]; m = Add s padding;"}) {
+    for (const Index batch : {1, 3}) {
+      CAPTURE(scores, batch);
+      check_contains(Trial{scores + weigh, {batch, 5, 6}}.steps(), "attention");
+    }
+  }
 }
 
 TEST_CASE("A load refusal names the node at fault, not one that needs another batch", "[model]") {

@@ -19,6 +19,7 @@ LAYERS = [
     "core",
     "platform",
     "runtime",
+    "maths",
     "simd",
     "registry",
     "ops",
@@ -56,9 +57,9 @@ def layer_of(header):
     return next(layer for layer in LAYERS if name.startswith(f"{layer}/"))
 
 
-def compile_text(text, *flags):
+def compile_text(text, *flags, compiler="c++"):
     warnings = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror"]
-    command = ["c++", "-std=c++20", f"-I{INCLUDE}", *warnings, *flags, "-x", "c++", "-"]
+    command = [compiler, "-std=c++20", f"-I{INCLUDE}", *warnings, *flags, "-x", "c++", "-"]
     return subprocess.run(command, input=text, capture_output=True, text=True, check=False)
 
 
@@ -79,6 +80,18 @@ def test_a_header_keeps_to_its_layer(header):
 )
 def test_fast_math_stops_the_build_with_a_reason(flag):
     result = compile_text("#include <weft/core/config.hpp>", "-fsyntax-only", flag)
+    assert "compile this file with -fno-fast-math" in result.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "flags", ["-ffast-math", "-ffast-math -fno-finite-math-only", "-funsafe-math-optimizations"]
+)
+def test_fast_math_stops_clang_too(flags):
+    text = "#include <weft/core/config.hpp>"
+    assert compile_text(text, "-fsyntax-only", compiler="clang++-16").returncode == 0
+    result = compile_text(text, "-fsyntax-only", *flags.split(), compiler="clang++-16")
+    assert result.returncode != 0
     assert "compile this file with -fno-fast-math" in result.stderr
 
 

@@ -3,7 +3,9 @@
 #include <bit>
 #include <cmath>
 #include <fstream>
+#include <functional>
 #include <iostream>
+#include <numeric>
 #include <sstream>
 #include <utility>
 
@@ -37,7 +39,7 @@ std::vector<Bound> documented_bounds() {
 
 /// Infinity counts as the value after the largest.
 double bounded(double value) {
-  return std::clamp(value, -0x1p128, 0x1p128);
+  return value < -0x1p128 ? -0x1p128 : value > 0x1p128 ? 0x1p128 : value;
 }
 
 /// The number of a float's last places in 1, at this size.
@@ -46,12 +48,17 @@ double places_per_unit(double want, double least) {
   return std::bit_cast<double>((2 * 1023 + 23 - (std::bit_cast<std::uint64_t>(size) >> 52)) << 52);
 }
 
-/// A NaN must meet a NaN.
-double error_of(float got, double want, double places) {
-  if (std::isnan(got) || std::isnan(want)) {
-    return std::isnan(got) && std::isnan(want) ? 0 : INFINITY;
+/// In ULP, or `so_far` if that is more. A NaN must meet a NaN. Errors are compared by their bits,
+/// which keep their order, so that the compiler can vectorise the loop.
+double worst_error(const float* got, const double* want, const double* places, Index count,
+                   double so_far) {
+  auto worst = std::bit_cast<std::int64_t>(so_far);
+  for (Index i = 0; i < count; ++i) {
+    const double error = std::abs(bounded(got[i]) - bounded(want[i])) * places[i];
+    const bool are_both_nan = std::isnan(got[i]) && std::isnan(want[i]);
+    worst = std::max(worst, are_both_nan ? 0 : std::bit_cast<std::int64_t>(std::abs(error)));
   }
-  return std::abs(bounded(got) - bounded(want)) * places;
+  return std::bit_cast<double>(worst);
 }
 
 /// Spreads the powers of x over all floats and a little beyond. Half of them are whole.
@@ -60,6 +67,11 @@ float exponent_for(float x) {
   const float exponent =
       (static_cast<float>(mixed >> 8) * 0x1p-24F * 290 - 155) / std::log2(std::abs(x));
   return (mixed >> 7 & 1) == 0 ? exponent : std::round(exponent);
+}
+
+bool have_same_bits(float a, float b) {
+  return std::bit_cast<std::uint32_t>(a) == std::bit_cast<std::uint32_t>(b) ||
+         (std::isnan(a) && std::isnan(b));
 }
 
 /// Every `step`-th bit pattern.
@@ -79,6 +91,10 @@ void sweep(const Bound& bound, std::uint64_t step) {
   Floats x({block});
   Floats y({block});
   Floats got({block});
+  Floats reproducible({block});
+  weft::Context reference{{.precision = weft::Precision::reproducible}};
+  reference.registry().set_priority("reference", 1);
+  Index others = 0;  // Results for which a kernel with FMA has other bits than those.
   weft::Tensor<double> wide_x({block});
   weft::Tensor<double> wide_y({block});
   weft::Tensor<double> want({block});
@@ -95,19 +111,26 @@ void sweep(const Bound& bound, std::uint64_t step) {
     apply(context, wide_x, wide_y, want);
     std::ranges::transform(want, places.begin(),
                            [&](double value) { return places_per_unit(value, bound.least); });
+    if (step > 1) {
+      apply(reference, x, y, reproducible);
+    }
     for (std::size_t k = 0; k < kernels.size(); ++k) {
       weft::Context forced;
       forced.registry().force(op, kernels[k].name);
       apply(forced, x, y, got);
-      double most = worst[k];
-      for (Index i = 0; i < block; ++i) {
-        if (!(std::abs(got.data()[i] - want.data()[i]) * places[i] <= most)) {
-          most = std::max(most, error_of(got.data()[i], want.data()[i], places[i]));
+      if (weft::detail::fuses(kernels[k].isa)) {
+        if (k == 0 &&
+            step == 1) {  // The reference would take hours, so the first kernel stands in.
+          weft::copy(got, reproducible);
         }
+        others += std::inner_product(got.begin(), got.end(), reproducible.begin(), 0, std::plus{},
+                                     [](float a, float b) { return have_same_bits(a, b) ? 0 : 1; });
       }
-      worst[k] = most;
+      worst[k] = worst_error(got.data(), want.data(), places.data(), block, worst[k]);
     }
   }
+  INFO(bound.function);
+  CHECK(others == 0);
   for (std::size_t k = 0; k < kernels.size(); ++k) {
     std::cout << kernels[k].name << ": worst error " << worst[k] << " ULP" << std::endl;
     INFO(kernels[k].name);

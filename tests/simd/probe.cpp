@@ -7,5 +7,5 @@ double WEFT_TARGET::probe_exp(const float* x, float* y, std::size_t count) {
   for (std::size_t i = 0; i < count; i += lanes) {
     store(y + i, exp_of_nonpositive(load(x + i)));
   }
-  return exp_of_nonpositive_ulp;
+  return weft::detail::maths::exp_of_nonpositive_ulp;
 }

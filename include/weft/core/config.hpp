@@ -10,6 +10,17 @@
 #error "weft needs NaN, infinity and ordered sums: compile this file with -fno-fast-math"
 #endif
 
+// Clang defines no macro for the parts of -ffast-math, but refuses this pragma under any of them,
+// and then shows its line.
+#if defined(__clang__)
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wignored-pragmas"
+#pragma float_control(push)
+#pragma float_control(except, on)  // weft needs ordered sums: compile this file with -fno-fast-math
+#pragma float_control(pop)
+#pragma clang diagnostic pop
+#endif
+
 #define WEFT_VERSION "0.1.0"
 
 #if defined(__cpp_exceptions)

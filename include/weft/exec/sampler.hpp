@@ -15,6 +15,7 @@
 #include <vector>
 
 #include <weft/core/error.hpp>
+#include <weft/maths/portable_exp.hpp>
 
 namespace weft {
 
@@ -52,7 +53,8 @@ class Sampler {
     }
     double total = 0;
     for (Candidate& candidate : kept) {
-      total += candidate.score = std::exp((candidate.score - highest) / options_.temperature);
+      total += candidate.score =
+          detail::portable::exp((candidate.score - highest) / options_.temperature).value;
     }
     if (options_.top_p < 1) {
       kept = nucleus(kept, total);

@@ -47,14 +47,15 @@ class Schedule {
         nodes_{std::move(program.nodes)},
         results_(graph.outputs.size()),
         stale_{nodes_, program.values.size()},
-        inference_{program.values.size(), *graph.model, context.options().allocator},
+        inference_{program.values.size(), *graph.model, context.options().allocator,
+                   is_reproducible(context) ? Precision::reproducible : Precision::standard},
         port_of_(program.values.size()),
         arena_needs_(program.values.size()),
         offsets_(program.values.size()),
         budget_{*graph.model},
         runs_in_place_{options.fuse && options.run_in_place},
         state_capacity_{graph.model->capacity_for(options.state_capacity)},
-        checks_nan_{context.options().check_nan},
+        is_launched_{context.options().check_nan || is_reproducible(context)},
         memory_{memory},
         partition_{context} {
     auto port = ports.begin();
@@ -232,8 +233,10 @@ class Schedule {
     return run_kernels(failed);
   }
 
-  /// Whether nothing comes between the kernels: no transfer, and no search for NaN.
-  [[nodiscard]] bool runs_plainly() const { return !checks_nan_ && partition_.device() == nullptr; }
+  /// Whether nothing comes between the kernels: no transfer, search for NaN or change of mode.
+  [[nodiscard]] bool runs_plainly() const {
+    return !is_launched_ && partition_.device() == nullptr;
+  }
 
   /// A plain run, on the addresses of the latest bind_ports().
   WEFT_INLINE RunStatus run_kernels(std::size_t& failed) const noexcept {
@@ -454,7 +457,7 @@ class Schedule {
   Budget budget_;  // Never spent: each inference takes a copy.
   bool runs_in_place_;
   Index state_capacity_;
-  bool checks_nan_;
+  bool is_launched_;  // Whether each step needs what launch() does around its kernel.
   Index placed_moves_ = 0;
   MemoryPlan memory_plan_;
   RunMemory& memory_;

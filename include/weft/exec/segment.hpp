@@ -175,9 +175,10 @@ class Segment {
     infer_unfused(sizes);
     Program program = unfused_->program();
     widen_halves(graph_, program, context_);
-    return std::make_unique<Schedule>(
-        context_, graph_, run_passes(graph_, std::move(program), options_, are_ports_dense_),
-        ports_, memory_, options_);
+    return std::make_unique<Schedule>(context_, graph_,
+                                      run_passes(graph_, std::move(program), options_,
+                                                 are_ports_dense_, is_reproducible(context_)),
+                                      ports_, memory_, options_);
   }
 
   WEFT_COLD Schedule& keep(std::unique_ptr<Schedule> schedule) {

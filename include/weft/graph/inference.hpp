@@ -123,11 +123,13 @@ class Inference {
  public:
   std::vector<Operand> values;  ///< Plan-time ones have their elements, once they are computed.
 
-  WEFT_COLD Inference(std::size_t count, const ModelInfo& model, Allocator* allocator = nullptr)
+  WEFT_COLD Inference(std::size_t count, const ModelInfo& model, Allocator* allocator = nullptr,
+                      Precision precision = Precision::standard)
       : values(count),
         limit_{smaller(model.limits.planned_bytes, largest_size)},
         has_budget_{!model.is_shaped_by_data},
-        allocator_{allocator} {
+        allocator_{allocator},
+        context_{{.precision = precision}} {
     buffers_.reserve(count);
     while (buffers_.size() < count) {
       buffers_.emplace_back(allocator);

@@ -89,10 +89,20 @@ void unless_f64(Rewriter& rewriter, Node& node) {
   }
 }
 
+/// Whether these passes fuse may depend on the sizes, so for Precision::reproducible they must not
+/// change any bits. That holds only in FP32: halves would no longer be rounded between the parts.
+template <Rewriter::Pass pass>
+void if_f32(Rewriter& rewriter, Node& node) {
+  if (rewriter.desc({node.outputs[0]}).dtype() == DType::f32) {
+    pass(rewriter, node);
+  }
+}
+
 /// When a session meets shapes that nothing has been fused for. Of those, a pass may go only by
 /// what graph/signature.hpp holds.
 WEFT_COLD inline Program run_passes(const Graph& graph, Program program,
-                                    const SessionOptions& options, bool are_ports_dense) {
+                                    const SessionOptions& options, bool are_ports_dense,
+                                    bool is_reproducible) {
   using enum Function;
   const auto rewrite = [&](bool is_on, Rewriter::Pass pass,
                            std::initializer_list<const Contract*> sought) {
@@ -114,8 +124,9 @@ WEFT_COLD inline Program run_passes(const Graph& graph, Program program,
   }
   rewrite(options.fuse_epilogues, scale_integer_sums,
           {&matmul_integer_contract, &quantized_conv_contract});
-  rewrite(options.fuse_epilogues, fuse_epilogues, {});
-  rewrite(options.fuse_chains, fuse_chains, {});
+  rewrite(options.fuse_epilogues,
+          is_reproducible ? if_f32<fuse_epilogues_in_order> : fuse_epilogues, {});
+  rewrite(options.fuse_chains, is_reproducible ? if_f32<fuse_chains> : fuse_chains, {});
   if (options.fuse && options.keep_channels_last) {
     keep_channels_last(graph, program);
   }

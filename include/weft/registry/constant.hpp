@@ -154,7 +154,9 @@ class Constant {
   };
 
   static Precision precision_for(const Packing& packing, const Problem& problem) {
-    return packing.for_any_precision ? Precision{} : problem.precision;
+    const bool is_shared =
+        packing.for_any_precision && !(packing.has_reproducible_form && problem.is_reproducible());
+    return is_shared ? Precision{} : problem.precision;
   }
 
   void* find_form(const Packing* packing, Precision precision) const {

@@ -91,6 +91,10 @@ class ContextRef {
 
 namespace detail {
 
+inline bool is_reproducible(const Context& context) {
+  return context.options().precision == Precision::reproducible;
+}
+
 /// The workspace of one unplanned call: the context's, or a new one if another call has that.
 class Scratch {
  public:

@@ -94,6 +94,8 @@ struct Packing {
   bool only_moves = false;
   /// Set if `unpack` gives FP32 elements back only nearly. The differences are then kept too.
   const detail::Corrector* corrector = nullptr;
+  /// With `for_any_precision`: whether Precision::reproducible needs a result of its own after all.
+  bool has_reproducible_form = false;
 };
 
 /// What a run on one thread would take.
@@ -127,7 +129,16 @@ struct Kernel {
   Isa isa = Isa::portable;
   const char* unavailable = nullptr;      ///< Why it cannot run in this process at all, or null.
   detail::Accelerator* device = nullptr;  ///< Where it runs, unless that is the host.
+
+  /// For Precision::reproducible, and a problem that it accepts: null if it gives the reference's
+  /// bits on every processor, or else why not. Without this, only a reference takes that precision.
+  const char* (*unless_reproducible)(const Problem& problem) = nullptr;
 };
+
+/// A Kernel::unless_reproducible for one that is exact, or always keeps its order of arithmetic.
+inline const char* always_reproducible(const Problem& /*problem*/) {
+  return nullptr;
+}
 
 /// A contract with its own kernels: fastest first, reference last. Both outlive every context.
 struct Operator {
@@ -171,6 +182,9 @@ struct KernelName {
 
 /// A reason too dull to show, unless no kernel accepts.
 constexpr const char* for_other_types = "it is for other element types";
+
+constexpr const char* for_other_precisions = "the precision does not allow it";
+constexpr const char* for_other_orders = "its order of arithmetic is not the reproducible one";
 
 /// The contracts make the operands' types agree, so the first one speaks for all.
 WEFT_INLINE const char* unless_f32(const Problem& problem) {

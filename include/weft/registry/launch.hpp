@@ -9,6 +9,7 @@
 #include <weft/core/values.hpp>
 #include <weft/platform/processor.hpp>
 #include <weft/registry/context.hpp>
+#include <weft/runtime/floating_point_mode.hpp>
 
 namespace weft::detail {
 
@@ -43,8 +44,14 @@ WEFT_COLD inline RunStatus find_nan(const Call& call) noexcept {
   return {};
 }
 
+WEFT_NOINLINE inline RunStatus run_in_default_mode(const Kernel& kernel,
+                                                   const Call& call) noexcept {
+  const DefaultFloatingPointMode mode;
+  return kernel.run(call);
+}
+
 WEFT_INLINE RunStatus launch(const Kernel& kernel, const Call& call, bool check_nan) noexcept {
-  RunStatus status = kernel.run(call);
+  RunStatus status = call.is_reproducible() ? run_in_default_mode(kernel, call) : kernel.run(call);
   if (check_nan && status.ok()) [[unlikely]] {
     status = find_nan(call);
   }

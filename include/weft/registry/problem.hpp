@@ -37,6 +37,10 @@ struct Problem {
     return outputs[i].desc;
   }
 
+  [[nodiscard]] WEFT_INLINE bool is_reproducible() const {
+    return precision == Precision::reproducible;
+  }
+
   /// Whether an input is the same in every run, so that packing it is paid for once.
   [[nodiscard]] WEFT_INLINE bool is_constant(std::size_t i) const { return inputs[i].is_constant; }
 

@@ -19,14 +19,26 @@ inline const char* unless_on_host(const Problem& problem) {
   return nullptr;
 }
 
+inline const char* unless_precision_is_kept(const Kernel& kernel, const Problem& problem) {
+  if (!problem.is_reproducible()) {
+    return nullptr;
+  }
+  if (kernel.unless_reproducible != nullptr) {
+    return kernel.unless_reproducible(problem);
+  }
+  return std::string_view{kernel.backend} == "reference" ? nullptr : for_other_orders;
+}
+
 inline const char* reason_against(const Kernel& kernel, const Problem& problem) {
   if (kernel.unavailable != nullptr) {
     return kernel.unavailable;
   }
   if (kernel.device != nullptr) {
-    return kernel.device->declines(kernel, problem);
+    return problem.is_reproducible() ? "a device's results are not reproducible"
+                                     : kernel.device->declines(kernel, problem);
   }
   const char* reason = kernel.declines == nullptr ? nullptr : kernel.declines(problem);
+  reason = reason != nullptr ? reason : unless_precision_is_kept(kernel, problem);
   return reason != nullptr ? reason : unless_on_host(problem);
 }
 

@@ -108,14 +108,6 @@ WEFT_INLINE void store_quarters(std::uint8_t* to, Index stride, Bytes value, Ind
   rows >= 4 && count == lanes ? store_rows(4, lanes) : store_rows(rows, count);
 }
 
-/// Keeps the compiler from fusing this product with a later sum, which would round only once.
-WEFT_INLINE Vec unfused(Vec product) {
-#if defined(__aarch64__)
-  asm("" : "+w"(product.data));
-#endif
-  return in_register(product);
-}
-
 /// For across_lanes() of integers, which takes their bits as floats.
 inline constexpr auto add_as_integers = [](Vec a, Vec b) WEFT_INLINE_LAMBDA {
   return same_bits<Vec>(same_bits<Words>(a) + same_bits<Words>(b));

@@ -1,40 +1,13 @@
-// The exponential of x <= 0, for softmax and attention. They subtract the maximum first, so nothing
-// can overflow, and they need no subnormal results. That makes it cheaper than exp() in maths.hpp.
-//
-//   n = round(x / ln 2)
-//   r = x - n ln 2           Cody-Waite range reduction, which leaves |r| <= ln(2) / 2
-//   exp(x) = 2^n exp(r)      a polynomial for exp(r), and 2^n built in the exponent field
+// maths/exp_of_nonpositive.hpp for one vector, of floats or of doubles.
 #pragma once
 
-#include <weft/simd/float_parts.hpp>
+#include <weft/maths/exp_of_nonpositive.hpp>
+#include <weft/simd/vecs.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
-/// The error bound that the tests hold exp_of_nonpositive() to.
-inline constexpr double exp_of_nonpositive_ulp = 3;
-
-/// For FP32, as a Vec or a Vecs, and for x <= 0 or NaN. It is exactly 1 at 0 and exactly 0 at -inf.
-/// Error: exp_of_nonpositive_ulp, down to x = -87.33. Below that the result is subnormal, or 0.
-template <class V>
-WEFT_INLINE V exp_of_nonpositive(V x) {
-  // At -88, n is -127, whose biased exponent of 0 makes 2^n zero.
-  x = at_least(x, splat(-88.0F));
-
-  // The low bits of `biased_n` are n + 127, which is the exponent field of 2^n.
-  const Vec magic = splat(rounding_magic + exponent_bias);
-  const V biased_n = multiply_add(x, splat(log2_e), magic);
-  const V n = biased_n - magic;
-
-  V r = multiply_add(n, splat(-ln_2_high), x);
-  r = multiply_add(n, splat(-ln_2_low), r);
-
-  // The minimax polynomial that starts 1 + r. Its own relative error is 1.1e-7.
-  V p = multiply_add(r, splat(8.31247773e-3F), splat(4.18905504e-2F));
-  p = multiply_add(p, r, splat(1.66671157e-1F));
-  p = multiply_add(p, r, splat(4.99992281e-1F));
-  p = multiply_add(p, r, splat(1));
-  p = multiply_add(p, r, splat(1));
-  return p * low_bits_as_exponent(biased_n);
+WEFT_INLINE Vec exp_of_nonpositive(Vec x) {
+  return maths::exp_of_nonpositive(Vecs<1>{x})[0];
 }
 
 /// The same for doubles, with Taylor's series up to r^13 for exp(r). The first term left out is

@@ -15,6 +15,7 @@
 #pragma pop_macro("min")
 #pragma pop_macro("max")
 
+#include <weft/core/unfused.hpp>
 #include <weft/simd/target.hpp>
 
 namespace weft::detail::WEFT_TARGET {
@@ -41,7 +42,7 @@ inline constexpr Isa isa = Isa::sse2;
 inline constexpr int vector_registers = isa == Isa::avx512 || isa == Isa::neon ? 32 : 16;
 
 /// Whether multiply_add() rounds only once.
-inline constexpr bool has_fma = isa != Isa::sse2 && isa != Isa::simd128;
+inline constexpr bool has_fma = fuses(isa);
 
 using Vec = xsimd::batch<float, Arch>;
 using Doubles = xsimd::batch<double, Arch>;
@@ -85,7 +86,7 @@ WEFT_INLINE auto read_low(const void* from) {
   return typename NativeVector<T, 16>::Type{read<T>(from)};
 }
 
-// The next three emit no instruction. Each only keeps the optimiser from a harmful change.
+// The next four emit no instruction. Each only keeps the optimiser from a harmful change.
 
 /// Keeps a vector in a register, where the compiler would load it again for each use.
 WEFT_INLINE Vec in_register(Vec value) {
@@ -94,6 +95,18 @@ WEFT_INLINE Vec in_register(Vec value) {
 #endif
   return value;
 }
+
+/// As core/unfused.hpp has it for one number.
+template <class T>
+WEFT_INLINE xsimd::batch<T, Arch> unfused(xsimd::batch<T, Arch> product) {
+#if defined(__FMA__) || defined(__FMA4__)
+  asm("" : "+v"(product.data));
+#elif defined(__aarch64__)
+  asm("" : "+w"(product.data));
+#endif
+  return product;
+}
+using detail::unfused;
 
 /// A scheduling barrier. On Arm, GCC would move all of a micro-kernel's loads to the front, and
 /// spill accumulators to make room for them.

@@ -373,10 +373,4 @@ WEFT_INLINE void read_ahead(const void* place) {
   prefetch<2>(static_cast<const std::byte*>(place), 4096);
 }
 
-/// Moves the low nine bits of each lane into its sign and exponent fields. If they hold n + 127,
-/// the result is 2^n.
-WEFT_INLINE Vec low_bits_as_exponent(Vec v) {
-  return same_bits<Vec>(same_bits<Words>(v) << 23);
-}
-
 }  // namespace weft::detail::WEFT_TARGET

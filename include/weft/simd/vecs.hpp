@@ -2,13 +2,15 @@
 //
 // Each step of a polynomial has to wait for the step before. With Vecs, each operation is issued
 // for all N vectors before the next begins, so the processor has N independent chains to overlap.
+// The functions of maths/ take it, and maths/lane.hpp has the same operations for one float.
 #pragma once
 
 #include <concepts>
 #include <type_traits>
 #include <utility>
 
-#include <weft/simd/vec.hpp>
+#include <weft/maths/float_parts.hpp>
+#include <weft/simd/typed.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
@@ -45,8 +47,15 @@ struct Masks {
   }
 };
 
+template <class Change>
+WEFT_NOINLINE WEFT_FLATTEN void change_each(const float* x, float* y, int count) noexcept {
+  for (int i = 0; i < count; ++i) {
+    y[i] = Change{}(x[i], y[i]);
+  }
+}
+
 template <int N>
-struct Vecs {
+struct Vecs : maths::FloatLanes {
   Vec of[N];
 
   /// From `make(0)`, `make(1)`, ...
@@ -70,7 +79,7 @@ struct Vecs {
     return from([&](int i) { return a[i] - b[i]; });
   }
   WEFT_INLINE friend Vecs operator*(const Vecs& a, const Vecs& b) {
-    return from([&](int i) { return a[i] * b[i]; });
+    return from([&](int i) { return unfused(a[i] * b[i]); });
   }
   WEFT_INLINE friend Vecs operator/(const Vecs& a, const Vecs& b) {
     return from([&](int i) { return divide(a[i], b[i]); });
@@ -118,8 +127,34 @@ struct Vecs {
   WEFT_INLINE friend Vecs sqrt(const Vecs& x) {
     return from([&](int i) { return square_root(x[i]); });
   }
-  WEFT_INLINE friend Vecs low_bits_as_exponent(const Vecs& x) {
-    return from([&](int i) { return low_bits_as_exponent(x[i]); });
+#if WEFT_VECTOR_BITS == 512
+  WEFT_INLINE friend Vecs times_two_to(const Vecs& x, const Vecs& n) {
+    return from([&](int i) -> Vec { return _mm512_maskz_scalef_ps(0xFFFF, x[i], n[i]); });
+  }
+#endif
+
+  template <class Change>
+  [[nodiscard]] WEFT_INLINE Vecs with_bits(const Change& change) const {
+    return from([&](int i) { return same_bits<Vec>(change(same_bits<Words>(of[i]))); });
+  }
+  WEFT_INLINE friend Vecs high_bits_as_number(const Vecs& x) {
+    return from([&](int i) {
+      const SignedWords high_bits = same_bits<SignedWords>(x[i]) >> 23;
+      return same_bits<Vec>(__builtin_convertvector(high_bits, NativeFloats));
+    });
+  }
+
+  template <class Change>
+  WEFT_INLINE friend Vecs lane_by_lane(const Vecs& x, const Vecs& y, const Change& /*change*/) {
+    float first[N * lanes];
+    float second[N * lanes];
+    WEFT_UNROLL
+    for (int i = 0; i < N; ++i) {
+      store(first + i * lanes, x[i]);
+      store(second + i * lanes, y[i]);
+    }
+    change_each<Change>(first, second, N * lanes);
+    return from([&](int i) { return load(second + i * lanes); });
   }
 
  private:
@@ -128,14 +163,10 @@ struct Vecs {
       : of{make(Which)...} {}
 };
 
-/// A Vecs parameter from which N is not deduced, so that a caller may pass a plain number for it.
-template <int N>
-using VecsOrNumber = std::type_identity_t<Vecs<N>>;
-
 /// `mask ? a : b` in each lane.
 template <int N>
-WEFT_INLINE Vecs<N> where(const Masks<N>& mask, const VecsOrNumber<N>& a,
-                          const VecsOrNumber<N>& b) {
+WEFT_INLINE Vecs<N> where(const Masks<N>& mask, const maths::OrNumber<Vecs<N>>& a,
+                          const maths::OrNumber<Vecs<N>>& b) {
   return Vecs<N>::from([&](int i) { return xsimd::select(mask.of[i], a[i], b[i]); });
 }
 

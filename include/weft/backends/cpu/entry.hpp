@@ -20,6 +20,16 @@ inline const char* declines_other_types(const Problem& problem) {
   return unless_f32(problem);
 }
 
+/// As always_reproducible, but in this namespace, for the same reason.
+inline const char* always_exact(const Problem& /*problem*/) {
+  return nullptr;
+}
+
+/// A Kernel::unless_reproducible for one that keeps the order, and is made of multiply_add().
+inline const char* unless_fused(const Problem& /*problem*/) {
+  return has_fma ? nullptr : "this instruction set has no fused multiply-add";
+}
+
 template <std::size_t M, std::size_t N>
 constexpr std::array<Kernel, M + N> operator+(const std::array<Kernel, M>& first,
                                               const std::array<Kernel, N>& second) {
@@ -37,6 +47,13 @@ constexpr Kernel cpu_kernel(const KernelName& name, Kernel kernel) {
   kernel.backend = "cpu";
   kernel.isa = kernel.isa > isa ? kernel.isa : isa;
   return kernel;
+}
+
+/// The same for a kernel that only moves or compares elements, or whose arithmetic is the
+/// reference's. It serves every precision.
+constexpr Kernel exact_kernel(const KernelName& name, Kernel kernel) {
+  kernel.unless_reproducible = always_exact;
+  return cpu_kernel(name, kernel);
 }
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include <weft/formats/gguf/layers.hpp>
+#include <weft/maths/portable_exp.hpp>
 #include <weft/ops/attention/attention.hpp>
 #include <weft/ops/attention/kv_cache.hpp>
 #include <weft/ops/attention/rotary_embedding.hpp>
@@ -140,7 +141,7 @@ class Llama {
     Tensor<double> speeds({of_.rotated / 2});
     for (Index i = 0; i < speeds.count(); ++i) {
       const double exponent = -2.0 * static_cast<double>(i) / static_cast<double>(of_.rotated);
-      speeds(i) = std::pow(base, exponent) / (stretch == 0 ? 1 : stretch);
+      speeds(i) = portable::pow(base, exponent).value / (stretch == 0 ? 1 : stretch);
     }
     const auto as = [&](DType type, Value x) {
       return graph_.add("cast", {x}, CastAttributes{type});

@@ -75,7 +75,8 @@ class ConstantFolder {
   std::vector<Operand> values_;
   std::vector<SharedConstant> known_;
   Budget& budget_;
-  Context context_;
+  // Sessions of every precision share the results.
+  Context context_{{.precision = Precision::reproducible}};
 };
 
 }  // namespace weft::detail

@@ -5,11 +5,13 @@
 // rows: reshape(a w) is reshape(a) w.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 
 #include <weft/graph/passes/fold_batch_norms.hpp>
 #include <weft/graph/rewriter.hpp>
 #include <weft/ops/elementwise/activation.hpp>
+#include <weft/ops/elementwise/in_fp32.hpp>
 #include <weft/ops/gemm/matmul.hpp>
 #include <weft/ops/norm/layer_norm.hpp>
 #include <weft/ops/quantize/block_matmul.hpp>
@@ -62,11 +64,14 @@ WEFT_COLD inline Activation* free_activation(Node& node) {
   return activation != nullptr && activation->is_identity() ? activation : nullptr;
 }
 
+/// The node's function as an Activation, if it is one of these.
 template <Function... choices>
-auto definition_among(Function function) {
-  decltype(BoundFunction::definition) found = nullptr;
-  ((found = function == choices ? define<choices, double> : found), ...);
-  return found;
+std::optional<Activation> bind_if_among(const Node& node, Function function, double alpha,
+                                        double beta) {
+  decltype(&bound_among<Function::relu>) bind = nullptr;
+  ((bind = function == choices ? bound_among<choices> : bind), ...);
+  return bind != nullptr ? std::optional{Activation{bind(node.op.kernels, alpha, beta)}}
+                         : std::nullopt;
 }
 
 /// What a node does to its first input, if that can be an Activation.
@@ -91,14 +96,9 @@ WEFT_COLD inline std::optional<Activation> as_activation(Node& node, Function fu
     const bool is_exact = bounds.low == numbers[0] && bounds.high == numbers[1];
     return is_exact && bounds.low <= bounds.high ? std::optional<Activation>{bounds} : std::nullopt;
   }
-  const auto definition =
-      definition_among<leaky_relu, elu, gelu, gelu_tanh, swish, sigmoid, tanh, softplus,
-                       hard_sigmoid, hard_swish, mish, selu, celu>(function);
-  if (definition == nullptr) {
-    return {};
-  }
-  return Activation{BoundFunction{
-      definition, float_routine_in(node.op.kernels), {numbers[0], numbers[1]}, function}};
+  return bind_if_among<leaky_relu, elu, gelu, gelu_tanh, swish, sigmoid, tanh, softplus,
+                       hard_sigmoid, hard_swish, mish, selu, celu>(node, function, numbers[0],
+                                                                   numbers[1]);
 }
 
 WEFT_COLD inline bool absorb_addend(Node& fused, const NodeInput& addend, const TensorDesc& desc,
@@ -234,6 +234,22 @@ WEFT_COLD inline void fuse_epilogues(Rewriter& rewriter, Node& node) {
     if (absorb_across_reshape(rewriter, node, i)) {
       return;
     }
+  }
+}
+
+/// For Precision::reproducible. A batch norm has other arithmetic as an epilogue, and a constant
+/// that follows a residual would become a bias, which is added before it.
+WEFT_COLD inline void fuse_epilogues_in_order(Rewriter& rewriter, Node& node) {
+  const auto has_residual = [&](const NodeInput& input) {
+    const Node* producer = rewriter.sole_producer(input);
+    return producer != nullptr &&
+           (multiplies_matrices(*producer) || convolves(*producer) || is_requantizing(*producer)) &&
+           producer->inputs[ConvInput::residual].present();
+  };
+  const bool adds =
+      node.is_among({&function_contract<Function::add>, &biased_contract<Function::gelu>});
+  if (!node.is(batch_norm_contract) && !(adds && std::ranges::any_of(node.inputs, has_residual))) {
+    fuse_epilogues(rewriter, node);
   }
 }
 

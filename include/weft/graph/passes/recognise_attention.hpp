@@ -14,11 +14,10 @@
 
 namespace weft::detail {
 
-/// Attention takes shorter masks than broadcasting does, and with three axes it would read a mask's
-/// first as the heads.
+/// Attention takes shorter masks than broadcasting does, and masks with more axes than q.
 WEFT_COLD inline void guard_attention_mask(const Problem& problem) {
   const TensorDesc& mask = problem.input(attention_input::mask);
-  if ((problem.input(attention_input::q).rank() == 3 && mask.size(-3) != 1) ||
+  if (mask.rank() > problem.input(attention_input::q).rank() ||
       (mask.size(-1) != 1 && mask.size(-1) != problem.input(attention_input::k).size(-2))) {
     fail({"attention: the mask does not broadcast"});
   }
@@ -29,7 +28,7 @@ WEFT_COLD inline void guard_attention(const Problem& problem) {
   const TensorDesc& q = problem.input(attention_input::q);
   const TensorDesc& k = problem.input(attention_input::k);
   if (k.rank() != q.rank() || problem.input(attention_input::v).rank() != q.rank() ||
-      (k.size(-3) != 1 && k.size(-3) != q.size(-3))) {
+      (q.rank() == 4 && k.size(-3) != 1 && k.size(-3) != q.size(-3))) {
     fail({"attention: the shapes do not broadcast"});
   }
   guard_attention_mask(problem);

@@ -8,7 +8,8 @@
 // With q in f32, the keys and values may be in a half type.
 //
 // A node that was fused from MatMul, Add, Softmax and MatMul has their meaning instead, which
-// differs only for infinities and NaN. AttentionForm has the rules.
+// differs only for infinities and NaN. AttentionForm has the rules. Its operands also broadcast
+// along the batch, so that it is fused for every batch size or for none.
 #pragma once
 
 #include <cmath>
@@ -72,6 +73,10 @@ namespace attention_output {
 enum : std::size_t { y, present_k, present_v, scores };
 }
 
+/// The most keys in a block, which is FlashAttention's Bc. Their scores for one panel of queries
+/// stay in L1. The bits of Precision::reproducible depend on it.
+inline constexpr Index key_block_size = 128;
+
 constexpr const char* bad_key_length = "a key length is negative, or more than the number of keys";
 
 /// The keys or the values: the past ones, and then the new.
@@ -91,6 +96,13 @@ struct Cache {
     return parts[part].offset(batch, head, key - part * parts[0].tokens(), i);
   }
 };
+
+/// Whether the scores that were written out had only three axes, of which the first is the batch.
+WEFT_INLINE bool is_written_without_heads(const Problem& problem) {
+  return problem.attributes<AttentionAttributes>().form != AttentionForm::standard &&
+         problem.input(attention_input::q).rank() == 3 &&
+         problem.input(attention_input::mask).rank() < 4;
+}
 
 /// A valid problem.
 struct AttentionShape {
@@ -119,17 +131,23 @@ struct AttentionShape {
         past{k.parts[0].tokens()},
         keys{past + k.parts[1].tokens()},
         scale{how.scale.value_or(1 / std::sqrt(static_cast<double>(larger(q.size(), 1))))} {
-    lay_over_scores(problem.input(attention_input::mask), mask);
-    lay_over_scores(problem.input(attention_input::replaced), replaced);
-    lay_over_scores(problem.input(attention_input::unpadded), unpadded);
+    const bool is_headless = is_written_without_heads(problem);
+    lay_over_scores(problem.input(attention_input::mask), is_headless, mask);
+    lay_over_scores(problem.input(attention_input::replaced), is_headless, replaced);
+    lay_over_scores(problem.input(attention_input::unpadded), is_headless, unpadded);
+    for (const Index size :
+         {problem.input(attention_input::k).size(0), problem.input(attention_input::v).size(0),
+          problem.input(attention_input::mask).size(is_headless ? -3 : -4)}) {
+      batch = !hides_keys() && batch == 1 ? size : batch;
+    }
     if (keys == 0) {
       how.form = AttentionForm::standard;  // A sum of no values is 0 in every form.
     }
   }
 
-  WEFT_INLINE void lay_over_scores(const TensorDesc& given, Heads& heads) const {
-    heads.batch_stride = given.stride(-4);
-    heads.head_stride = given.stride(-3);
+  WEFT_INLINE void lay_over_scores(const TensorDesc& given, bool is_headless, Heads& heads) const {
+    heads.batch_stride = given.stride(is_headless ? -3 : -4);
+    heads.head_stride = is_headless ? 0 : given.stride(-3);
     heads.matrix = {q.tokens(), given.size(-1) == 1 ? keys : given.size(-1), given.stride(-2),
                     given.stride(-1)};
   }
@@ -202,12 +220,16 @@ inline void check_attention_factors(const Problem& problem, const AttentionAttri
       fail({"attention: ", rule, ": q is ", in(q), ", k is ", in(k), ", v is ", in(v)});
     }
   };
-  require(in(q).size(0) == in(k).size(0) && in(q).size(0) == in(v).size(0), "batch sizes differ");
   require(queries.size() == keys.size(), "the heads of q and k differ in size");
   require(keys.count == values.count && keys.tokens() == values.tokens(),
           "k and v differ in heads or tokens");
   require(keys.count > 0 && queries.count % keys.count == 0,
           "the number of k's heads does not divide q's");
+  const bool broadcasts = how.form != AttentionForm::standard && !in(past_k).present();
+  const Index batch = broadcasts ? AttentionShape{problem}.batch : in(q).size(0);
+  for (const std::size_t i : {q, k, v}) {
+    require(in(i).size(0) == batch || (broadcasts && in(i).size(0) == 1), "batch sizes differ");
+  }
 
   if (in(past_k).present() || in(past_v).present()) {
     const auto past = [&](const Heads& added) {
@@ -230,8 +252,10 @@ inline void check_attention_masks(const Problem& problem, const AttentionShape& 
     check_same_dtype("attention", "a mask that is not bool, f32, f16 or bf16", given,
                      problem.input(q));
   }
-  if (!broadcasts_to(given.shape(),
-                     {full[0], full[1], full[2], smaller(full[3], shape.mask.size())})) {
+  const Index keys = smaller(shape.keys, shape.mask.size());
+  const bool is_headless = is_written_without_heads(problem);
+  if (!broadcasts_to(given.shape(), is_headless ? Shape{full[0], full[2], keys}
+                                                : Shape{full[0], full[1], full[2], keys})) {
     fail({"attention: mask is ", given, ", which does not broadcast to ", full});
   }
   const TensorDesc& lengths = problem.input(key_lengths);

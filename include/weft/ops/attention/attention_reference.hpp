@@ -3,7 +3,10 @@
 
 #include <cmath>
 
+#include <weft/core/unfused.hpp>
+#include <weft/maths/portable_exp.hpp>
 #include <weft/ops/attention/attention.hpp>
+#include <weft/ops/attention/attention_in_order.hpp>
 #include <weft/registry/kernel.hpp>
 #include <weft/registry/reference_input.hpp>
 
@@ -46,6 +49,48 @@ inline double bias_of(const Call& call, const AttentionShape& shape, Index b, In
   return value;
 }
 
+/// attend() for Precision::reproducible, in FP32.
+inline void attend_in_order(const Call& call, const AttentionShape& shape, Index b, Index head,
+                            Index query) {
+  const Index kv_head = head / shape.group;
+  OrderedQuery ordered{shape, reinterpret_cast<Lane*>(call.workspace)};
+  const Range visible = shape.visible(call, b, query);
+  for (Index first = visible.begin / key_block_size * key_block_size; first < visible.end();
+       first += key_block_size) {
+    const Index keys = smaller(key_block_size, visible.end() - first);
+    Lane scores[key_block_size];
+    bool is_hidden[key_block_size];
+    for (Index j = 0; j < keys; ++j) {
+      Lane product;
+      for (Index i = 0; i < shape.q.size(); ++i) {
+        const Lane q = Input{call, attention_input::q}[shape.q.offset(b, head, query, i)];
+        product = multiply_add(q * shape.query_scale(),
+                               cached(call, shape.k, b, kv_head, first + j, i), product);
+      }
+      const double bias = bias_of(call, shape, b, head, query, first + j);
+      const Index place = shape.replaced.offset(b, head, query, first + j);
+      scores[j] =
+          ordered.score(product, bias, Input{call, attention_input::replaced}[place] == -HUGE_VAL);
+      is_hidden[j] = shape.hides_keys() && bias == -HUGE_VAL;
+    }
+    ordered.add_block(scores, keys, [&](Index j, Index i) {
+      return is_hidden[j] ? 0 : cached(call, shape.v, b, kv_head, first + j, i);
+    });
+  }
+
+  const Operand& y = call.outputs[attention_output::y];
+  const bool has_zero_weights =
+      shape.how.form == AttentionForm::nan_weights_zeroed && ordered.has_nan_weights();
+  for (Index i = 0; i < shape.v.size(); ++i) {
+    Lane result = has_zero_weights ? 0 : ordered.result(i);
+    for (Index key = 0; has_zero_weights && key < shape.keys; ++key) {
+      result += Lane{cached(call, shape.v, b, kv_head, key, i)} * 0;
+    }
+    set_value_at(y.desc.dtype(), y.data, Heads{y.desc, shape.q.count}.offset(b, head, query, i),
+                 result.value);
+  }
+}
+
 inline void attend(const Call& call, const AttentionShape& shape, Index b, Index head,
                    Index query) {
   const Input q{call, attention_input::q};
@@ -68,11 +113,13 @@ inline void attend(const Call& call, const AttentionShape& shape, Index b, Index
   for (Index key = 0; key < shape.keys; ++key) {
     double score = 0;
     for (Index i = 0; i < shape.q.size(); ++i) {
-      score += q[shape.q.offset(b, head, query, i)] * cached(call, shape.k, b, kv_head, key, i);
+      score +=
+          unfused(q[shape.q.offset(b, head, query, i)] * cached(call, shape.k, b, kv_head, key, i));
     }
-    score = report(ScoreStage::scaled, key, score * shape.scale);
+    score = report(ScoreStage::scaled, key, unfused(score * shape.scale));
     const double cap = shape.how.softcap;
-    score = report(ScoreStage::capped, key, cap > 0 ? cap * std::tanh(score / cap) : score);
+    score = report(ScoreStage::capped, key,
+                   cap > 0 ? (cap * portable::tanh(score / cap)).value : score);
     const bool is_replaced =
         bias(key) == -HUGE_VAL &&
         (shape.hides_keys() || replaced[shape.replaced.offset(b, head, query, key)] == -HUGE_VAL);
@@ -81,7 +128,7 @@ inline void attend(const Call& call, const AttentionShape& shape, Index b, Index
   }
   double total = 0;
   for (Index key = 0; key < shape.keys; ++key) {
-    weights[key] = weights[key] == -HUGE_VAL ? 0 : std::exp(weights[key] - largest);
+    weights[key] = weights[key] == -HUGE_VAL ? 0 : portable::exp(weights[key] - largest).value;
     total += weights[key];
   }
 
@@ -97,7 +144,7 @@ inline void attend(const Call& call, const AttentionShape& shape, Index b, Index
     const double weight =
         report(ScoreStage::weights, key, has_zero_weights ? 0 : weights[key] / total);
     for (Index i = 0, size = is_hidden(key) ? 0 : shape.v.size(); i < size; ++i) {
-      sums[i] += weight * cached(call, shape.v, b, kv_head, key, i);
+      sums[i] += unfused(weight * cached(call, shape.v, b, kv_head, key, i));
     }
   }
   for (Index i = 0; i < shape.v.size(); ++i) {
@@ -115,10 +162,11 @@ inline RunStatus run_attention(const Call& call) noexcept {
   write_present(call, shape.k, call.outputs[present_k]);
   write_present(call, shape.v, call.outputs[present_v]);
   const bool is_empty = call.output(y).count() == 0 && call.output(scores).count() == 0;
+  const bool in_order = is_ordered(call, call.output(y).dtype()) && !call.output(scores).present();
   for (Index b = 0; !is_empty && b < shape.batch; ++b) {
     for (Index head = 0; head < shape.q.count; ++head) {
       for (Index query = 0; query < shape.q.tokens(); ++query) {
-        attend(call, shape, b, head, query);
+        (in_order ? attend_in_order : attend)(call, shape, b, head, query);
       }
     }
   }

@@ -27,10 +27,13 @@ inline RunStatus run_rotary_embedding(const Call& call) noexcept {
       const double cos = Input{call, 1}[starts[0] + pair * call.input(1).stride(-1)];
       const double sin = Input{call, 2}[starts[1] + pair * call.input(2).stride(-1)];
       const Index i = pair * shape.pair_step;
+      const auto rotate = [&]<class N>(N a, N b) {
+        set(i, multiply_add(b, -sin, a * cos).value);
+        set(i + shape.partner, multiply_add(a, sin, b * cos).value);
+      };
       const double a = get(i);
       const double b = get(i + shape.partner);
-      set(i, a * cos - b * sin);
-      set(i + shape.partner, a * sin + b * cos);
+      is_ordered(call, x.dtype()) ? rotate(Lane{a}, Lane{b}) : rotate(Real{a}, Real{b});
     }
     for (Index i = 2 * shape.pairs; i < shape.x.size(); ++i) {
       set(i, get(i));

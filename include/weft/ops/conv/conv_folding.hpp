@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include <weft/core/tensor.hpp>
+#include <weft/core/unfused.hpp>
 #include <weft/core/values.hpp>
 #include <weft/ops/conv/conv.hpp>
 #include <weft/ops/norm/batch_norm.hpp>
@@ -33,7 +34,8 @@ struct Affine {
       };
       const double factor = at(vectors[0]) / std::sqrt(at(vectors[3]) + norm.epsilon);
       scale.data()[c] = static_cast<float>(factor);
-      shift.data()[c] = static_cast<float>((at(offset) - at(vectors[2])) * factor + at(vectors[1]));
+      shift.data()[c] =
+          static_cast<float>(unfused((at(offset) - at(vectors[2])) * factor) + at(vectors[1]));
     }
   }
 

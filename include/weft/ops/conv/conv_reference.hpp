@@ -2,6 +2,7 @@
 #pragma once
 
 #include <weft/ops/conv/conv.hpp>
+#include <weft/ops/conv/conv_in_order.hpp>
 #include <weft/registry/reference_input.hpp>
 
 namespace weft::detail::reference {
@@ -48,7 +49,7 @@ RunStatus run_conv(const Call& call) noexcept {
   const ConvShape shape{call, transposed};
   const Image& y = shape.y;
   const Activation activation = call.attributes<ConvAttributes>().activation;
-  const Input residual{call, ConvInput::residual};
+  const Input residual{call, ConvInput::residual, -0.0};
   const auto of_channel = [&](std::size_t input, Index channel, double if_absent) {
     return Input{call, input, if_absent}[channel * call.input(input).stride(0)];
   };
@@ -63,16 +64,22 @@ RunStatus run_conv(const Call& call) noexcept {
     const float* w =
         call.input_data<float>(1) +
         (shape.w.input.size == 0 ? 0 : shape.w.offset(group, channel % shape.w.output.size, 0, 0));
-    const double bias = of_channel(ConvInput::bias, channel, 0);
+    const double bias = of_channel(ConvInput::bias, channel, -0.0);
     const double scale = of_channel(ConvInput::scale, channel, 1);
-    const double shift = of_channel(ConvInput::shift, channel, 0);
+    const double shift = of_channel(ConvInput::shift, channel, -0.0);
+    const auto result = [&](const Index(&at)[3]) {
+      const double added = residual[shape.residual.offset(image, channel, at[0], at[1], at[2])];
+      if (call.is_reproducible()) {
+        const Lane sum = ordered_window_sum(shape, transposed, x, w, at) + bias + added;
+        return multiply_add(Lane{activation.in_fp32(sum.value)}, scale, shift).value;
+      }
+      const double sum = window_sum<transposed>(shape, x, w, at) + bias + added;
+      return static_cast<float>(activation(sum) * scale + shift);
+    };
     for (Index d = 0; d < y.slice().size; ++d) {
       for (Index h = 0; h < y.row().size; ++h) {
         for (Index c = 0; c < y.column().size; ++c) {
-          const double sum = window_sum<transposed>(shape, x, w, {d, h, c}) + bias +
-                             residual[shape.residual.offset(image, channel, d, h, c)];
-          call.output_data<float>(0)[y.offset(image, channel, d, h, c)] =
-              static_cast<float>(activation(sum) * scale + shift);
+          call.output_data<float>(0)[y.offset(image, channel, d, h, c)] = result({d, h, c});
         }
       }
     }

@@ -15,6 +15,10 @@ struct CdistAttributes {
 
 namespace detail {
 
+/// For Precision::reproducible, FP32 squares are added in blocks of this many. Each is one chain of
+/// fused multiply-adds from 0, and the blocks' sums are added in order.
+inline constexpr Index ordered_coordinates = 256;
+
 inline TensorDesc infer_cdist(const Problem& problem, int /*output*/) {
   const TensorDesc& a = problem.input(0);
   const TensorDesc& b = problem.input(1);

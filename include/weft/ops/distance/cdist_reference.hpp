@@ -18,13 +18,19 @@ inline RunStatus run_cdist(const Call& call) noexcept {
   for (Index pair = 0; pair < y.count(); ++pair) {
     const Index i = pair / b.rows;
     const Index j = pair % b.rows;
-    double sum = 0;
-    for (Index k = 0; k < a.columns; ++k) {
-      const double difference = Input{call, 0}[a.offset(i, k)] - Input{call, 1}[b.offset(j, k)];
-      sum += difference * difference;
-    }
+    const auto distance = [&]<class N>(N total) {
+      for (Index first = 0; first < a.columns; first += ordered_coordinates) {
+        N block;
+        for (Index k = first; k < smaller(a.columns, first + ordered_coordinates); ++k) {
+          const N difference = N{Input{call, 0}[a.offset(i, k)]} - Input{call, 1}[b.offset(j, k)];
+          block = multiply_add(difference, difference, block);
+        }
+        total = total + block;
+      }
+      return double{(takes_root ? sqrt(total) : total).value};
+    };
     set_value_at(y.dtype(), call.outputs[0].data, last_two_axes(y).offset(i, j),
-                 takes_root ? std::sqrt(sum) : sum);
+                 is_ordered(call, y.dtype()) ? distance(Lane{}) : distance(Real{}));
   }
   return {};
 }

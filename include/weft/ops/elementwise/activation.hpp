@@ -33,6 +33,7 @@ struct BoundFunction {
   Routine routine = nullptr;  ///< For FP32. Null if there are no vectorised kernels.
   double numbers[2] = {};
   Function function = {};
+  Routine reproducible_routine = nullptr;
 };
 
 }  // namespace detail
@@ -62,15 +63,26 @@ class Activation {
   [[nodiscard]] WEFT_INLINE bool is_users() const { return apply_.function != nullptr; }
   [[nodiscard]] WEFT_INLINE bool is_identity() const { return !clamps() && !has_function(); }
 
-  WEFT_INLINE void call_function(float* values, Index count) const {
-    if (builtin_.routine == nullptr) {
+  WEFT_INLINE void call_function(float* values, Index count,
+                                 Precision precision = Precision::standard) const {
+    if (is_users()) {
       apply_.function({values, static_cast<std::size_t>(count)}, apply_.argument);
       return;
     }
     const float numbers[] = {static_cast<float>(builtin_.numbers[0]),
                              static_cast<float>(builtin_.numbers[1])};
     const detail::Elements in[] = {{values, false}, {&numbers[0], true}, {&numbers[1], true}};
-    builtin_.routine(in, values, count);
+    const bool is_reproducible = precision == Precision::reproducible;
+    (is_reproducible ? builtin_.reproducible_routine : builtin_.routine)(in, values, count);
+  }
+
+  /// As the kernels have it for Precision::reproducible.
+  [[nodiscard]] float in_fp32(float x) const {
+    if (!has_function()) {
+      return static_cast<float>((*this)(x));
+    }
+    call_function(&x, 1, Precision::reproducible);
+    return x;
   }
 
   /// The definition.

@@ -6,6 +6,8 @@
 #include <numbers>
 #include <type_traits>
 
+#include <weft/maths/portable_circular.hpp>
+#include <weft/maths/portable_exp.hpp>
 #include <weft/ops/elementwise/function.hpp>
 
 namespace weft::detail {
@@ -22,7 +24,8 @@ WEFT_INLINE constexpr bool is_not_a_number(T value) {
 }
 
 /// x times a gate from 0 to 1. `limit` stands for an infinity times 0.
-WEFT_INLINE double gated(double x, double gate, double limit) {
+template <class R>
+WEFT_INLINE R gated(R x, R gate, R limit) {
   return gate == 0 && (x == HUGE_VAL || x == -HUGE_VAL) ? limit : x * gate;
 }
 
@@ -79,86 +82,91 @@ WEFT_INLINE T define_on_bits(T a, [[maybe_unused]] T b) {
   }
 }
 
-/// The functions of reals alone.
-template <Function f>
-WEFT_INLINE double define_real(double x, double alpha, double beta) {
-  using enum Function;
-  if constexpr (f == floor) {
-    return std::floor(x);
-  } else if constexpr (f == ceil) {
-    return std::ceil(x);
-  } else if constexpr (f == sqrt) {
-    return std::sqrt(x);
-  } else if constexpr (f == reciprocal) {
+/// The functions of reals alone. R is double, for the C library's functions, or portable::Real.
+template <Function f, class R>
+WEFT_INLINE R define_real(R x, R alpha, R beta) {
+  using F = Function;
+  // clang-format off
+  using std::acos, std::acosh, std::asin, std::asinh, std::atan, std::atanh, std::cos, std::cosh,
+      std::erf, std::erfc, std::exp, std::expm1, std::fabs, std::log, std::log1p, std::log2,
+      std::sin, std::sinh, std::sqrt, std::tan, std::tanh;
+  // clang-format on
+  if constexpr (f == F::floor) {
+    return std::floor(static_cast<double>(x));
+  } else if constexpr (f == F::ceil) {
+    return std::ceil(static_cast<double>(x));
+  } else if constexpr (f == F::sqrt) {
+    return sqrt(x);
+  } else if constexpr (f == F::reciprocal) {
     return 1 / x;
-  } else if constexpr (f == exp) {
-    return std::exp(x);
-  } else if constexpr (f == log) {
-    return std::log(x);
-  } else if constexpr (f == log2) {
-    return std::log2(x);
-  } else if constexpr (f == sin) {
-    return std::sin(x);
-  } else if constexpr (f == cos) {
-    return std::cos(x);
-  } else if constexpr (f == tanh) {
-    return std::tanh(x);
-  } else if constexpr (f == erf) {
-    return std::erf(x);
-  } else if constexpr (f == leaky_relu) {
+  } else if constexpr (f == F::exp) {
+    return exp(x);
+  } else if constexpr (f == F::log) {
+    return log(x);
+  } else if constexpr (f == F::log2) {
+    return log2(x);
+  } else if constexpr (f == F::sin) {
+    return sin(x);
+  } else if constexpr (f == F::cos) {
+    return cos(x);
+  } else if constexpr (f == F::tanh) {
+    return tanh(x);
+  } else if constexpr (f == F::erf) {
+    return erf(x);
+  } else if constexpr (f == F::leaky_relu) {
     return x < 0 ? alpha * x : x;
-  } else if constexpr (f == elu) {
-    return x < 0 ? alpha * std::expm1(x) : x;
-  } else if constexpr (f == gelu) {
-    return gated(x, std::erfc(-x / std::numbers::sqrt2) / 2, alpha);
-  } else if constexpr (f == gelu_tanh) {  // (1 + tanh(u)) / 2 is the sigmoid of 2u.
-    const double u = std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x);
-    return gated(x, 1 / (1 + std::exp(-2 * u)), alpha);
-  } else if constexpr (f == swish) {
-    return gated(x, 1 / (1 + std::exp(-alpha * x)), beta);
-  } else if constexpr (f == sigmoid) {
-    return 1 / (1 + std::exp(-x));
-  } else if constexpr (f == softplus) {
-    return (x < 0 ? 0 : x) + std::log1p(std::exp(-std::fabs(x)));
-  } else if constexpr (f == hard_sigmoid) {
-    const double line = alpha * x + beta;
+  } else if constexpr (f == F::elu) {
+    return x < 0 ? alpha * expm1(x) : x;
+  } else if constexpr (f == F::gelu) {
+    return gated<R>(x, erfc(-x / std::numbers::sqrt2) / 2, alpha);
+  } else if constexpr (f == F::gelu_tanh) {  // (1 + tanh(u)) / 2 is the sigmoid of 2u.
+    const R u = sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x);
+    return gated<R>(x, 1 / (1 + exp(-2 * u)), alpha);
+  } else if constexpr (f == F::swish) {
+    return gated<R>(x, 1 / (1 + exp(-alpha * x)), beta);
+  } else if constexpr (f == F::sigmoid) {
+    return 1 / (1 + exp(-x));
+  } else if constexpr (f == F::softplus) {
+    return (x < 0 ? 0 : x) + log1p(exp(-fabs(x)));
+  } else if constexpr (f == F::hard_sigmoid) {
+    const R line = alpha * x + beta;
     return line < 0 ? 0 : line > 1 ? 1 : line;
-  } else if constexpr (f == hard_swish) {
+  } else if constexpr (f == F::hard_swish) {
     return x <= -3 ? 0 : x * (x > 3 ? 1 : (x + 3) / 6);
-  } else if constexpr (f == tan) {
-    return std::tan(x);
-  } else if constexpr (f == asin) {
-    return std::asin(x);
-  } else if constexpr (f == acos) {
-    return std::acos(x);
-  } else if constexpr (f == atan) {
-    return std::atan(x);
-  } else if constexpr (f == sinh) {
-    return std::sinh(x);
-  } else if constexpr (f == cosh) {
-    return std::cosh(x);
-  } else if constexpr (f == asinh) {
-    return std::asinh(x);
-  } else if constexpr (f == acosh) {
-    return std::acosh(x);
-  } else if constexpr (f == atanh) {
-    return std::atanh(x);
-  } else if constexpr (f == expm1) {
-    return std::expm1(x);
-  } else if constexpr (f == log1p) {
-    return std::log1p(x);
-  } else if constexpr (f == mish) {
-    return gated(x, std::tanh(define_real<softplus>(x, 0, 0)), alpha);
-  } else if constexpr (f == selu) {
-    return beta * define_real<elu>(x, alpha, 0);
-  } else if constexpr (f == celu) {
-    return x < 0 ? alpha * std::expm1(x / alpha) : x;
-  } else if constexpr (f == softsign) {
-    return x / (1 + std::fabs(x));
-  } else if constexpr (f == round) {  // Ties go to the even neighbour.
-    return std::nearbyint(x);
+  } else if constexpr (f == F::tan) {
+    return tan(x);
+  } else if constexpr (f == F::asin) {
+    return asin(x);
+  } else if constexpr (f == F::acos) {
+    return acos(x);
+  } else if constexpr (f == F::atan) {
+    return atan(x);
+  } else if constexpr (f == F::sinh) {
+    return sinh(x);
+  } else if constexpr (f == F::cosh) {
+    return cosh(x);
+  } else if constexpr (f == F::asinh) {
+    return asinh(x);
+  } else if constexpr (f == F::acosh) {
+    return acosh(x);
+  } else if constexpr (f == F::atanh) {
+    return atanh(x);
+  } else if constexpr (f == F::expm1) {
+    return expm1(x);
+  } else if constexpr (f == F::log1p) {
+    return log1p(x);
+  } else if constexpr (f == F::mish) {
+    return gated<R>(x, tanh(define_real<F::softplus, R>(x, 0, 0)), alpha);
+  } else if constexpr (f == F::selu) {
+    return beta * define_real<F::elu, R>(x, alpha, 0);
+  } else if constexpr (f == F::celu) {
+    return x < 0 ? alpha * expm1(x / alpha) : x;
+  } else if constexpr (f == F::softsign) {
+    return x / (1 + fabs(x));
+  } else if constexpr (f == F::round) {  // Ties go to the even neighbour.
+    return std::nearbyint(static_cast<double>(x));
   } else {
-    static_assert(f == is_nan);
+    static_assert(f == F::is_nan);
     return is_not_a_number(x) ? 1 : 0;
   }
 }
@@ -226,7 +234,17 @@ WEFT_INLINE T define(T a, [[maybe_unused]] T b, [[maybe_unused]] T c) {
   } else if constexpr (info_of(f).domain == Domain::integers) {
     return define_on_bits<f>(a, b);
   } else {
-    return static_cast<T>(define_real<f>(a, b, c));
+    return static_cast<T>(define_real<f, double>(a, b, c));
+  }
+}
+
+/// define() for a function that is_approximated(), with the same bits everywhere.
+template <Function f>
+double define_portably(double a, double b, double c) {
+  if constexpr (f == Function::pow) {
+    return portable::pow(a, b).value;
+  } else {
+    return define_real<f, portable::Real>(a, b, c).value;
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include <weft/core/values.hpp>
 #include <weft/ops/elementwise/elementwise.hpp>
+#include <weft/ops/elementwise/in_fp32.hpp>
 #include <weft/registry/kernel.hpp>
 
 namespace weft::detail::reference {
@@ -15,6 +16,9 @@ struct Definition {
   double (*real)(double, double, double) = nullptr;
   Index (*integer)(Index, Index, Index) = nullptr;
   std::uint64_t (*u64)(std::uint64_t, std::uint64_t, std::uint64_t) = nullptr;
+  // For Precision::reproducible. The second is null for a remainder, which is exact.
+  double (*portable)(double, double, double) = nullptr;
+  Routine in_fp32 = nullptr;
 };
 
 template <Function function>
@@ -22,6 +26,13 @@ constexpr Definition make_definition() {
   Definition definition;
   if constexpr (info_of(function).domain != Domain::integers) {
     definition.real = define<function, double>;
+    definition.portable = define<function, double>;
+    if constexpr (is_approximated(function)) {
+      definition.portable = define_portably<function>;
+    }
+    if constexpr (!is_remainder(function)) {
+      definition.in_fp32 = lane_routine<function>;
+    }
   }
   if constexpr (info_of(function).domain != Domain::reals) {
     definition.integer = define<function, Index>;
@@ -45,6 +56,17 @@ inline Index apply_to_integers(Function function, const Definition& definition, 
   }
   return b_type == DType::u64 ? static_cast<Index>(definition.u64(a, b, c))
                               : definition.integer(a, b, c);
+}
+
+inline double apply_to_reals(const Definition& definition, bool is_reproducible, DType type,
+                             std::array<double, 3> x) {
+  if (is_reproducible && type == DType::f32 && definition.in_fp32 != nullptr) {
+    float floats[] = {static_cast<float>(x[0]), static_cast<float>(x[1]), static_cast<float>(x[2])};
+    const Elements in[] = {{floats, true}, {floats + 1, true}, {floats + 2, true}};
+    definition.in_fp32(in, floats, 1);
+    return floats[0];
+  }
+  return (is_reproducible ? definition.portable : definition.real)(x[0], x[1], x[2]);
 }
 
 /// Each step's result is rounded to the computing type. `definitions(function)` is a Definition.
@@ -91,7 +113,8 @@ RunStatus run_steps(const Call& call, const ElementwiseLoop& loop,
     double result = 0;
     for (std::size_t i = 0; i < steps.size(); ++i) {
       const auto& [function, x] = steps[i];
-      result = results[i] = rounded(definitions(function).real(real(x[0]), real(x[1]), real(x[2])));
+      result = results[i] = rounded(apply_to_reals(definitions(function), call.is_reproducible(),
+                                                   type, {real(x[0]), real(x[1]), real(x[2])}));
     }
     if (is_floating(y.desc.dtype())) {
       set_value_at(y.desc.dtype(), y.data, at[output_place], result);

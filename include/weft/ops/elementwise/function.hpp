@@ -150,6 +150,14 @@ WEFT_INLINE constexpr bool is_remainder(Function function) {
   return function == Function::mod || function == Function::fmod;
 }
 
+/// Whether its bits depend on the method. FP32's has multiply-adds, and f64 has the C library's.
+WEFT_INLINE constexpr bool is_approximated(Function function) {
+  using F = Function;
+  return (function >= F::exp && function <= F::erf) ||
+         (function >= F::elu && function <= F::softplus) || function == F::hard_sigmoid ||
+         function == F::pow || (function >= F::tan && function <= F::celu);
+}
+
 /// Whether some pairs of integers have no result.
 WEFT_INLINE constexpr bool can_fault(Function function) {
   return function == Function::div || function == Function::pow || is_remainder(function);

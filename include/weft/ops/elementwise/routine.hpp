@@ -20,10 +20,12 @@ struct Routines {
   Routine of[sizeof dtype_names / sizeof dtype_names[0]] = {};
 };
 
-/// Of the first of a Function's kernels that is vectorised and can run, or null.
-inline Routine float_routine_in(std::span<const Kernel> kernels) {
+/// Of the first of a Function's kernels that is vectorised and can run, or null. With `needs_fma`,
+/// only one that has a fused multiply-add counts.
+inline Routine float_routine_in(std::span<const Kernel> kernels, bool needs_fma = false) {
   for (const Kernel& kernel : kernels) {
-    if (kernel.unavailable == nullptr && kernel.data != nullptr) {
+    if (kernel.unavailable == nullptr && kernel.data != nullptr &&
+        (!needs_fma || fuses(kernel.isa))) {
       return static_cast<const Routines*>(kernel.data)->of[static_cast<int>(DType::f32)];
     }
   }

@@ -5,6 +5,7 @@
 #include <numbers>
 #include <span>
 
+#include <weft/maths/portable_exp.hpp>
 #include <weft/ops/forest/trees.hpp>
 #include <weft/registry/node_reader.hpp>
 
@@ -19,11 +20,12 @@ inline Trees::Transform read_post_transform(const NodeReader& node) {
 /// concave, so the steps close in from above.
 inline double probit(double p) {
   const double tail = p < 0.5 ? p : 1 - p;
-  double z = std::sqrt(-2 * std::log(tail));
+  double z = std::sqrt(-2 * portable::log(tail).value);
   for (int step = 0; tail > 0 && step < 7; ++step) {
-    const double beyond = std::erfc(z / std::numbers::sqrt2) / 2;
-    const double density = std::exp(-z * z / 2) * std::numbers::inv_sqrtpi / std::numbers::sqrt2;
-    z += std::log(beyond / tail) * beyond / density;
+    const double beyond = portable::erfc(z / std::numbers::sqrt2).value / 2;
+    const double density =
+        portable::exp(-z * z / 2).value * std::numbers::inv_sqrtpi / std::numbers::sqrt2;
+    z += portable::log(beyond / tail).value * beyond / density;
   }
   return p < 0.5 ? -z : z;
 }
@@ -33,11 +35,11 @@ inline void transform_scores(Trees::Transform transform, std::span<double> score
   double total = 0;
   for (double& score : scores) {
     if (transform == logistic) {
-      score = 1 / (1 + std::exp(-score));
+      score = 1 / (1 + portable::exp(-score).value);
     } else if (transform == probit) {
       score = detail::probit(score);
     } else if (transform == softmax || std::abs(score) > 1e-7) {  // ONNX's meaning of "not 0".
-      total += score = std::exp(score - largest);
+      total += score = portable::exp(score - largest).value;
     }
   }
   for (double& score : scores) {

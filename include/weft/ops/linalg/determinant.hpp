@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <weft/core/unfused.hpp>
 #include <weft/ops/gemm/matmul_shape.hpp>
 #include <weft/registry/reference_index.hpp>
 #include <weft/registry/reference_input.hpp>
@@ -50,7 +51,7 @@ WEFT_COLD inline double eliminate(double* matrix, Index size) {
       // Under a pivot of 0 are only zeros. Going on lets a NaN elsewhere reach the result.
       const double factor = row(i)[k] == 0 ? 0 : row(i)[k] / row(k)[k];
       for (Index j = k + 1; j < size; ++j) {
-        row(i)[j] -= factor * row(k)[j];
+        row(i)[j] -= unfused(factor * row(k)[j]);
       }
     }
   }

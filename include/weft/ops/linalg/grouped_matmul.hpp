@@ -6,6 +6,7 @@
 #include <string>
 
 #include <weft/core/matrix.hpp>
+#include <weft/core/unfused.hpp>
 #include <weft/registry/bad_index.hpp>
 #include <weft/registry/reference_index.hpp>
 #include <weft/registry/reference_input.hpp>
@@ -86,7 +87,7 @@ inline RunStatus run_grouped_matmul(const Call& call) noexcept {
     const Index first = group * call.input(1).stride(0);
     double sum = bias[last_two_axes(call.input(3)).offset(group, index[2])];
     for (Index k = 0; k < each.rows; ++k) {
-      sum += a[rows.offset(index[0], k)] * b[first + each.offset(k, index[2])];
+      sum += unfused(a[rows.offset(index[0], k)] * b[first + each.offset(k, index[2])]);
     }
     set_value_at(call.output(0).dtype(), element_at(call.outputs[0], index), 0, sum);
   });

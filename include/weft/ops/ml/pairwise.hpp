@@ -9,8 +9,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <numeric>
 
+#include <weft/core/unfused.hpp>
 #include <weft/ops/ml/scores.hpp>
 
 namespace weft::detail {
@@ -96,14 +98,15 @@ inline void couple(Index classes, const double* q, double* p, double* qp) {
   std::fill_n(qp, classes, 0);
   const auto add_column = [&](Index i, double amount) {
     for (Index j = 0; j < classes; ++j) {
-      qp[j] += amount * q[i * classes + j];
+      qp[j] += unfused(amount * q[i * classes + j]);
     }
   };
   for (Index i = 0; i < classes; ++i) {
     add_column(i, share);
   }
   for (Index sweep = 0; sweep < most_coupling_sweeps; ++sweep) {
-    double pqp = std::inner_product(p, p + classes, qp, 0.0);
+    double pqp = std::inner_product(p, p + classes, qp, 0.0, std::plus{},
+                                    [](double a, double b) { return unfused(a * b); });
     if (std::all_of(qp, qp + classes,
                     [&](double x) { return std::abs(x - pqp) < coupling_tolerance * share; })) {
       return;
@@ -112,7 +115,7 @@ inline void couple(Index classes, const double* q, double* p, double* qp) {
     for (Index i = 0; i < classes; ++i) {
       const double diagonal = q[i * classes + i];
       const double step = (pqp / total - qp[i]) / diagonal;
-      pqp += step * (step * diagonal + 2 * qp[i]);
+      pqp += unfused(step * (unfused(step * diagonal) + 2 * qp[i]));
       p[i] += step;
       total += step;
       add_column(i, step);
@@ -132,8 +135,8 @@ inline RunStatus run_couple_pairs(const Call& call) noexcept {
   for (Index row = 0; row < call.output(0).size(0); ++row) {
     std::fill_n(q, classes * classes, 0);
     for_each_pair(call, row, [&](Index i, Index j, double x) {
-      q[i * classes + i] += (1 - x) * (1 - x);
-      q[j * classes + j] += x * x;
+      q[i * classes + i] += unfused((1 - x) * (1 - x));
+      q[j * classes + j] += unfused(x * x);
       q[i * classes + j] = q[j * classes + i] = -x * (1 - x);
     });
     couple(classes, q, p, qp);

@@ -16,6 +16,13 @@ inline RunStatus run_batch_norm(const Call& call) noexcept {
     const auto of_channel = [&](std::size_t input) {
       return Input{call, input}[at[2] * call.input(input).stride(0)];
     };
+    if (call.is_reproducible()) {
+      const Lane factor = of_channel(1) / sqrt(Lane{of_channel(4)} + epsilon);
+      const Lane centred = Lane{call.input_data<float>(0)[at[0]]} - of_channel(3);
+      call.output_data<float>(0)[at[1]] =
+          activation.in_fp32(multiply_add(centred, factor, of_channel(2)).value);
+      continue;
+    }
     const double normal =
         (call.input_data<float>(0)[at[0]] - of_channel(3)) / std::sqrt(of_channel(4) + epsilon);
     call.output_data<float>(0)[at[1]] =

@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include <weft/maths/portable_exp.hpp>
 #include <weft/ops/pool/pool.hpp>
 #include <weft/registry/reference_index.hpp>
 #include <weft/registry/reference_input.hpp>
@@ -62,11 +63,12 @@ inline RunStatus run_lp_pool(const Call& call) noexcept {
       const auto source = [&](int axis) {
         return shape.windows[axis].source(at[2 + axis], taps[axis].begin + tap[axis]);
       };
-      sum +=
-          std::pow(std::fabs(x[shape.x.offset(at[0], at[1], source(0), source(1), source(2))]), p);
+      sum += portable::pow(
+                 std::fabs(x[shape.x.offset(at[0], at[1], source(0), source(1), source(2))]), p)
+                 .value;
     });
     set_value_at(call.input(0).dtype(), call.outputs[0].data,
-                 y.offset(at[0], at[1], at[2], at[3], at[4]), std::pow(sum, 1 / p));
+                 y.offset(at[0], at[1], at[2], at[3], at[4]), portable::pow(sum, 1 / p).value);
   });
   return {};
 }

@@ -21,6 +21,10 @@ struct PoolAttributes {
 
 namespace detail {
 
+/// In FP32, a window is added up row by row, in partial sums of this many taps. That keeps the
+/// rounding error small.
+inline constexpr Index taps_per_partial_sum = 256;
+
 struct PoolShape : Sliding {
   Index outputs[3] = {};
   bool count_padding;

@@ -12,6 +12,20 @@ struct Pooled {
   double sum = 0;
   double largest = -HUGE_VAL;
   Index place = -1;  ///< Of the largest, within its channel.
+
+  // The sum in FP32, for Precision::reproducible.
+  Lane total;
+  Lane partial;
+  Index taps = 0;
+
+  void add(double value) {
+    sum += value;
+    partial += value;
+    if (++taps % taps_per_partial_sum == 0) {
+      total += partial;
+      partial = 0;
+    }
+  }
 };
 
 inline Pooled pool_window(const Call& call, const PoolShape& shape, Index image, Index channel,
@@ -27,7 +41,7 @@ inline Pooled pool_window(const Call& call, const PoolShape& shape, Index image,
         const Index h = shape.windows[1].source(at[1], j);
         const Index w = shape.windows[2].source(at[2], k);
         const double value = x[shape.x.offset(image, channel, d, h, w)];
-        pooled.sum += value;
+        pooled.add(value);
         if (pooled.place < 0 || (!std::isnan(pooled.largest) && !(value <= pooled.largest))) {
           pooled.largest = value;
           pooled.place = column_major ? (w * shape.x.row().size + h) * shape.x.slice().size + d
@@ -56,9 +70,14 @@ RunStatus run_pool(const Call& call) noexcept {
         for (Index w = 0; w < y.column().size; ++w) {
           const Pooled pooled = pool_window(call, shape, image, channel, {d, h, w});
           const double largest = pooled.place < 0 ? lowest : pooled.largest;
-          const Index divisor = shape.divisor(0, d) * shape.divisor(1, h) * shape.divisor(2, w);
+          const Index counts[] = {shape.divisor(0, d), shape.divisor(1, h), shape.divisor(2, w)};
+          const double average =
+              is_ordered(call, dtype)
+                  ? ((pooled.total + pooled.partial) / (Lane{counts[0]} * counts[1] * counts[2]))
+                        .value
+                  : pooled.sum / static_cast<double>(counts[0] * counts[1] * counts[2]);
           set_value_at(dtype, call.outputs[0].data, y.offset(image, channel, d, h, w),
-                       is_max ? largest : pooled.sum / static_cast<double>(divisor));
+                       is_max ? largest : average);
           if (is_max && call.output(1).present()) {
             const Image indices{call.output(1), call.input(0).layout()};
             call.output_data<Index>(1)[indices.offset(image, channel, d, h, w)] =

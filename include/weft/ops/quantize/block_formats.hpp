@@ -67,13 +67,14 @@ inline double doubled_fp4(int bits) {
 }
 
 /// q4_k and q5_k have six bits of scale and six of minimum for each 32 elements, in 12 bytes.
-inline double scaled_with_minimum(PackedBlock b, int i, int level) {
+inline int six_bits(PackedBlock b, int i, int which) {
   const int part = i / 32;
-  const auto six_bits = [&](int which) {
-    const int shared = b.byte(4 + 4 * which + part % 4);
-    return part < 4 ? shared & 63 : b.field(12, 4 * which + part % 4, 4, 4) + 16 * (shared >> 6);
-  };
-  return b.half(0) * six_bits(0) * level - b.half(2) * six_bits(1);
+  const int shared = b.byte(4 + 4 * which + part % 4);
+  return part < 4 ? shared & 63 : b.field(12, 4 * which + part % 4, 4, 4) + 16 * (shared >> 6);
+}
+
+inline double scaled_with_minimum(PackedBlock b, int i, int level) {
+  return b.half(0) * six_bits(b, i, 0) * level - b.half(2) * six_bits(b, i, 1);
 }
 
 inline double q2_k(PackedBlock b, int i) {

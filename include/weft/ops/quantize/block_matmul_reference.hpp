@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include <weft/ops/quantize/block_matmul.hpp>
+#include <weft/ops/quantize/block_matmul_in_order.hpp>
 #include <weft/registry/reference_input.hpp>
 
 namespace weft::detail::reference {
@@ -22,7 +23,13 @@ class ScaledRow {
     for (Index k = 0; scale_ != nullptr && k < attributes.depth; ++k) {
       squares += double{a[k * stride]} * a[k * stride];
     }
-    if (scale_ != nullptr && attributes.depth > 0) {
+    if (scale_ == nullptr || attributes.depth == 0) {
+      return;
+    }
+    if (call.is_reproducible()) {
+      const maths::ScalarLine line{attributes.depth, [&](Index k) { return a[k * stride]; }};
+      factor = rms_factor(attributes, line.sum([](Lane x) { return x * x; }).value, a, stride);
+    } else {
       factor = 1 / std::sqrt(squares / static_cast<double>(attributes.depth) + attributes.epsilon);
     }
   }
@@ -67,6 +74,15 @@ inline double dot_with_weights(const Call& call, const ScaledRow& a, Index row_o
   const WeightRow w{attributes.format,
                     call.input_data<std::uint8_t>(1) + row_of_w * call.input(1).stride(0),
                     call.input(1).stride(1)};
+  if (call.is_reproducible()) {
+    const auto element = [&](Index k) { return a[k]; };
+    const auto factor = static_cast<float>(a.factor);
+    const auto weight = [&](Index k) { return weight_in_fp32(w, k); };
+    return (attributes.activations == BlockActivations::int8
+                ? leveled_dot(attributes, element, factor, w)
+                : maths::ordered_dot(attributes.depth, element, weight) * factor)
+        .value;
+  }
   const Index group = layout_of(attributes.format).group;
   double sum = 0;
   for (Index first = 0; first < attributes.depth; first += group) {
@@ -89,11 +105,15 @@ WEFT_COLD inline RunStatus run_block_matmul(const Call& call) noexcept {
       const ScaledRow row{call, call.input_data<float>(0) + start[0] + a.offset(i, 0),
                           a.column_stride};
       for (Index j = 0; j < y.columns; ++j) {
-        const double addends = Input{call, 2}[start[1] + bias.offset(i, j)] +
-                               Input{call, 3}[start[2] + residual.offset(i, j)];
+        const double first = Input{call, 2, -0.0}[start[1] + bias.offset(i, j)];
+        const double second = Input{call, 3, -0.0}[start[2] + residual.offset(i, j)];
         const double up = attributes.is_gated ? dot_with_weights(call, row, y.columns + j) : 1;
-        call.output_data<float>(0)[start[3] + y.offset(i, j)] = static_cast<float>(
-            attributes.activation(dot_with_weights(call, row, j) + addends) * up);
+        const double sum = dot_with_weights(call, row, j);
+        const double activated =
+            call.is_reproducible()
+                ? attributes.activation.in_fp32((Lane{sum} + first + second).value)
+                : attributes.activation(sum + first + second);
+        call.output_data<float>(0)[start[3] + y.offset(i, j)] = static_cast<float>(activated * up);
       }
     }
   }
@@ -111,7 +131,9 @@ WEFT_COLD inline RunStatus run_block_gather(const Call& call) noexcept {
     const WeightRow weights{attributes.format, bytes, call.input(1).stride(1)};
     for (Index k = 0; k < attributes.depth; ++k) {
       call.output_data<float>(0)[rows.offset_in_y(i) + k * call.output(0).stride(-1)] =
-          bytes == nullptr ? 0 : static_cast<float>(weights[k]);
+          bytes == nullptr         ? 0
+          : call.is_reproducible() ? weight_in_fp32(weights, k).value
+                                   : static_cast<float>(weights[k]);
     }
   }
   return {};

@@ -59,7 +59,9 @@ inline void store_sum(const Call& call, const Activation& activation, Index chan
   const double biased = is_bias_real ? in_fp32(scaled + in_fp32(bias / y_scale)) : scaled;
   if (call.output(0).dtype() == DType::f32) {
     const double result = in_fp32(biased + Input{call, In::residual, -0.0}[residual_offset]);
-    call.output_data<float>(0)[offset] = static_cast<float>(activation(result));
+    call.output_data<float>(0)[offset] = call.is_reproducible()
+                                             ? activation.in_fp32(static_cast<float>(result))
+                                             : static_cast<float>(activation(result));
   } else {
     store_steps(call, In::y_scale, activation, offset, biased);
   }

@@ -184,21 +184,50 @@ class WeightRow {
   }
 
   [[nodiscard]] WEFT_NOINLINE double operator[](Index k) const {
+    if (gguf_ != nullptr) {
+      return gguf_->element(block_at(k), static_cast<int>(k % layout_.elements));
+    }
+    const Group group = group_at(k);
+    return (code(k) - double{group.zero_point}) * group.scale;
+  }
+
+  [[nodiscard]] WEFT_NOINLINE int code(Index k) const {
+    const auto field = [&](const CodeField& of) {
+      const auto i = static_cast<int>(k % layout_.elements);
+      return of.bits == 0 ? 0 : block_at(k).field(static_cast<int>(of.at), i, of.bits, of.run);
+    };
+    return (field(layout_.low) + 16 * field(layout_.high)) ^ (layout_.are_signed ? 128 : 0);
+  }
+  [[nodiscard]] int centred_code(Index k) const { return code(k) - layout_.zero; }
+
+  /// What the codes of a group share, in FP32. A weight is centred_code() * scale + offset.
+  struct Group {
+    float scale;
+    float offset;
+    float zero_point;
+    bool has_whole_zero_point;  ///< If so, (code() - zero_point) * scale is exact.
+  };
+
+  [[nodiscard]] WEFT_NOINLINE Group group_at(Index k) const {
+    using enum WeightEncoding;
     const PackedBlock block = block_at(k);
     const auto i = static_cast<int>(k % layout_.elements);
-    if (gguf_ != nullptr) {
-      return gguf_->element(block, i);
+    const bool is_half = format_.encoding != linear || format_.scale_type == DType::f16;
+    double scale = is_half ? block.half(0) : block.real<float>(0);
+    double offset = layout_.shift == Shift::offset ? block.half(2) : -0.0;
+    double zero_point = layout_.zero;
+    if (format_.encoding == q6_k) {
+      scale = block.half(208) * block.signed_byte(192 + i / 16);
+    } else if (format_.encoding >= q4_k) {
+      scale *= block_formats::six_bits(block, i, 0);
+      offset = -offset * block_formats::six_bits(block, i, 1);
+    } else if (layout_.shift == Shift::zero_point) {
+      const int at = is_half ? 2 : 4;
+      zero_point = format_.zero_point_type == DType::u8 ? block.byte(at) : block.real<float>(at);
+      offset = static_cast<float>(layout_.zero - zero_point) * scale;
     }
-    const auto field = [&](const CodeField& of) {
-      return of.bits == 0 ? 0 : block.field(static_cast<int>(of.at), i, of.bits, of.run);
-    };
-    const bool is_half = format_.scale_type == DType::f16;
-    const int zero_at = is_half ? 2 : 4;
-    const double zero = format_.zero_point_type == DType::none ? layout_.zero
-                        : format_.zero_point_type == DType::u8 ? block.byte(zero_at)
-                                                               : block.real<float>(zero_at);
-    return (field(layout_.low) + 16 * field(layout_.high) - zero) *
-           (is_half ? block.half(0) : block.real<float>(0));
+    return {static_cast<float>(scale), static_cast<float>(offset), static_cast<float>(zero_point),
+            layout_.shift == Shift::zero_point && format_.zero_point_type == DType::u8};
   }
 
  private:

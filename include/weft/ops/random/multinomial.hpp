@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <weft/maths/portable_exp.hpp>
 #include <weft/ops/random/nodes.hpp>
 #include <weft/registry/reference_input.hpp>
 
@@ -62,7 +63,7 @@ inline RunStatus run_multinomial(const Call& call) noexcept {
     const double highest = *std::max_element(sums, sums + classes);
     double total = 0;
     for (Index i = 0; i < classes; ++i) {
-      total += std::exp(sums[i] - highest);
+      total += portable::exp(sums[i] - highest).value;
       sums[i] = total;
     }
     if (std::isnan(total)) {

@@ -12,6 +12,9 @@
 #include <numbers>
 
 #include <weft/core/values.hpp>
+#include <weft/maths/elementary.hpp>
+#include <weft/maths/lane.hpp>
+#include <weft/maths/portable_exp.hpp>
 #include <weft/ops/random/attributes.hpp>
 #include <weft/ops/random/threefry.hpp>
 #include <weft/registry/kernel.hpp>
@@ -54,6 +57,13 @@ WEFT_INLINE constexpr int significant_bits(DType type) {
   return type == DType::f64 ? 53 : type == DType::f32 ? 24 : type == DType::f16 ? 11 : 8;
 }
 
+/// Box and Muller's transform of two fractions, in FP32.
+template <maths::Lanes V>
+WEFT_INLINE V normal_draw(const V& u, const V& v) {
+  // cos(2 pi v) as the sine of an angle within a quarter of a turn, which rounds less.
+  return sqrt(log(1 - u) * -2) * sin((abs(v - 0.5F) - 0.25F) * (2 * std::numbers::pi));
+}
+
 namespace reference {
 
 /// From [0, 1), with as many bits as the type holds.
@@ -68,13 +78,19 @@ inline RunStatus run_random(const Call& call) noexcept {
   const Loop<1> loop = elements_of(y);
   for (Index i = 0; i < y.count(); ++i) {
     const auto [first, second] = random_words(attributes.seed.value_or(0), i);
-    double draw = random_fraction(first, second, y.dtype());
-    if (attributes.distribution == Distribution::normal) {
-      const double radius = std::sqrt(-2 * std::log(1 - random_fraction(first, 0, DType::f32)));
-      draw = radius * std::cos(2 * std::numbers::pi * random_fraction(second, 0, DType::f32));
+    const bool is_normal = attributes.distribution == Distribution::normal;
+    const double u = random_fraction(first, 0, DType::f32);
+    const double v = random_fraction(second, 0, DType::f32);
+    const auto give = [&](auto draw) {
+      set_value_at(y.dtype(), call.outputs[0].data, loop.at(i)[0],
+                   multiply_add(draw, attributes.scale, attributes.offset).value);
+    };
+    if (call.is_reproducible() && y.dtype() == DType::f32) {
+      give(is_normal ? normal_draw<maths::Lane>(u, v) : u);
+    } else {
+      give(is_normal ? sqrt(-2 * portable::log(1 - u)) * portable::cos(2 * std::numbers::pi * v)
+                     : random_fraction(first, second, y.dtype()));
     }
-    set_value_at(y.dtype(), call.outputs[0].data, loop.at(i)[0],
-                 attributes.offset + attributes.scale * draw);
   }
   return {};
 }

@@ -3,6 +3,7 @@
 // (taps - 1) * dilation samples before x, which are 0 at first.
 #pragma once
 
+#include <weft/core/unfused.hpp>
 #include <weft/ops/elementwise/definition.hpp>
 #include <weft/registry/reference_index.hpp>
 #include <weft/registry/reference_input.hpp>
@@ -74,8 +75,8 @@ inline RunStatus run_causal_conv(const Call& call) noexcept {
   for_each_index(x, [&](const Dims& index) {
     double sum = Input{call, 2}[index[1] * call.input(2).stride(0)];
     for (Index tap = 0; tap < w.size(2); ++tap) {
-      sum += Input{call, 1}[index[1] * w.stride(0) + tap * w.stride(2)] *
-             sample(index, index[2] + tap * attributes.dilation);
+      sum += unfused(Input{call, 1}[index[1] * w.stride(0) + tap * w.stride(2)] *
+                     sample(index, index[2] + tap * attributes.dilation));
     }
     set_value_at(x.dtype(), element_at(call.outputs[0], index), 0,
                  attributes.swish ? define<Function::swish, double>(sum, 1, 0) : sum);

@@ -15,6 +15,8 @@
 #include <cstdint>
 #include <vector>
 
+#include <weft/core/unfused.hpp>
+#include <weft/maths/portable_exp.hpp>
 #include <weft/ops/elementwise/elementwise.hpp>
 #include <weft/registry/composer.hpp>
 #include <weft/registry/kernel.hpp>
@@ -191,16 +193,18 @@ WEFT_COLD inline void follow_state_column(const Call& call, Index item, Index he
     double recalled = 0;
     for (Index i = 0; i < rows; ++i) {
       if (decay.desc().present()) {
-        state[i] *= std::exp(decay(item, t, decays_by_row ? head * rows + i : head));
+        state[i] =
+            (state[i] * portable::exp(decay(item, t, decays_by_row ? head * rows + i : head)))
+                .value;
       }
-      recalled += state[i] * k(item, t, key + i);
+      recalled += unfused(state[i] * k(item, t, key + i));
     }
     double update = v(item, t, head * shape.value_width + column);
     if (beta.desc().present()) {
       update = beta(item, t, head % beta.desc().size(2)) * (update - recalled);
     }
     for (Index i = 0; i < rows; ++i) {
-      state[i] += k(item, t, key + i) * update;
+      state[i] += unfused(k(item, t, key + i) * update);
       if (states.desc().present()) {
         states(item, t, head, i, column) = static_cast<float>(state[i]);
       }
@@ -209,7 +213,7 @@ WEFT_COLD inline void follow_state_column(const Call& call, Index item, Index he
       const Index query = reader / (shape.output_heads / shape.query_heads) * rows;
       double sum = 0;
       for (Index i = 0; i < rows; ++i) {
-        sum += state[i] * q(item, t, query + i);
+        sum += unfused(state[i] * q(item, t, query + i));
       }
       y(item, t, reader * shape.value_width + column) = static_cast<float>(scale * sum);
     }

@@ -11,6 +11,7 @@
 #pragma once
 
 #include <weft/core/loop.hpp>
+#include <weft/maths/ordered_sum.hpp>
 #include <weft/ops/elementwise/definition.hpp>
 #include <weft/registry/contract.hpp>
 #include <weft/registry/integer_list.hpp>
@@ -57,6 +58,27 @@ WEFT_INLINE constexpr bool seeks_largest(Reduction reduction) {
 }
 WEFT_INLINE constexpr bool seeks_smallest(Reduction reduction) {
   return reduction == Reduction::smallest || reduction == Reduction::argmin;
+}
+
+/// Whether Precision::reproducible computes it in FP32, as ordered_reduction() does.
+WEFT_INLINE constexpr bool has_order(Reduction reduction) {
+  return reduction == Reduction::sum || reduction == Reduction::mean ||
+         reduction == Reduction::l1 || reduction == Reduction::sum_square;
+}
+
+/// What is added to a largest or a smallest value. Which of two zeros wins depends on the order, so
+/// for Precision::reproducible both give +0.
+WEFT_INLINE double zero_for_extremes(const Problem& problem) {
+  return problem.is_reproducible() ? 0.0 : -0.0;
+}
+
+/// For the reference and the kernel, which differ only in their Line: see maths/ordered_sum.hpp.
+template <class Line>
+WEFT_INLINE auto ordered_reduction(Reduction reduction, const Line& line) {
+  const auto sum = line.sum([reduction](const auto& x) WEFT_INLINE_LAMBDA {
+    return reduction == Reduction::l1 ? abs(x) : reduction == Reduction::sum_square ? x * x : x;
+  });
+  return reduction == Reduction::mean ? sum / line.length : sum;
 }
 
 /// A bit for each reduced axis of a valid problem.

@@ -4,8 +4,10 @@
 #include <cmath>
 
 #include <weft/core/values.hpp>
+#include <weft/maths/portable_exp.hpp>
 #include <weft/ops/reduce/reduce.hpp>
 #include <weft/registry/kernel.hpp>
+#include <weft/registry/reference_input.hpp>
 
 namespace weft::detail::reference {
 
@@ -24,10 +26,17 @@ Index place_of_extreme(Index count, bool largest, bool last, const Value& value)
   return best;
 }
 
-/// log(exp(a) + exp(b)), without overflow.
-inline double log_add_exp(double a, double b) {
-  const double top = define<Function::maximum>(a, b, 0.0);
-  return std::isfinite(top) ? top + std::log1p(std::exp(-std::fabs(a - b))) : top;
+/// The largest value is taken out of the exponentials, so that none overflows. Its term of 1 is
+/// left out of the sum, so that small ones survive in the logarithm.
+template <class Value>
+double log_sum_exp(Index count, const Value& value) {
+  const Index top = count == 0 ? 0 : place_of_extreme(count, true, false, value);
+  const double largest = count == 0 ? -HUGE_VAL : value(top);
+  double others = 0;
+  for (Index i = 0; std::isfinite(largest) && i < count; ++i) {
+    others += i == top ? 0 : portable::exp(value(i) - largest).value;
+  }
+  return largest + portable::log1p(others).value;
 }
 
 /// The sum of `count` values or of their squares, or their product. T is
@@ -39,8 +48,12 @@ T total_of(Reduction reduction, Index count, const Value& value) {
     const auto x = static_cast<T>(value(i));
     if (reduction == Reduction::product) {
       total *= x;
+    } else if (reduction != Reduction::l2 && reduction != Reduction::sum_square) {
+      total += x;
+    } else if constexpr (std::is_integral_v<T>) {
+      total += x * x;
     } else {
-      total += reduction == Reduction::l2 || reduction == Reduction::sum_square ? x * x : x;
+      total += unfused(x * x);
     }
   }
   return total;
@@ -49,17 +62,13 @@ T total_of(Reduction reduction, Index count, const Value& value) {
 template <class Value>
 double reduce_reals(Reduction reduction, Index count, const Value& value) {
   if (reduction == Reduction::log_sum_exp) {
-    double total = -HUGE_VAL;
-    for (Index i = 0; i < count; ++i) {
-      total = log_add_exp(total, value(i));
-    }
-    return total;
+    return log_sum_exp(count, value);
   }
   const auto total = total_of<double>(reduction, count, [&](Index i) {
     return reduction == Reduction::l1 ? std::fabs(value(i)) : value(i);
   });
   return reduction == Reduction::l2        ? std::sqrt(total)
-         : reduction == Reduction::log_sum ? std::log(total)
+         : reduction == Reduction::log_sum ? portable::log(total).value
          : reduction == Reduction::mean    ? total / static_cast<double>(count)
                                            : total;
 }
@@ -102,8 +111,10 @@ WEFT_NOINLINE inline RunStatus run_reduce(const Call& call, Reduction reduction)
       } else if (count == 0) {
         give_real(largest ? -HUGE_VAL : HUGE_VAL);
       } else {
-        is_real ? give_real(real(place)) : give_integer(integer(place));
+        is_real ? give_real(real(place) + zero_for_extremes(call)) : give_integer(integer(place));
       }
+    } else if (is_ordered(call, type) && has_order(reduction)) {
+      give_real(ordered_reduction(reduction, maths::ScalarLine{count, real}).value);
     } else if (needs_reals) {
       give_real(reduce_reals(reduction, count, real));
     } else {

@@ -48,7 +48,9 @@ inline constexpr Kernel cumprod{
 
 inline RunStatus run_log_cumsum_exp(const Call& call) noexcept {
   const auto combine = [](double total, double x, double /*unused*/) {
-    return log_add_exp(total, x);
+    const double top = define<Function::maximum>(total, x, 0.0);
+    return std::isfinite(top) ? top + portable::log1p(portable::exp(-std::fabs(total - x))).value
+                              : top;
   };
   scan_lines<double, value_at, set_value_at>(call, -HUGE_VAL, combine);
   return {};

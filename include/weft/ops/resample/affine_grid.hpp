@@ -5,6 +5,7 @@
 //   grid    [batch, sides..., sides]
 #pragma once
 
+#include <weft/core/unfused.hpp>
 #include <weft/ops/resample/grid_sample.hpp>
 #include <weft/ops/resample/interpolation_reference.hpp>
 #include <weft/registry/integer_list.hpp>
@@ -67,7 +68,7 @@ inline RunStatus run_affine_grid(const Call& call) noexcept {
     for (int column = 0; column < sides; ++column) {
       const GridAxis axis{grid.size(sides - column), align_corners};
       const double from_centre = static_cast<double>(index[sides - column]) - axis.centre;
-      sum += theta(column) * (axis.radius == 0 ? -1 : from_centre / axis.radius);
+      sum += unfused(theta(column) * (axis.radius == 0 ? -1 : from_centre / axis.radius));
     }
     set_rounded(call.outputs[0], index, sum);
   });

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 
+#include <weft/core/unfused.hpp>
 #include <weft/ops/resample/grid_sample.hpp>
 #include <weft/ops/resample/interpolation_reference.hpp>
 
@@ -86,7 +87,7 @@ class GridPoint {
       if (attributes_.padding == GridPadding::reflection) {
         coordinate = std::fmod(coordinate, double{reflection_period});
       }
-      const double position = axis.centre + coordinate * axis.radius;
+      const double position = axis.centre + unfused(coordinate * axis.radius);
       if (!taps_[side].find(attributes_, axis,
                             grid_.desc.dtype() == DType::f64 ? position : in_fp32(position))) {
         return false;
@@ -104,7 +105,7 @@ class GridPoint {
     for (int tap = 0; tap < taps_of(attributes_.mode); ++tap) {
       source[first_side_ + side] = taps_[side].sources[tap];
       if (taps_[side].sources[tap] >= 0) {
-        sum += taps_[side].weights[tap] * sum_from(side + 1, source);
+        sum += unfused(taps_[side].weights[tap] * sum_from(side + 1, source));
       }
     }
     return sum;

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include <weft/core/config.hpp>
+#include <weft/core/unfused.hpp>
 
 namespace weft {
 
@@ -28,9 +29,9 @@ WEFT_INLINE double filter_weight(Interpolation mode, double distance, double a) 
     return d < 1 ? 1 - d : 0;
   }
   if (d <= 1) {
-    return ((a + 2) * d - (a + 3)) * d * d + 1;
+    return unfused((unfused((a + 2) * d) - (a + 3)) * d * d) + 1;
   }
-  return d < 2 ? a * (d - 1) * (d - 2) * (d - 2) : 0;
+  return d < 2 ? unfused(a * (d - 1) * (d - 2) * (d - 2)) : 0;
 }
 
 /// Where a choice of elements hangs on a number, it is made from the number in FP32, as in the

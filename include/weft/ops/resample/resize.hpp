@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <initializer_list>
 
+#include <weft/core/unfused.hpp>
 #include <weft/ops/resample/interpolation.hpp>
 #include <weft/registry/contract.hpp>
 #include <weft/registry/integer_list.hpp>
@@ -174,8 +175,18 @@ class ResizeAxis {
       return 0;
     }
     const double distance = static_cast<double>(found.first + tap) - found.position;
-    return filter_weight(attributes_->mode, distance * squeeze(), attributes_->cubic_coefficient);
+    return filter_weight(attributes_->mode, unfused(distance * squeeze()),
+                         attributes_->cubic_coefficient);
   }
+
+  /// The same after that division, in FP32. It is for any axis.
+  [[nodiscard]] WEFT_INLINE float share(const ResizeTaps& found, Index tap) const {
+    return copies() ? 1 : static_cast<float>(weight(found, tap) * (1 / found.total));
+  }
+
+  /// Whether, as the rows of an image, it is best blended after the columns have been resized. That
+  /// pass is the dearer one, so it runs on as few rows as it can.
+  [[nodiscard]] WEFT_INLINE bool is_blended_last() const { return !copies() && outputs > inputs; }
 
  private:
   WEFT_INLINE static int axis_at(const ResizeAttributes& attributes, const TensorDesc& x, int i) {
@@ -256,8 +267,9 @@ class ResizeAxis {
       case CoordinateTransform::tf_half_pixel_for_nn:
         return unscaled(i + 0.5);
       default:
-        return outputs > 1 ? (start_ * (last_output - i) + end_ * i) * last_input / last_output
-                           : (start_ + end_) / 2 * last_input;
+        return outputs > 1 ? (unfused(start_ * (last_output - i)) + unfused(end_ * i)) *
+                                 last_input / last_output
+                           : unfused((start_ + end_) / 2 * last_input);
     }
   }
 

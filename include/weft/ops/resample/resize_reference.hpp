@@ -2,9 +2,12 @@
 #pragma once
 
 #include <cstring>
+#include <utility>
 
+#include <weft/core/unfused.hpp>
 #include <weft/ops/resample/interpolation_reference.hpp>
 #include <weft/ops/resample/resize.hpp>
+#include <weft/registry/reference_input.hpp>
 
 namespace weft::detail::reference {
 
@@ -26,10 +29,54 @@ struct ResizedElement {
     }
     double sum = 0;
     for (Index tap = 0, count = along.tap_count(); tap < count; ++tap) {
-      sum += along.weight(taps[axis], tap) *
-             sum_from(axis + 1, offset + along.source(taps[axis], tap) * stride);
+      sum += unfused(along.weight(taps[axis], tap) *
+                     sum_from(axis + 1, offset + along.source(taps[axis], tap) * stride));
     }
     return sum / taps[axis].total;
+  }
+
+  /// The same in FP32, for Precision::reproducible. The last axis that changes has the columns, and
+  /// up to two before it have the slices and the rows. Each blend is a chain of fused
+  /// multiply-adds.
+  [[nodiscard]] Lane ordered_sum(Index offset) const {
+    int sides[] = {-1, -1, -1};
+    for (int axis = 0; axis < x.desc.rank(); ++axis) {
+      if (axes[axis].is_unchanged()) {
+        offset += taps[axis].first * x.desc.stride(axis);
+      } else {
+        sides[0] = std::exchange(sides[1], std::exchange(sides[2], axis));
+      }
+    }
+    // Calls `visit(offset, weight)` for each tap of a side.
+    const auto for_each_tap = [&](int axis, Index from, const auto& visit) {
+      if (axis < 0) {
+        return visit(from, Lane{1});
+      }
+      for (Index tap = 0; tap < axes[axis].tap_count(); ++tap) {
+        visit(from + axes[axis].source(taps[axis], tap) * x.desc.stride(axis),
+              Lane{axes[axis].share(taps[axis], tap)});
+      }
+    };
+    const auto blend = [&](int axis, Index from, const auto& value) {
+      Lane sum = -0.0F;
+      for_each_tap(axis, from,
+                   [&](Index at, Lane weight) { sum = multiply_add(value(at), weight, sum); });
+      return sum;
+    };
+    // Slices, and rows unless those come last, are blended together before the columns.
+    const bool are_rows_last = sides[1] >= 0 && axes[sides[1]].is_blended_last();
+    const auto resized_row = [&](Index row) {
+      return blend(sides[2], row, [&](Index column) {
+        Lane sum = -0.0F;
+        for_each_tap(sides[0], column, [&](Index in_slice, Lane of_slice) {
+          for_each_tap(are_rows_last ? -1 : sides[1], in_slice, [&](Index at, Lane of_row) {
+            sum = multiply_add(value_at(x.desc.dtype(), x.data, at), of_slice * of_row, sum);
+          });
+        });
+        return sum;
+      });
+    };
+    return are_rows_last ? blend(sides[1], offset, resized_row) : resized_row(offset);
   }
 };
 
@@ -39,10 +86,13 @@ inline RunStatus run_resize(const Call& call) noexcept {
   const Operand& y = call.outputs[0];
   ResizeAxis axes[max_rank];
   bool copies = true;
+  int changing = 0;
   for (int axis = 0; axis < x.desc.rank(); ++axis) {
     axes[axis] = {attributes, x.desc, axis};
     copies = copies && axes[axis].copies();
+    changing += axes[axis].is_unchanged() ? 0 : 1;
   }
+  const bool in_order = is_ordered(call, x.desc.dtype()) && changing <= 3;
   ResizedElement element{x, axes};
   for_each_index(y.desc, [&](const Dims& index) {
     Dims first = index;
@@ -56,7 +106,7 @@ inline RunStatus run_resize(const Call& call) noexcept {
     if (copies) {
       std::memcpy(element_at(y, index), element_at(x, first), size_of(x.desc.dtype()));
     } else {
-      set_rounded(y, index, element.sum_from(0, 0));
+      set_rounded(y, index, in_order ? element.ordered_sum(0).value : element.sum_from(0, 0));
     }
   });
   return {};

@@ -13,6 +13,7 @@
 #include <cstdint>
 #include <string>
 
+#include <weft/core/unfused.hpp>
 #include <weft/ops/conv/window.hpp>
 #include <weft/ops/resample/interpolation.hpp>
 #include <weft/registry/bad_index.hpp>
@@ -50,8 +51,8 @@ class RoiAxis {
       return type == DType::f64 ? value : in_fp32(value);
     };
     const double shift = attributes.half_pixel ? 0.5 : 0;
-    start_ = rounded(from * attributes.spatial_scale - shift);
-    const double length = rounded(rounded(to * attributes.spatial_scale - shift) - start_);
+    start_ = rounded(unfused(from * attributes.spatial_scale) - shift);
+    const double length = rounded(rounded(unfused(to * attributes.spatial_scale) - shift) - start_);
     is_finite_ = __builtin_isfinite(length) != 0;
     bin_ = rounded((length < 1 && !attributes.half_pixel ? 1 : length) / static_cast<double>(bins));
     samples_ = attributes.sampling_ratio > 0 ? static_cast<double>(attributes.sampling_ratio)
@@ -68,17 +69,18 @@ class RoiAxis {
   template <class Visit>
   WEFT_INLINE void for_each_tap(Index bin, const Visit& visit) const {
     const double step = __builtin_fabs(bin_) / samples_;
-    double lowest = start_ + static_cast<double>(bin_ < 0 ? bin + 1 : bin) * bin_ + step / 2;
+    double lowest =
+        start_ + unfused(static_cast<double>(bin_ < 0 ? bin + 1 : bin) * bin_) + step / 2;
     double count = samples_;
     if (count > largest_sampling_ratio && lowest < -2) {
       const double skipped = __builtin_floor((-1 - lowest) / step);
-      lowest += skipped * step;
+      lowest += unfused(skipped * step);
       count -= skipped;
     }
     // Where their number follows the bin's length, samples are over half a pixel apart.
     const Index most = larger(largest_sampling_ratio, 2 * size_ + 8);
     for (Index i = 0; i < most && static_cast<double>(i) < count; ++i) {
-      const double position = lowest + static_cast<double>(i) * step;
+      const double position = lowest + unfused(static_cast<double>(i) * step);
       if (!(position <= static_cast<double>(size_))) {
         return;
       }

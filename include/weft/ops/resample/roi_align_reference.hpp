@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include <weft/core/unfused.hpp>
 #include <weft/ops/resample/interpolation_reference.hpp>
 #include <weft/ops/resample/roi_align.hpp>
 #include <weft/registry/reference_input.hpp>
@@ -28,7 +29,8 @@ inline double pool_bin(const Call& call, Index region, Index plane, Index row, I
   double terms = 0;
   rows.for_each_tap(row, [&](Index h, double row_weight) {
     columns.for_each_tap(column, [&](Index w, double column_weight) {
-      const double term = row_weight * column_weight * x[plane + image.offset(0, 0, 0, h, w)];
+      const double term =
+          unfused(row_weight * column_weight * x[plane + image.offset(0, 0, 0, h, w)]);
       sum += term;
       largest = term > largest || std::isnan(term) ? term : largest;
       terms += 1;

@@ -12,6 +12,7 @@
 #include <cstdint>
 #include <vector>
 
+#include <weft/core/unfused.hpp>
 #include <weft/ops/select/nonzero.hpp>
 #include <weft/ops/select/order.hpp>
 
@@ -47,14 +48,14 @@ struct BoxBounds {
       const float first = given[axis * desc.stride(2)];
       const float second = given[(axis + 2) * desc.stride(2)];
       if (problem.attributes<SuppressionAttributes>().centered) {
-        low[axis] = first - second / 2;
-        high[axis] = first + second / 2;
+        low[axis] = first - unfused(second / 2);
+        high[axis] = first + unfused(second / 2);
       } else {
         low[axis] = first < second ? first : second;
         high[axis] = first < second ? second : first;
       }
     }
-    area = (high[0] - low[0]) * (high[1] - low[1]);
+    area = unfused((high[0] - low[0]) * (high[1] - low[1]));
   }
 };
 
@@ -177,7 +178,7 @@ inline float intersection_over_union(const BoxBounds& a, const BoxBounds& b) {
   for (int axis = 0; axis < 2; ++axis) {
     const float low = a.low[axis] < b.low[axis] ? b.low[axis] : a.low[axis];
     const float high = a.high[axis] < b.high[axis] ? a.high[axis] : b.high[axis];
-    intersection *= high > low ? high - low : 0;
+    intersection = unfused(intersection * (high > low ? high - low : 0));
   }
   return intersection / (a.area + b.area - intersection);
 }

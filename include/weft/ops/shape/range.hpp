@@ -4,6 +4,7 @@
 #include <cmath>
 #include <concepts>
 
+#include <weft/core/unfused.hpp>
 #include <weft/core/values.hpp>
 #include <weft/registry/kernel.hpp>
 
@@ -98,7 +99,7 @@ inline RunStatus run_range(const Call& call) noexcept {
   for (Index i = 0; i < y.desc.count(); ++i) {
     const Index offset = i * y.desc.stride(0);
     if (is_floating(type)) {
-      set_value_at(type, y.data, offset, start.real + static_cast<double>(i) * step.real);
+      set_value_at(type, y.data, offset, start.real + unfused(static_cast<double>(i) * step.real));
     } else {
       set_integer_at(type, y.data, offset, start.integer + i * step.integer);
     }

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numbers>
 
+#include <weft/core/unfused.hpp>
+#include <weft/maths/portable_circular.hpp>
 #include <weft/ops/signal/dft.hpp>
 #include <weft/registry/reference_input.hpp>
 
@@ -43,7 +45,7 @@ WEFT_COLD inline RunStatus run_dft(const Call& call) noexcept {
   ComplexNumber* terms = roots + n;
   for (Index j = 0; j < n; ++j) {
     const double angle = turn * static_cast<double>(j) / static_cast<double>(n);
-    roots[j] = {std::cos(angle), 2 * j == n ? 0 : std::sin(angle)};
+    roots[j] = {portable::cos(angle).value, 2 * j == n ? 0 : portable::sin(angle).value};
   }
   const DType type = call.output(0).dtype();
   for (Index signal = 0; signal < shape.signals.count(); ++signal) {
@@ -53,8 +55,10 @@ WEFT_COLD inline RunStatus run_dft(const Call& call) noexcept {
       ComplexNumber sum{0, 0};
       for (Index j = 0; j < shape.x.count; ++j) {
         const ComplexNumber& root = roots[j * k % n];
-        sum.real += terms[j].real * root.real - terms[j].imaginary * root.imaginary;
-        sum.imaginary += terms[j].real * root.imaginary + terms[j].imaginary * root.real;
+        sum.real +=
+            unfused(terms[j].real * root.real) - unfused(terms[j].imaginary * root.imaginary);
+        sum.imaginary +=
+            unfused(terms[j].real * root.imaginary) + unfused(terms[j].imaginary * root.real);
       }
       const Index place = first[1] + k * shape.y.stride;
       set_value_at(type, call.outputs[0].data, place, sum.real);

@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include <weft/maths/portable_exp.hpp>
 #include <weft/ops/signal/windows.hpp>
 #include <weft/registry/reference_input.hpp>
 
@@ -61,8 +62,8 @@ inline RunStatus run_mel_weight_matrix(const Call& call) noexcept {
   const auto& attributes = call.attributes<MelWeightAttributes>();
   const double sample_rate = Input{call, 0}[0];
   // The scale's factor cancels, so these are mels in units of its own.
-  const double lowest = std::log1p(Input{call, 1}[0] / knee_hertz);
-  const double highest = std::log1p(Input{call, 2}[0] / knee_hertz);
+  const double lowest = portable::log1p(Input{call, 1}[0] / knee_hertz).value;
+  const double highest = portable::log1p(Input{call, 2}[0] / knee_hertz).value;
   const bool is_valid =
       sample_rate > 0 && lowest >= 0 && highest >= lowest && std::isfinite(highest);
   if (!is_valid) {
@@ -70,7 +71,8 @@ inline RunStatus run_mel_weight_matrix(const Call& call) noexcept {
   }
   const auto corner = [&](Index i) {
     const double share = static_cast<double>(i) / static_cast<double>(attributes.bands + 2);
-    const double hertz = knee_hertz * std::expm1(lowest + share * (highest - lowest));
+    const double hertz =
+        knee_hertz * portable::expm1(lowest + Real{share} * (highest - lowest)).value;
     return std::floor((static_cast<double>(attributes.dft_length) + 1) * hertz / sample_rate);
   };
   const TensorDesc& y = call.output(0);

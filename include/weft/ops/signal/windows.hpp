@@ -7,6 +7,7 @@
 #include <numbers>
 #include <vector>
 
+#include <weft/maths/portable_circular.hpp>
 #include <weft/ops/signal/dft.hpp>
 #include <weft/registry/composer.hpp>
 #include <weft/registry/kernel.hpp>
@@ -99,7 +100,8 @@ inline RunStatus run_cosine_window(const Call& call) noexcept {
   for (Index j = 0; j < size; ++j) {
     // A symmetric window of one sample is its peak.
     const double angle = std::numbers::pi * (period == 0 ? 1 : 2 * static_cast<double>(j) / period);
-    const double value = a[0] - a[1] * std::cos(angle) + a[2] * std::cos(2 * angle);
+    const double value =
+        (a[0] - a[1] * portable::cos(angle) + a[2] * portable::cos(2 * angle)).value;
     if (is_floating(type)) {
       set_value_at(type, y.data, j * y.desc.stride(0), value);
     } else {

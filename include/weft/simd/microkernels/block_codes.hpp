@@ -20,6 +20,7 @@
 
 #include <weft/simd/bytes.hpp>
 #include <weft/simd/microkernels/byte_arithmetic.hpp>
+#include <weft/simd/wide_vecs.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
@@ -156,19 +157,34 @@ struct Stretch {
   Index chunks;
   bool has_half_groups;  ///< Whether a group is half of a chunk.
   bool has_shifts;
+  bool emulates_fma;          ///< Where there is none, for Precision::reproducible.
   const std::int8_t* levels;  ///< For each chunk, each row's.
   const LevelTerms* terms;    ///< For each group, each row's.
 };
 
+/// One vector of add_group(), with the bits that it has on a processor with FMA.
+WEFT_NOINLINE inline Vec add_group_fused(Words whole, const LevelTerms& a, const GroupScales& w,
+                                         int v, bool has_offsets, Vec sum) noexcept {
+  constexpr float origin = 0x1.8p23F;
+  const Vec scaled = fused_multiply_add(to_floats(whole) + splat(origin), splat(a.scale),
+                                        splat(-origin * a.scale));
+  sum = fused_multiply_add(scaled, w.scale[v], sum);
+  return has_offsets ? fused_multiply_add(splat(a.scaled_sum), w.shift[v], sum) : sum;
+}
+
 /// Scales one row's integer sums of a group into its floats.
 template <class Arithmetic>
 WEFT_INLINE void add_group(const Words* integers, const LevelTerms& a, const GroupScales& w,
-                           bool has_offsets, Vec* sums) {
+                           bool has_offsets, bool emulates_fma, Vec* sums) {
   const Vec scale = splat(a.scale);
   const Vec scaled_origin = splat(a.scaled_origin);
   WEFT_UNROLL
   for (int v = 0; v < nr_vectors; ++v) {
     const Words whole = Arithmetic::finish(integers[v], a.start);
+    if (!has_fma && emulates_fma) [[unlikely]] {
+      sums[v] = add_group_fused(whole, a, w, v, has_offsets, sums[v]);
+      continue;
+    }
     const Vec scaled = has_fma ? multiply_add(same_bits<Vec>(whole), scale, scaled_origin)
                                : to_floats(whole) * scale;
     const Vec sum = multiply_add(scaled, w.scale[v], sums[v]);
@@ -200,8 +216,9 @@ WEFT_NOINLINE void multiply_row_by_codes(const Stretch& given, Vec* of_row) noex
     }
   };
   const auto end_group = [&]() WEFT_INLINE_LAMBDA {
-    at.has_shifts ? add_group<Arithmetic>(integers, *at.terms++, *at.scales++, true, sums)
-                  : add_group<Arithmetic>(integers, *at.terms++, *at.scales++, false, sums);
+    at.has_shifts
+        ? add_group<Arithmetic>(integers, *at.terms++, *at.scales++, true, at.emulates_fma, sums)
+        : add_group<Arithmetic>(integers, *at.terms++, *at.scales++, false, at.emulates_fma, sums);
   };
   WEFT_UNROLL
   for (int v = 0; v < nr_vectors; ++v) {
@@ -285,7 +302,7 @@ WEFT_NOINLINE void multiply_tile_by_codes(const Stretch& given, Vec* sums) noexc
     WEFT_UNROLL
     for (int row = 0; row < rows; ++row) {
       add_group<Arithmetic>(integers + row * nr_vectors, at.terms[row], scales, HasOffsets,
-                            sums + row * nr_vectors);
+                            at.emulates_fma, sums + row * nr_vectors);
     }
   }
 }

@@ -34,31 +34,35 @@ WEFT_INLINE Vec in_program_order(Vec value) {
 
 /// Adds one run of taps to the accumulators of one vector of channels. `pixel_at(i)` is the address
 /// of the run's i-th pixel, and neighbouring outputs are `Stride` of those apart.
-///
-/// At stride 2 the even taps come first, and then the odd. With each weight loaded only when it is
-/// first needed, no more of them are in registers at once than there are outputs.
+/// Each weight is loaded when it is first needed, and each output takes its taps in order.
 template <int Taps, int Stride, int Pixels, class PixelAt>
 WEFT_INLINE void accumulate_tap_run(const PixelAt& pixel_at, const float* filters,
                                     Vec (&accumulators)[Pixels]) {
+  Vec weights[Taps];
   WEFT_UNROLL
-  for (int phase = 0; phase < Stride; ++phase) {
-    const int taps = (Taps - phase + Stride - 1) / Stride;
-    Vec weights[Taps];
+  for (int i = 0; i < (Pixels - 1) * Stride + Taps; ++i) {
+    keep_order();
+    if (i < Taps) {
+      weights[i] = load(filters + i * depthwise_channels);
+    }
+    const Vec pixel = in_register(load(pixel_at(i)));
     WEFT_UNROLL
-    for (int i = 0; i < Pixels + taps - 1; ++i) {
-      keep_order();
-      if (i < taps) {
-        weights[i] = load(filters + (i * Stride + phase) * depthwise_channels);
-      }
-      const Vec pixel = in_register(load(pixel_at(i * Stride + phase)));
-      WEFT_UNROLL
-      for (int tap = Taps - 1; tap >= 0; --tap) {
-        if (const int output = i - tap; tap < taps && output >= 0 && output < Pixels) {
-          accumulators[output] = in_program_order(
-              Reals<float>::multiply_accumulate(pixel, weights[tap], accumulators[output]));
-        }
+    for (int tap = Taps - 1; tap >= 0; --tap) {
+      if (const int output = (i - tap) / Stride;
+          i >= tap && (i - tap) % Stride == 0 && output < Pixels) {
+        accumulators[output] = in_program_order(
+            Reals<float>::multiply_accumulate(pixel, weights[tap], accumulators[output]));
       }
     }
+  }
+}
+
+/// The bias comes after the taps, as ops/conv/conv_in_order.hpp has it.
+template <int Pixels>
+WEFT_INLINE void add_bias(Vec (&accumulators)[Pixels], Vec bias) {
+  WEFT_UNROLL
+  for (Vec& accumulator : accumulators) {
+    accumulator += bias;
   }
 }
 
@@ -88,8 +92,8 @@ struct IndirectArgs {
   Index from_step;       ///< How far the window moves in x from one output to the next.
   const float* filters;  ///< [panel of channels][tap][channel]
   Index channels;        ///< At least depthwise_channels. The last panel overlaps the one before.
-  const float* bias;
-  float low;  ///< The bounds of the clamp.
+  const float* bias;     ///< Or null.
+  float low;             ///< The bounds of the clamp.
   float high;
   const float* ahead;  ///< If set, contiguous pixels to prefetch, one for each output.
   float* to;
@@ -112,10 +116,9 @@ WEFT_NOINLINE void multiply_indirect(const IndirectArgs& args) noexcept {
       Vec accumulators[depthwise_vectors][Pixels];
       WEFT_UNROLL
       for (int v = 0; v < depthwise_vectors; ++v) {
-        const Vec bias = load(args.bias + channel + v * lanes);
         WEFT_UNROLL
         for (Vec& accumulator : accumulators[v]) {
-          accumulator = bias;
+          accumulator = splat(0);
         }
       }
       const Index offset = output * args.from_step + channel;
@@ -132,8 +135,10 @@ WEFT_NOINLINE void multiply_indirect(const IndirectArgs& args) noexcept {
       } while (--runs > 0);
 
       WEFT_UNROLL
-      for (auto& of_vector : accumulators) {
-        clamp_accumulators<vector_registers == 32>(of_vector, args.low, args.high);
+      for (int v = 0; v < depthwise_vectors; ++v) {
+        add_bias(accumulators[v],
+                 args.bias != nullptr ? load(args.bias + channel + v * lanes) : splat(-0.0F));
+        clamp_accumulators<vector_registers == 32>(accumulators[v], args.low, args.high);
       }
       const Index to_step = args.to_step;
       const Index stored = args.stored;
@@ -204,7 +209,7 @@ WEFT_NOINLINE void multiply_strip(const StripArgs& args) noexcept {
       Vec accumulators[Pixels];
       WEFT_UNROLL
       for (Vec& accumulator : accumulators) {
-        accumulator = args.bias;
+        accumulator = splat(0);
       }
       const float* filters = args.filters;
       Index ring_row = args.top + row * args.down.stride;
@@ -221,6 +226,7 @@ WEFT_NOINLINE void multiply_strip(const StripArgs& args) noexcept {
         ring_row += args.down.dilation;
       } while (--rows_left > 0);
 
+      add_bias(accumulators, args.bias);
       clamp_accumulators<true>(accumulators, args.low, args.high);
       float* to = args.to + (row * args.columns + column) * lanes;
       WEFT_UNROLL

@@ -97,9 +97,11 @@ inline constexpr KernelName blocks_name = cpu_name("attention.any.blocks");
 inline constexpr Kernel attention_kernels[] = {
     cpu_kernel(decode_name, {.declines = declines_decoding,
                              .plan = plan_attention<DecodePlan>,
-                             .run = run_attention<DecodePlan>}),
+                             .run = run_attention<DecodePlan>,
+                             .unless_reproducible = unless_fused}),
     cpu_kernel(blocks_name, {.declines = declines_attention,
                              .plan = plan_attention<BlocksPlan>,
-                             .run = run_attention<BlocksPlan>})};
+                             .run = run_attention<BlocksPlan>,
+                             .unless_reproducible = unless_fused})};
 
 }  // namespace weft::detail::WEFT_TARGET

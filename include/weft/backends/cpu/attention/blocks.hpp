@@ -168,7 +168,8 @@ class BlocksWorker {
     const FloatRows transposed{transposed_values_ + skipped_keys, transposed_value_stride};
     multiply_panel({value_size_, keys.size, transposed, scores_, output, corrections}, width);
     if (takes_out_non_finite) {
-      add_non_finite_part(block.v.from_row(skipped_keys), keys.size, bias_, output,
+      add_non_finite_part(block.v.from_row(skipped_keys), bias_, scores_,
+                          {panel.size, keys.size, 1, queries_per_panel}, output,
                           {panel.size, value_size_, 1, queries_per_panel});
     }
   }
@@ -193,7 +194,7 @@ class BlocksWorker {
           softmax_normaliser(load(running_sum_ + first + query), shape_.how.form);
       for (Index i = query, end = value_size_ * queries_per_panel; i < end;
            i += queries_per_panel) {
-        store(output + i, load(output + i) * normaliser);
+        store(output + i, normalised(load(output + i), normaliser));
       }
     }
     const RowsInPlace in_place = group.output_in_place(panel.begin);

@@ -2,7 +2,7 @@
 // online_softmax.hpp explains m, l and O.
 //
 // The time goes into reading the KV cache. So both products, in decode_products.hpp, read it where
-// it is, with no transposition, and fetch it once for all the heads of Q that share it. There are
+// it is, and fetch it once for all the heads of Q that share it. There are
 // too few queries to fill a vector, so the lanes of S hold keys:
 //
 //   S (queries x keys)        = the dot product of each row of Q with each row of K
@@ -13,6 +13,8 @@
 //
 //   keys   |-- split 0 --|-- split 1 --|-- split 2 --|
 //             m, l, O       m, l, O       m, l, O       ->  merge  ->  y = O / l
+//
+// The splits depend on the batch and on the number of keys, so Precision::reproducible has none.
 //
 // Dao, Haziza, Massa and Sizov, "Flash-Decoding for long-context inference", 2023.
 #pragma once
@@ -36,7 +38,8 @@ class DecodeWorker {
         queries_{memory.take(rows_.size * padded_key_size_)},
         scores_{memory.take(rows_.size * key_block_size)},
         bias_{memory.take(rows_.size * key_block_size)},
-        block_output_{memory.take(rows_.size * round_up(shape.v.size(), lanes))},
+        spare_{memory.take(
+            larger(lanes * padded_key_size_, key_block_size * round_up(shape.v.size(), lanes)))},
         cache_buffer_{memory.take(key_block_size *
                                   larger(padded_key_size_, round_up(shape.v.size(), lanes)))} {}
 
@@ -79,7 +82,7 @@ class DecodeWorker {
     // S = Q K^T + bias
     const auto score = [&]<class T>(const T* k, Index stride) WEFT_INLINE_LAMBDA {
       score_keys(DecodeProduct<T>{queries_, scores_, k, stride, keys.size, padded_key_size_},
-                 rows_.size);
+                 rows_.size, reinterpret_cast<T*>(spare_));
     };
     if (const HalfRows halves = group.halves_in_place(shape_.k, keys); halves.data != nullptr) {
       score(halves.data, halves.stride);
@@ -96,31 +99,31 @@ class DecodeWorker {
                        key_block_size, shape_);
 
     // P = exp(S - m)
+    float corrections[decode_row_limit];
     for (Index row = 0; row < rows_.size; ++row) {
-      softmax.update(row, scores_ + row * key_block_size, keys.size);
+      corrections[row] = softmax.update(row, scores_ + row * key_block_size, keys.size);
     }
 
-    // O += P V. The block is summed by itself, so that the error grows slowly with the keys.
+    // O = O * corrections + P V
     const Index size = softmax.output_stride;
     const auto weigh = [&]<class T>(const T* v, Index stride) WEFT_INLINE_LAMBDA {
-      weigh_values(DecodeProduct<T>{block_output_, scores_, v, stride, keys.size, size},
-                   rows_.size);
+      multiply_queries<false>(
+          DecodeProduct<T>{softmax.output, scores_, v, stride, keys.size, size, corrections},
+          rows_.size);
     };
-    fill_vectors(block_output_, rows_.size * size, 0);
     const bool hides_some = masked == Masked::some && shape_.hides_keys();
     if (const HalfRows halves = group.halves_in_place(shape_.v, keys);
         halves.data != nullptr && !hides_some) {
-      weigh(halves.data, halves.stride);
-    } else {
-      FloatRows v = group.read_cache(shape_.v, keys, cache_buffer_);
-      if (hides_some && has_non_finite(v, keys.size, size)) {
-        add_non_finite_part(v, keys.size, bias_, softmax.output,
-                            {rows_.size, shape_.v.size(), size, 1});
-        v = finite_part(v, keys.size, size, cache_buffer_);
-      }
-      weigh(v.data, v.stride);
+      return weigh(halves.data, halves.stride);
     }
-    softmax.add_to_output(block_output_);
+    const FloatRows v = group.read_cache(shape_.v, keys, cache_buffer_);
+    const bool takes_out_non_finite = hides_some && has_non_finite(v, keys.size, size);
+    const FloatRows finite = takes_out_non_finite ? finite_part(v, keys.size, size, spare_) : v;
+    weigh(finite.data, finite.stride);
+    if (takes_out_non_finite) {
+      add_non_finite_part(v, bias_, scores_, {rows_.size, keys.size, key_block_size, 1},
+                          softmax.output, {rows_.size, shape_.v.size(), size, 1});
+    }
   }
 
   const AttentionShape& shape_;
@@ -129,7 +132,7 @@ class DecodeWorker {
   float* queries_;         ///< Q, already scaled.
   float* scores_;          ///< One block's S, and then its P.
   float* bias_;
-  float* block_output_;  ///< One block's P V.
+  float* spare_;         ///< The keys that are left over, and then any finite part of the values.
   float* cache_buffer_;  ///< One block's K and then its V, if they cannot be read where they are.
 };
 
@@ -157,7 +160,8 @@ struct DecodePlan {
   WEFT_INLINE DecodePlan(const Problem& problem, int threads)
       : shape{problem},
         groups{shape.batch * shape.kv_heads},
-        split_size{split_size_for(shape.keys, groups)},
+        split_size{split_size_for(
+            shape.keys, problem.is_reproducible() ? 1 : larger(1, most_split_tasks / groups))},
         splits{larger(1, divide_up(shape.keys, split_size))},
         parts{parts_for(threads, groups * splits, memory_slowdown * attention_cycles(shape))} {
     Carver measure{nullptr};
@@ -167,8 +171,7 @@ struct DecodePlan {
     part_bytes = measure.bytes();
   }
 
-  WEFT_INLINE static Index split_size_for(Index keys, Index all_groups) {
-    const Index most_splits = larger(1, most_split_tasks / all_groups);
+  WEFT_INLINE static Index split_size_for(Index keys, Index most_splits) {
     return round_up(larger(shortest_split, divide_up(keys, most_splits)), key_block_size);
   }
 

@@ -1,26 +1,28 @@
 // The two products of decode.hpp: a few rows times a block of the KV cache, read where it is.
 //
-// Each key and value is used once, so bandwidth is the limit, and a core fetches faster from
-// several sequential streams than from one. The block is therefore cut into four runs of keys,
-// which are read side by side, each key whole:
+// Both add their terms in the order that blocks.hpp does, so a query gets the same bits from either
+// kernel. For the scores, that is one chain along the head, with a key in each lane. The keys are
+// therefore transposed on their way in, 16 bytes of each at a time:
 //
-//     keys          0  1  2 | 3  4  5 | 6  7  8 | 9 10 11 | 12
-//     first step    ^         ^         ^         ^         left over
-//     second step      ^         ^         ^         ^
+//     key 0   a0 a1 a2 a3 | a4 ...           step 0   a0 b0 c0 d0
+//     key 1   b0 b1 b2 b3 | b4 ...    -->    step 1   a1 b1 c1 d1
+//     key 2   c0 c1 c2 c3 | c4 ...           step 2   a2 b2 c2 d2
+//     key 3   d0 d1 d2 d3 | d4 ...           step 3   a3 b3 c3 d3
 //
-// In FP32 the hardware prefetcher follows these streams by itself, and prefetch instructions only
-// slow it. Streams of f16 are half as long, and gain from prefetching the next block.
+// Each key and value is used once, so bandwidth is the limit. Both products prefetch the next block
+// evenly as they go.
 #pragma once
 
 #include <weft/backends/cpu/attention/head_group.hpp>
+#include <weft/simd/microkernels/gemm.hpp>
+#include <weft/simd/transpose.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
-/// Four is also how many vectors can have their lanes added at once.
-inline constexpr int cache_streams = 4;
+/// The vectors of a value that are weighed at once.
+inline constexpr int weighed_vectors = 4;
 
-/// The most queries that share one reading of a block. With a vector for each query and stream,
-/// they fill the registers.
+/// The most queries that share one reading of a block. Their sums fill the registers.
 inline constexpr int queries_per_reading = vector_registers == 32 ? 4 : 3;
 
 /// Some queries, and one block of keys or values, whose elements are T.
@@ -31,113 +33,132 @@ struct DecodeProduct {
   const T* cache;
   Index cache_stride;
   Index keys;
-  Index size;  ///< Of a head, in whole vectors.
+  Index size;                          ///< Of a head, in whole vectors.
+  const float* corrections = nullptr;  ///< For O: one for each row.
 
   [[nodiscard]] WEFT_INLINE DecodeProduct from_query(Index row) const {
-    return {rows + row * size, scores + row * key_block_size, cache, cache_stride, keys, size};
-  }
-
-  /// A vector of one key or value.
-  [[nodiscard]] WEFT_INLINE Vec read(Index key, Index i) const {
-    if constexpr (sizeof(T) == 2) {
-      prefetch<2>(cache, (key + key_block_size) * cache_stride + i);
-    }
-    return load_as<float>(cache + key * cache_stride + i);
+    return {
+        rows + row * size,         scores + row * key_block_size, cache, cache_stride, keys, size,
+        advanced(corrections, row)};
   }
 };
 
-/// S = Q K^T. The first stream has the keys in `steps`, and each other's are `gap` further on.
+/// S = Q K^T, for a multiple of lanes_of<T> keys.
 template <int Rows, class T>
-WEFT_NOINLINE void score_streams(const DecodeProduct<T>& given, Range steps, Index gap) noexcept {
+WEFT_NOINLINE void score_rows(const DecodeProduct<T>& given) noexcept {
+  using Bits = std::conditional_t<sizeof(T) == 2, std::uint16_t, float>;
+  constexpr int keys_at_once = lanes_of<T>;
+  constexpr int vectors = keys_at_once / lanes;
+  constexpr int steps = 16 / sizeof(T);
   const DecodeProduct<T> product = given;  // The compiler knows that no store changes this copy.
-  const auto add = [](Vec a, Vec b) { return a + b; };
-  for (Index key = steps.begin; key < steps.end(); ++key) {
-    Vec sums[Rows][cache_streams];
-    WEFT_UNROLL
-    for (int n = 0; n < Rows * cache_streams; ++n) {
-      sums[n / cache_streams][n % cache_streams] = splat(0);
-    }
-    for (Index i = 0; i < product.size; i += lanes) {
+  const Index stride = product.cache_stride;
+  for (Index key = 0; key < product.keys; key += keys_at_once) {
+    const auto* first = reinterpret_cast<const Bits*>(product.cache + key * stride);
+    Vecs<Rows* vectors> sums = 0;
+    for (Index i = 0; i < product.size; i += steps) {
+      // Four turns of this loop read a cache line of each key, and prefetch a quarter of them each.
+      const Index quarter = i / steps % 4;
+      const Bits* ahead = advanced(
+          first, (key_block_size + quarter * (keys_at_once / 4)) * stride + i - quarter * steps);
       WEFT_UNROLL
-      for (int stream = 0; stream < cache_streams; ++stream) {
-        const Vec k = product.read(key + stream * gap, i);
-        WEFT_UNROLL
-        for (int row = 0; row < Rows; ++row) {
-          const Vec q = load(product.rows + row * product.size + i);
-          sums[row][stream] = multiply_add(q, k, sums[row][stream]);
-        }
+      for (int line = 0; line < keys_at_once / 4; ++line) {
+        prefetch<2>(ahead, line * stride);
+      }
+      alignas(Vec) Bits transposed[steps * keys_at_once];
+      transpose_to_vectors(as_computed(first + i), stride, transposed, keys_at_once);
+      WEFT_UNROLL
+      for (int step = 0; step < steps; ++step) {
+        const auto k = Vecs<vectors>::from([&](int v) {
+          return load_as<float>(reinterpret_cast<const T*>(transposed) + step * keys_at_once +
+                                v * lanes);
+        });
+        sums = sums.from([&](int n) {
+          const Vec q = splat(product.rows[n / vectors * product.size + i + step]);
+          return multiply_add(q, k[n % vectors], sums[n]);
+        });
       }
     }
     WEFT_UNROLL
-    for (int row = 0; row < Rows; ++row) {
-      float totals[cache_streams];
-      store_four(totals, across_lanes(sums[row], add, lanes));
-      WEFT_UNROLL
-      for (int stream = 0; stream < cache_streams; ++stream) {
-        product.scores[row * key_block_size + key + stream * gap] = totals[stream];
-      }
+    for (int n = 0; n < Rows * vectors; ++n) {
+      store(product.scores + n / vectors * key_block_size + key + n % vectors * lanes, sums[n]);
     }
   }
 }
 
-/// O += P V for the same keys.
-template <int Rows, int Streams, class T>
-WEFT_NOINLINE void weigh_streams(const DecodeProduct<T>& given, Range steps, Index gap) noexcept {
+/// O = O * corrections + P V
+template <int Rows, class T>
+WEFT_NOINLINE void weigh_rows(const DecodeProduct<T>& given) noexcept {
+  constexpr int vectors = weighed_vectors;
+  constexpr int vectors_per_line = 64 / (lanes * sizeof(T));
   const DecodeProduct<T> product = given;
-  for (Index key = steps.begin; key < steps.end(); ++key) {
-    Vec weights[Streams][Rows];
+  for (Index first = 0; first < product.size; first += vectors * lanes) {
+    // Past the end of the head, its last vector is computed again.
+    const auto column = [&](int v) WEFT_INLINE_LAMBDA {
+      return smaller(first + v * lanes, product.size - lanes);
+    };
+    Vec sums[Rows * vectors];
     WEFT_UNROLL
-    for (int n = 0; n < Rows * Streams; ++n) {
-      const Index at = n % Rows * key_block_size + key + n / Rows * gap;
-      weights[n / Rows][n % Rows] = splat(product.scores[at]);
+    for (Vec& sum : sums) {
+      sum = splat(0);
     }
-    for (Index i = 0; i < product.size; i += lanes) {
-      Vec sums[Rows];
+    const T* value = product.cache;
+    for (Index key = 0; key < product.keys; ++key, value = advanced(value, product.cache_stride)) {
       WEFT_UNROLL
-      for (int stream = 0; stream < Streams; ++stream) {
-        const Vec v = product.read(key + stream * gap, i);
+      for (int v = 0; v < vectors; ++v) {
+        if (v % vectors_per_line == 0) {
+          prefetch<2>(value, key_block_size * product.cache_stride + column(v));
+        }
+        const Vec elements = load_as<float>(value + column(v));
         WEFT_UNROLL
         for (int row = 0; row < Rows; ++row) {
-          const Vec weight = weights[stream][row];
-          sums[row] = stream == 0 ? weight * v : multiply_add(weight, v, sums[row]);
+          Vec& sum = sums[row * vectors + v];
+          sum = Reals<float>::multiply_accumulate(splat(product.scores[row * key_block_size + key]),
+                                                  elements, sum);
         }
       }
-      WEFT_UNROLL
-      for (int row = 0; row < Rows; ++row) {
-        float* output = product.rows + row * product.size + i;
-        store(output, load(output) + sums[row]);
-      }
+    }
+    const auto place_of = [&](int n) WEFT_INLINE_LAMBDA {
+      return product.rows + n / vectors * product.size + column(n % vectors);
+    };
+    WEFT_UNROLL
+    for (int n = 0; n < Rows * vectors; ++n) {
+      sums[n] = multiply_add(load(place_of(n)), splat(product.corrections[n / vectors]), sums[n]);
+    }
+    WEFT_UNROLL
+    for (int n = 0; n < Rows * vectors; ++n) {
+      store(place_of(n), sums[n]);
     }
   }
 }
 
-/// S = Q K^T for `queries` rows, `Rows` at a time and then fewer.
-template <int Rows = queries_per_reading, class T>
-WEFT_INLINE void score_keys(DecodeProduct<T> product, Index queries) {
-  const Index gap = product.keys / cache_streams;
+/// Either product for `queries` rows, `Rows` at a time and then fewer.
+template <bool is_scores, int Rows = queries_per_reading, class T>
+WEFT_INLINE void multiply_queries(DecodeProduct<T> product, Index queries) {
   for (; queries >= Rows; queries -= Rows, product = product.from_query(Rows)) {
-    score_streams<Rows>(product, {0, gap}, gap);
-    // With no gap, all the streams read the same key.
-    score_streams<Rows>(product, {gap * cache_streams, product.keys % cache_streams}, 0);
+    is_scores ? score_rows<Rows>(product) : weigh_rows<Rows>(product);
   }
   if constexpr (Rows > 1) {
-    score_keys<Rows - 1>(product, queries);
+    multiply_queries<is_scores, Rows - 1>(product, queries);
   }
 }
 
-/// O += P V, likewise.
-template <int Rows = queries_per_reading, class T>
-WEFT_INLINE void weigh_values(DecodeProduct<T> product, Index queries) {
-  const Index gap = product.keys / cache_streams;
-  const Range left_over{gap * cache_streams, product.keys % cache_streams};
-  for (; queries >= Rows; queries -= Rows, product = product.from_query(Rows)) {
-    weigh_streams<Rows, cache_streams>(product, {0, gap}, gap);
-    for (int row = 0; left_over.size > 0 && row < Rows; ++row) {
-      weigh_streams<1, 1>(product.from_query(row), left_over, 0);
+/// S = Q K^T for any number of keys. Those that are left over are copied to `spare`, which has room
+/// for lanes_of<T> keys.
+template <class T>
+WEFT_NOINLINE void score_keys(DecodeProduct<T> product, Index queries, T* spare) noexcept {
+  const Index left_over = product.keys % lanes_of<T>;
+  product.keys -= left_over;
+  multiply_queries<true>(product, queries);
+  if (left_over > 0) {
+    const Index row_bytes = product.size * sizeof(T);
+    for (Index key = 0; key < left_over; ++key) {
+      __builtin_memcpy(spare + key * product.size,
+                       product.cache + (product.keys + key) * product.cache_stride, row_bytes);
     }
-  }
-  if constexpr (Rows > 1) {
-    weigh_values<Rows - 1>(product, queries);
+    __builtin_memset(spare + left_over * product.size, 0, (lanes_of<T> - left_over) * row_bytes);
+    multiply_queries<true>(DecodeProduct<T>{product.rows, product.scores + product.keys, spare,
+                                            product.size, lanes_of<T>, product.size},
+                           queries);
   }
 }
 

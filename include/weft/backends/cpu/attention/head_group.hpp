@@ -29,10 +29,6 @@
 
 namespace weft::detail::WEFT_TARGET {
 
-/// The most keys in a block, which is FlashAttention's Bc. Their scores for one panel of queries
-/// stay in L1.
-inline constexpr Index key_block_size = 128;
-
 /// What the masks do to a block of scores.
 enum class Masked {
   none,  ///< Every row sees every key and nothing is added, so the bias is not needed.
@@ -86,12 +82,14 @@ class HeadGroup {
   }
 
   /// The block of keys that starts at `key`, and stops at `end` at the latest. Its size is not
-  /// positive when no keys are left. A block never straddles the two tensors of the KV cache.
+  /// positive when no keys are left. A block that straddles the two tensors of the KV cache has to
+  /// be copied, so only Precision::reproducible has those.
   ///
   /// Blocks end at multiples of key_block_size wherever they start. So a row's sums are rounded at
   /// the same keys whichever rows are worked on with it, and the threads do not change the bits.
   [[nodiscard]] WEFT_INLINE Range key_block_at(Index key, Index end) const {
-    const Index limit = key < shape_.past ? smaller(end, shape_.past) : end;
+    const Index limit =
+        key < shape_.past && !call_.is_reproducible() ? smaller(end, shape_.past) : end;
     const Index next_multiple = key / key_block_size * key_block_size + key_block_size;
     return {key, smaller(limit, next_multiple) - key};
   }
@@ -134,30 +132,30 @@ class HeadGroup {
   /// A block of keys or values, as rows of FP32 that can be read in whole vectors. If the KV cache
   /// already has such rows, nothing is copied. Otherwise they are converted into `buffer`.
   WEFT_INLINE FloatRows read_cache(const Cache& cache, Range keys, float* buffer) const {
-    const Operand& from = call_.inputs[cache.inputs[cache.part_of(keys.begin)]];
-    const Index offset = cache.offset(batch_, kv_head_, keys.begin);
-    Matrix matrix = cache.parts[cache.part_of(keys.begin)].matrix;
-    matrix.rows = keys.size;
-    const Index padded_size = round_up(matrix.columns, lanes);
-    if (padded_size != matrix.columns) {
+    const Index padded_size = round_up(cache.size(), lanes);
+    if (padded_size != cache.size()) {
       fill_vectors(buffer, keys.size * padded_size, 0);
-    } else if (from.desc.dtype() == DType::f32 && matrix.column_stride == 1) {
-      return {static_cast<const float*>(from.data) + offset, matrix.row_stride};
+    } else if (const void* first = cache_in_place(cache, keys, DType::f32)) {
+      return {static_cast<const float*>(first),
+              cache.parts[cache.part_of(keys.begin)].matrix.row_stride};
     }
-    read_rows(from, offset, matrix, buffer, padded_size);
+    for (Index key = keys.begin; key < keys.end();) {
+      const int part = cache.part_of(key);
+      Matrix matrix = cache.parts[part].matrix;
+      matrix.rows = (part == 0 ? smaller(keys.end(), shape_.past) : keys.end()) - key;
+      read_rows(call_.inputs[cache.inputs[part]], cache.offset(batch_, kv_head_, key), matrix,
+                buffer + (key - keys.begin) * padded_size, padded_size);
+      key += matrix.rows;
+    }
     return {buffer, padded_size};
   }
 
-  /// The same block, if the KV cache has it as rows of whole vectors of f16.
+  /// The same block, if the KV cache has it as rows of f16 that are whole vectors and 16 bytes.
   [[nodiscard]] WEFT_INLINE HalfRows halves_in_place(const Cache& cache, Range keys) const {
-    const Operand& from = call_.inputs[cache.inputs[cache.part_of(keys.begin)]];
-    const Matrix& matrix = cache.parts[cache.part_of(keys.begin)].matrix;
-    if (from.desc.dtype() != DType::f16 || matrix.column_stride != 1 ||
-        matrix.columns % lanes != 0) {
-      return {nullptr, 0};
-    }
-    return {static_cast<const Float16*>(from.data) + cache.offset(batch_, kv_head_, keys.begin),
-            matrix.row_stride};
+    const void* first =
+        cache.size() % larger(lanes, 8) == 0 ? cache_in_place(cache, keys, DType::f16) : nullptr;
+    return {static_cast<const Float16*>(first),
+            cache.parts[cache.part_of(keys.begin)].matrix.row_stride};
   }
 
   /// Merges the mask, the causal rule, the windows and the key lengths into one bias: what to add
@@ -197,6 +195,18 @@ class HeadGroup {
   [[nodiscard]] WEFT_INLINE const AttentionShape& shape() const { return shape_; }
 
  private:
+  /// A block's first element, if it is contiguous rows of this type in one tensor. Otherwise null.
+  [[nodiscard]] WEFT_INLINE const void* cache_in_place(const Cache& cache, Range keys,
+                                                       DType type) const {
+    const int part = cache.part_of(keys.begin);
+    const Operand& from = call_.inputs[cache.inputs[part]];
+    const bool suits = from.desc.dtype() == type && cache.parts[part].matrix.column_stride == 1 &&
+                       part == cache.part_of(keys.end() - 1);
+    return suits ? advanced_bytes(from.data,
+                                  cache.offset(batch_, kv_head_, keys.begin) * size_of(type))
+                 : nullptr;
+  }
+
   WEFT_NOINLINE WEFT_FLATTEN Masked fill_bias(Range rows, Range keys, bool all_keys_visible,
                                               float* to) const noexcept {
     const DType mask_type = call_.input(attention_input::mask).dtype();

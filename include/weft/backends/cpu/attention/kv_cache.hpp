@@ -33,7 +33,7 @@ inline RunStatus run_append_to_cache(const Call& call) noexcept {
 
 inline constexpr KernelName append_to_cache_name = cpu_name("append_to_cache.any.rows");
 
-inline constexpr Kernel append_to_cache_kernels[] = {
-    cpu_kernel(append_to_cache_name, {.declines = declines_appending, .run = run_append_to_cache})};
+inline constexpr Kernel append_to_cache_kernels[] = {exact_kernel(
+    append_to_cache_name, {.declines = declines_appending, .run = run_append_to_cache})};
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -16,7 +16,8 @@
 //
 // The factor exp(m - m') corrects all the earlier terms at once. After the last block, O / l is
 // the result. This file does the update up to the product P V, in two layouts: with a query in
-// each lane, for blocks.hpp, and with a key in each lane, for decode.hpp.
+// each lane, for blocks.hpp, and with a key in each lane, for decode.hpp. Both keep the order of
+// ops/attention/attention_in_order.hpp.
 //
 // Milakov and Gimelshein, "Online normalizer calculation for softmax", 2018.
 #pragma once
@@ -37,6 +38,11 @@ inline constexpr float initial_running_max = -FLT_MAX;
 WEFT_INLINE Vec softmax_normaliser(const Vecs<1>& running_sum, AttentionForm form) {
   const float without_keys = form == AttentionForm::written_out ? NAN : 0;
   return where(running_sum == 0, without_keys, 1 / running_sum)[0];
+}
+
+/// O / l. Adding 0 gives a sum that underflowed the sign that any hidden key after it would.
+WEFT_INLINE Vec normalised(Vec output, Vec normaliser) {
+  return (output + splat(0)) * normaliser;
 }
 
 /// The update with a query in each lane, for one vector of queries. It overwrites S with P, updates
@@ -64,17 +70,18 @@ WEFT_NOINLINE WEFT_FLATTEN void update_softmax_columns(float* scores, Index keys
   const Vec new_max = at_least(at_least(maxima[0], maxima[1]), at_least(maxima[2], maxima[3]));
 
   // P = exp(S - m')
-  Vec block_sum = splat(0);
+  FourKeys sums = 0;
   for (Index key = 0; key < keys; key += 4) {
     const FourKeys weights = exp_of_nonpositive(scores_from(key) - new_max);
-    block_sum += (weights[0] + weights[1]) + (weights[2] + weights[3]);
+    sums += weights;
     WEFT_UNROLL
     for (int i = 0; i < 4; ++i) {
       store(scores + (key + i) * Stride, weights[i]);
     }
   }
 
-  // l' = l * exp(m - m') + sum(P)
+  // l' = l * exp(m - m') + sum(P). This pairing is the same whichever key came first.
+  const Vec block_sum = (sums[0] + sums[2]) + (sums[1] + sums[3]);
   const Vec correction = exp_of_nonpositive(load(running_max) - new_max);
   store(running_max, new_max);
   store(running_sum, multiply_add(load(running_sum), correction, block_sum));
@@ -88,7 +95,7 @@ struct SoftmaxRows {
   Index output_stride;
   float* output;
   float* running_max;  ///< A vector for each row, with m in every lane.
-  float* running_sum;  ///< A vector for each row, whose lanes add up to l.
+  float* running_sum;  ///< The same for l.
 
   WEFT_INLINE SoftmaxRows(const AttentionShape& shape, Carver& memory)
       : rows{query_rows_of(shape)},
@@ -104,9 +111,9 @@ struct SoftmaxRows {
     fill_vectors(running_sum, rows * lanes, 0);
   }
 
-  /// The update for one row. It overwrites S with P, and updates m, l and the scale of O. `scores`
-  /// has room up to a whole number of vectors.
-  WEFT_INLINE void update(Index row, float* scores, Index keys) const {
+  /// The update for one row. It overwrites S with P, updates m and l, and gives the factor that O
+  /// needs. `scores` has room up to a whole number of vectors.
+  WEFT_INLINE float update(Index row, float* scores, Index keys) const {
     Vec new_max = max_of(row);
     for_each_vector(keys, [&](Index key, int count) WEFT_INLINE_LAMBDA {
       if (count < lanes) {  // Hidden keys fill up the last vector.
@@ -115,15 +122,19 @@ struct SoftmaxRows {
       new_max = at_least(new_max, load(scores + key));
     });
     new_max = across_lanes(new_max, [](Vec a, Vec b) { return at_least(a, b); });
-    raise_max(row, new_max);
 
-    Vec block_sum = splat(0);
     for (Index key = 0; key < keys; key += lanes) {
-      const Vec weights = exp_of_nonpositive(load(scores + key) - new_max);
-      store(scores + key, weights);
-      block_sum += weights;
+      store(scores + key, exp_of_nonpositive(load(scores + key) - new_max));
     }
-    store(running_sum + row * lanes, sum_of(row) + block_sum);
+    FourFloats sums{};
+    for (Index key = 0; key < keys; key += 4) {
+      sums += read<FourFloats>(scores + key);
+    }
+    const Vec block_sum = splat((sums[0] + sums[2]) + (sums[1] + sums[3]));
+    const Vec correction = exp_of_nonpositive(max_of(row) - new_max);
+    store(running_max + row * lanes, new_max);
+    store(running_sum + row * lanes, multiply_add(sum_of(row), correction, block_sum));
+    return same_bits<NativeFloats>(correction)[0];
   }
 
   /// Takes in what the same queries got from other keys. Once both have been rescaled to the same
@@ -135,20 +146,18 @@ struct SoftmaxRows {
       other.raise_max(row, new_max);
       store(running_sum + row * lanes, sum_of(row) + other.sum_of(row));
     }
-    add_to_output(other.output);
-  }
-
-  /// `terms` is laid out as O is.
-  WEFT_INLINE void add_to_output(const float* terms) const {
     for (Index i = 0; i < rows * output_stride; i += lanes) {
-      store(output + i, load(output + i) + load(terms + i));
+      store(output + i, load(output + i) + load(other.output + i));
     }
   }
 
   /// y = O / l
   WEFT_NOINLINE WEFT_FLATTEN void finish(const HeadGroup& group) const noexcept {
     for (Index row = 0; row < rows; ++row) {
-      rescale(row, softmax_normaliser(sum_of_lanes(sum_of(row)), group.shape().how.form));
+      const Vec normaliser = softmax_normaliser(sum_of(row), group.shape().how.form);
+      for (Index i = row * output_stride, end = i + output_stride; i < end; i += lanes) {
+        store(output + i, normalised(load(output + i), normaliser));
+      }
     }
     zero_nan_weights(group, rows, {running_sum, lanes}, output, output_stride);
     group.write_output({0, rows}, {output, output_stride});
@@ -158,18 +167,14 @@ struct SoftmaxRows {
   [[nodiscard]] WEFT_INLINE Vec max_of(Index row) const { return load(running_max + row * lanes); }
   [[nodiscard]] WEFT_INLINE Vec sum_of(Index row) const { return load(running_sum + row * lanes); }
 
-  /// Multiplies a row's l and O.
-  WEFT_INLINE void rescale(Index row, Vec factor) const {
-    store(running_sum + row * lanes, sum_of(row) * factor);
-    for (Index i = row * output_stride, end = i + output_stride; i < end; i += lanes) {
-      store(output + i, load(output + i) * factor);
-    }
-  }
-
   /// Replaces m by m', which is no smaller, and corrects l and O by exp(m - m').
   WEFT_INLINE void raise_max(Index row, Vec new_max) const {
-    rescale(row, exp_of_nonpositive(max_of(row) - new_max));
+    const Vec correction = exp_of_nonpositive(max_of(row) - new_max);
     store(running_max + row * lanes, new_max);
+    store(running_sum + row * lanes, sum_of(row) * correction);
+    for (Index i = row * output_stride, end = i + output_stride; i < end; i += lanes) {
+      store(output + i, load(output + i) * correction);
+    }
   }
 };
 

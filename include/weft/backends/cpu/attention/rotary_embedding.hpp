@@ -67,7 +67,7 @@ WEFT_INLINE void rotate_head(const RotaryShape& shape, const T* x, T* y, const f
     for_each_vector(shape.pairs, [&](Index i, int count) {
       const Vec a = read_x(i, count);
       const Vec b = read_x(i + shape.partner, count);
-      write_y(i, count, multiply_add(b, splat(0) - load(sin + i), a * load(cos + i)));
+      write_y(i, count, multiply_add(b, load(sin + i) ^ splat(-0.0F), a * load(cos + i)));
       write_y(i + shape.partner, count, multiply_add(a, load(sin + i), b * load(cos + i)));
     });
   }
@@ -132,6 +132,7 @@ inline constexpr KernelName rotary_embedding_name = cpu_name("rotary_embedding.a
 inline constexpr Kernel rotary_embedding_kernels[] = {
     cpu_kernel(rotary_embedding_name, {.declines = unless_float_or_half,
                                        .plan = plan_rotary_embedding,
-                                       .run = run_rotary_embedding})};
+                                       .run = run_rotary_embedding,
+                                       .unless_reproducible = unless_fused})};
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include <weft/backends/cpu/attention/head_group.hpp>
-#include <weft/simd/maths.hpp>
+#include <weft/maths/elementary.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
@@ -65,7 +65,7 @@ WEFT_INLINE bool has_non_finite(FloatRows values, Index rows, Index length) {
 // if a partly hidden block has such values, these two functions take them around the product P V.
 
 /// Copies the values to rows of `size`, a whole number of vectors, with 0 for those that are not
-/// finite. `to` may be the values' own memory.
+/// finite.
 WEFT_NOINLINE inline FloatRows finite_part(FloatRows values, Index keys, Index size,
                                            float* to) noexcept {
   for (Index key = 0; key < keys; ++key) {
@@ -77,18 +77,22 @@ WEFT_NOINLINE inline FloatRows finite_part(FloatRows values, Index keys, Index s
   return {to, size};
 }
 
-/// Adds each value that is not finite to the output of the rows that see its key. `output_layout`
-/// describes `output` as queries by head size.
-WEFT_NOINLINE inline void add_non_finite_part(FloatRows values, Index keys, const float* bias,
+/// Adds each value that is not finite, times its weight, to the output of the rows that see its
+/// key. The layouts are of queries by keys, and of queries by head size.
+WEFT_NOINLINE inline void add_non_finite_part(FloatRows values, const float* bias,
+                                              const float* weights, const Matrix& weights_layout,
                                               float* output, const Matrix& output_layout) noexcept {
-  for (Index key = 0; key < keys; ++key) {
+  for (Index key = 0; key < weights_layout.columns; ++key) {
     const float* value = values.data + key * values.stride;
     for (Index row = 0; row < output_layout.rows; ++row) {
       if (bias[row * key_block_size + key] == -INFINITY) {
         continue;
       }
       for (Index i = 0; i < output_layout.columns; ++i) {
-        output[output_layout.offset(row, i)] += __builtin_isfinite(value[i]) != 0 ? 0 : value[i];
+        if (__builtin_isfinite(value[i]) == 0) {
+          output[output_layout.offset(row, i)] +=
+              weights[weights_layout.offset(row, key)] * value[i];
+        }
       }
     }
   }

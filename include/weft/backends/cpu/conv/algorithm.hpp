@@ -6,13 +6,14 @@
 #include <weft/backends/cpu/conv/region.hpp>
 #include <weft/backends/cpu/conv/sizing.hpp>
 #include <weft/backends/cpu/conv/staging.hpp>
-#include <weft/ops/conv/conv.hpp>
+#include <weft/ops/conv/conv_in_order.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
 /// The shape and options of a plain convolution: a whole one, or one phase of a transposed one.
 struct Conv : ConvShape {
   Activation activation;
+  Precision precision;
   bool has_bias;
   bool has_residual;
   bool has_scale;      ///< Whether a scale and a shift follow the activation.
@@ -22,6 +23,7 @@ struct Conv : ConvShape {
   WEFT_NOINLINE Conv(const Problem& problem, bool transposed)
       : ConvShape{problem, transposed},
         activation{problem.attributes<ConvAttributes>().activation},
+        precision{problem.precision},
         has_bias{problem.input(ConvInput::bias).present()},
         has_residual{problem.input(ConvInput::residual).present()},
         has_scale{problem.input(ConvInput::scale).present()} {}
@@ -77,6 +79,8 @@ struct Algorithm {
   /// Writes a region of y. An output's bits must not depend on the region that it falls in.
   void (*run)(const Conv& conv, const ConvData& data, const OutputRegion& region,
               float* workspace) noexcept;
+  /// As in Kernel. Those that have it keep the order of ops/conv/conv_in_order.hpp.
+  const char* (*unless_reproducible)(const Problem& problem) = nullptr;
 };
 
 inline const char* declines_3d_kernels(const Conv& conv) {
@@ -106,14 +110,9 @@ WEFT_INLINE Index input_slice(const Conv& conv, const OutputRegion& region) {
   return conv.slices().source(region.slices.begin, 0);
 }
 
-/// An output is a sum over input channels and taps, which is the depth of a GEMM. It is cut into
-/// blocks of about `kc` products, each with all the taps of some channels. This gives the number of
-/// channels in each block but the last.
-WEFT_INLINE Index inputs_per_block(const Filters& w, Index kc) {
-  const Index depth = w.input.size * w.taps();
-  const Index blocks = larger(1, (depth + kc / 2 - 1) / kc);  // Rounded to the nearest.
-  const Index inputs = larger(1, divide_up(w.input.size, blocks));
-  return blocks > 1 && inputs > lanes ? round_up(inputs, lanes) : inputs;
+/// The input channels in one block of a GEMM's depth. KC is this times the number of taps.
+WEFT_INLINE Index gemm_block_inputs(const Filters& w) {
+  return inputs_per_block(w.input.size, w.taps(), maths::ordered_depth);
 }
 
 }  // namespace weft::detail::WEFT_TARGET

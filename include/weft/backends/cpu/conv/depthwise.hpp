@@ -7,6 +7,7 @@
 
 #include <weft/backends/cpu/conv/depthwise_indirect.hpp>
 #include <weft/backends/cpu/conv/depthwise_strips.hpp>
+#include <weft/backends/cpu/entry.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
@@ -43,6 +44,7 @@ inline constexpr Algorithm depthwise_algorithm{.id = ConvAlgorithm::depthwise,
                                                .declines = declines_depthwise,
                                                .blocking = depthwise_blocking,
                                                .cost = depthwise_cost,
-                                               .run = run_depthwise};
+                                               .run = run_depthwise,
+                                               .unless_reproducible = unless_fused};
 
 }  // namespace weft::detail::WEFT_TARGET

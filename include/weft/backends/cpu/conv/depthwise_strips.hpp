@@ -172,7 +172,7 @@ inline void run_depthwise_strips(const Conv& conv, const ConvData& data, const O
   const bool is_wide = strip_tile_width(region.columns.size) == wide_strip_pixels;
   const auto multiply = is_wide ? microkernels.wide_strip : microkernels.narrow_strip;
   const Clamp bounds = conv.has_residual ? Clamp{} : conv.activation.bounds();
-  StripArgs args{.bias = splat(0.0F),
+  StripArgs args{.bias = splat(-0.0F),
                  .ring = {workspace, layout.ring_rows, layout.pitch},
                  .top = 0,
                  .down = {down.taps, down.stride, down.dilation},

@@ -9,7 +9,7 @@ namespace weft::detail::WEFT_TARGET {
 /// The input channels in one block of the depth. A block reads about 64 rows of pixels at once.
 /// More would overflow L1, and be too many streams for the hardware prefetcher.
 WEFT_INLINE Index direct_block_inputs(const Filters& w) {
-  return inputs_per_block(w, 64 * w.along[column_axis].size);
+  return inputs_per_block(w.input.size, w.taps(), 64 * w.along[column_axis].size);
 }
 
 inline Index direct_filter_floats(const Filters& w) {

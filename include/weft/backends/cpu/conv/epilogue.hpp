@@ -25,13 +25,17 @@ WEFT_INLINE Index workspace_for_sums(const Conv& conv, Index floats) {
 }
 
 /// Whether a micro-kernel with channels in its lanes can write straight into y. For that, y and the
-/// residual must each be a matrix of pixels by channels.
+/// residual must each be a matrix of pixels by channels. It adds the addends to the first block
+/// of the depth, so for Precision::reproducible that must be the only one.
 WEFT_INLINE bool finishes_in_microkernel(const Conv& conv) {
   const auto is_matrix = [](const Image& image) {
     const bool pixels_are_evenly_spaced = image.pixels().size >= 0;
     return image.channel.stride == 1 && pixels_are_evenly_spaced;
   };
-  return is_matrix(conv.y) && (!conv.has_residual || is_matrix(conv.residual));
+  const bool is_out_of_order = conv.precision == Precision::reproducible &&
+                               (conv.has_bias || conv.has_residual) &&
+                               conv.w.input.size > gemm_block_inputs(conv.w);
+  return !is_out_of_order && is_matrix(conv.y) && (!conv.has_residual || is_matrix(conv.residual));
 }
 
 template <class Float>
@@ -142,10 +146,11 @@ WEFT_NOINLINE inline void activate_and_scale(const Conv& conv, const ConvData& d
     if (are_pixels_dense) {
       lines.counts = {1, region.rows.size, region.columns.size * channels.size};
     }
-    for_each_line(
-        lines, channels_last && !are_pixels_dense, [&](Index c, Index h, Index w, Index length) {
-          conv.activation.call_function(values.first + values.strides.offset(c, h, w), length);
-        });
+    for_each_line(lines, channels_last && !are_pixels_dense,
+                  [&](Index c, Index h, Index w, Index length) {
+                    conv.activation.call_function(values.first + values.strides.offset(c, h, w),
+                                                  length, conv.precision);
+                  });
   }
   if (conv.has_scale) {
     pass.scale = data.scale + channels.begin;

@@ -19,6 +19,7 @@
 #pragma once
 
 #include <weft/backends/cpu/conv/epilogue.hpp>
+#include <weft/backends/cpu/entry.hpp>
 #include <weft/backends/cpu/gemm/strategy.hpp>
 #include <weft/simd/microkernels/gemv_streaming.hpp>
 #include <weft/simd/microkernels/window.hpp>
@@ -27,18 +28,10 @@ namespace weft::detail::WEFT_TARGET {
 
 // B: the packed filters.
 
-/// The input channels in one block of the depth. KC is this times the number of taps.
-WEFT_INLINE Index gemm_block_inputs(const Filters& w) {
-  return inputs_per_block(w, float_tiling.kc);
-}
-
 /// The layout of one group's packed filters. Within a block of the depth, a panel has the block's
 /// input channels for the first tap, then for the second, and so on.
 WEFT_NOINLINE inline PackedB filter_panels(const Tiling& tiling, const Filters& w) {
-  PackedB packed{tiling, w.input.size * w.taps(), w.output.size};
-  packed.kc = gemm_block_inputs(w) * w.taps();
-  packed.profile_bytes = tiling.profile_bytes(packed.kc);
-  return packed;
+  return {tiling, w.input.size * w.taps(), w.output.size, gemm_block_inputs(w) * w.taps()};
 }
 
 /// One panel of B, before it is packed.
@@ -223,7 +216,11 @@ WEFT_NOINLINE inline void run_on_rows(decltype(&im2col_rows) get_rows, const Con
     return get_rows(conv, data, region, rows, depth, columns, buffer);
   };
   const bool is_one_pixel = region.rows.size * region.columns.size == 1;
-  multiply_region(conv, data, region, workspace, is_one_pixel ? one_pixel_tiling : float_tiling,
+  const bool is_emulated = !has_fma && conv.precision == Precision::reproducible;
+  multiply_region(conv, data, region, workspace,
+                  is_emulated    ? ordered_tiling<>
+                  : is_one_pixel ? one_pixel_tiling
+                                 : float_tiling,
                   rows_of_a);
 }
 
@@ -233,12 +230,18 @@ void run_explicit_gemm(const Conv& conv, const ConvData& data, const OutputRegio
   run_on_rows(get_rows, conv, data, region, workspace);
 }
 
+/// run_on_rows() emulates FMA where it must, but the epilogue does not.
+inline const char* unless_epilogue_is_fused(const Problem& problem) {
+  return problem.input(ConvInput::scale).present() ? unless_fused(problem) : nullptr;
+}
+
 inline constexpr Algorithm im2col_algorithm{.id = ConvAlgorithm::im2col,
                                             .name = "im2col",
                                             .packing = &gemm_filter_packing,
                                             .blocking = gemm_blocking,
                                             .cost = im2col_cost,
-                                            .run = run_explicit_gemm<im2col_rows>};
+                                            .run = run_explicit_gemm<im2col_rows>,
+                                            .unless_reproducible = unless_epilogue_is_fused};
 
 // Implicit GEMM. Its workspace for A has a WindowGrid, the grid's offsets, and the staged pixels.
 
@@ -301,7 +304,8 @@ inline constexpr Algorithm implicit_gemm_algorithm{.id = ConvAlgorithm::implicit
                                                    .declines = declines_3d_kernels,
                                                    .blocking = gemm_blocking,
                                                    .cost = implicit_gemm_cost,
-                                                   .run = run_implicit_gemm};
+                                                   .run = run_implicit_gemm,
+                                                   .unless_reproducible = unless_fused};
 
 // Pointwise.
 
@@ -347,6 +351,7 @@ inline constexpr Algorithm pointwise_algorithm{.id = ConvAlgorithm::pointwise,
                                                .declines = declines_pointwise,
                                                .blocking = pointwise_blocking,
                                                .cost = pointwise_cost,
-                                               .run = run_explicit_gemm<in_place_or_im2col_rows>};
+                                               .run = run_explicit_gemm<in_place_or_im2col_rows>,
+                                               .unless_reproducible = unless_epilogue_is_fused};
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -65,7 +65,7 @@ inline void plan_im2col(const Problem& problem, KernelPlan& plan) {
 }
 
 inline constexpr KernelName im2col_name = cpu_name("im2col.f32.taps");
-inline constexpr Kernel im2col_kernels[] = {cpu_kernel(
+inline constexpr Kernel im2col_kernels[] = {exact_kernel(
     im2col_name, {.declines = declines_other_types, .plan = plan_im2col, .run = run_im2col_call})};
 
 }  // namespace weft::detail::WEFT_TARGET

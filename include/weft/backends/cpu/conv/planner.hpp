@@ -247,8 +247,8 @@ WEFT_NOINLINE inline const char* declines_conv(const Algorithm& algorithm, const
   if (objection != nullptr) {
     return objection;
   }
-  if (problem.precision < algorithm.least_precision) {
-    return "the precision does not allow it";
+  if (!allows(problem.precision, algorithm.least_precision)) {
+    return for_other_precisions;
   }
   if (algorithm.is_winograd && !attributes.winograd) {
     return "Winograd is switched off";
@@ -273,6 +273,7 @@ constexpr Kernel conv_kernel(const KernelName& name = conv_name<algorithm, trans
   kernel.estimate = [](const Problem& problem) {
     return estimate_conv(algorithm, problem, transposed);
   };
+  kernel.unless_reproducible = algorithm.unless_reproducible;
   kernel.packing = &filter_packing<algorithm.packing, transposed>;
   kernel.plan = [](const Problem& problem, KernelPlan& plan) {
     const ConvPlan& state =

@@ -187,13 +187,13 @@ inline constexpr KernelName split_name = cpu_name("split.any.blocks");
 inline constexpr KernelName pad_name = cpu_name("pad.any.blocks");
 
 inline constexpr Kernel copy_kernels[] = {
-    cpu_kernel(copy_name, {.plan = plan_copy, .run = run_view_copy})};
+    exact_kernel(copy_name, {.plan = plan_copy, .run = run_view_copy})};
 inline constexpr Kernel permute_kernels[] = {
-    cpu_kernel(permute_name, {.plan = plan_permute, .run = run_view_copy})};
+    exact_kernel(permute_name, {.plan = plan_permute, .run = run_view_copy})};
 inline constexpr Kernel slice_kernels[] = {
-    cpu_kernel(slice_name, {.plan = plan_slice, .run = run_view_copy})};
-inline constexpr Kernel concat_kernels[] = {cpu_kernel(concat_name, {.run = run_concat})};
-inline constexpr Kernel split_kernels[] = {cpu_kernel(split_name, {.run = run_split})};
-inline constexpr Kernel pad_kernels[] = {cpu_kernel(pad_name, {.run = run_pad})};
+    exact_kernel(slice_name, {.plan = plan_slice, .run = run_view_copy})};
+inline constexpr Kernel concat_kernels[] = {exact_kernel(concat_name, {.run = run_concat})};
+inline constexpr Kernel split_kernels[] = {exact_kernel(split_name, {.run = run_split})};
+inline constexpr Kernel pad_kernels[] = {exact_kernel(pad_name, {.run = run_pad})};
 
 }  // namespace weft::detail::WEFT_TARGET

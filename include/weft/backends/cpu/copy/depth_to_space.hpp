@@ -118,12 +118,12 @@ inline constexpr KernelName depth_to_space_name = cpu_name("depth_to_space.any.b
 inline constexpr KernelName space_to_depth_name = cpu_name("space_to_depth.any.blocks");
 
 inline constexpr Kernel depth_to_space_kernels[] = {
-    cpu_kernel(depth_to_space_name, {.declines = declines_pixel_blocks,
-                                     .plan = plan_pixel_blocks<true>,
-                                     .run = run_pixel_blocks<true>})};
+    exact_kernel(depth_to_space_name, {.declines = declines_pixel_blocks,
+                                       .plan = plan_pixel_blocks<true>,
+                                       .run = run_pixel_blocks<true>})};
 inline constexpr Kernel space_to_depth_kernels[] = {
-    cpu_kernel(space_to_depth_name, {.declines = declines_pixel_blocks,
-                                     .plan = plan_pixel_blocks<false>,
-                                     .run = run_pixel_blocks<false>})};
+    exact_kernel(space_to_depth_name, {.declines = declines_pixel_blocks,
+                                       .plan = plan_pixel_blocks<false>,
+                                       .run = run_pixel_blocks<false>})};
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -74,9 +74,9 @@ inline const char* declines_gather(const Problem& problem) {
 inline constexpr KernelName gather_name = cpu_name("gather.any.blocks");
 inline constexpr KernelName gather_nd_name = cpu_name("gather_nd.any.blocks");
 
-inline constexpr Kernel gather_kernels[] = {
-    cpu_kernel(gather_name, {.declines = declines_gather, .plan = plan_gather, .run = run_gather})};
-inline constexpr Kernel gather_nd_kernels[] = {cpu_kernel(
+inline constexpr Kernel gather_kernels[] = {exact_kernel(
+    gather_name, {.declines = declines_gather, .plan = plan_gather, .run = run_gather})};
+inline constexpr Kernel gather_nd_kernels[] = {exact_kernel(
     gather_nd_name, {.declines = declines_gather, .plan = plan_gather_nd, .run = run_gather})};
 
 }  // namespace weft::detail::WEFT_TARGET

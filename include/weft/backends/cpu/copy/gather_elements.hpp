@@ -36,7 +36,7 @@ inline void plan_gather_elements(const Problem& problem, KernelPlan& plan) {
 inline constexpr KernelName gather_elements_name = cpu_name("gather_elements.any.blocks");
 
 inline constexpr Kernel gather_elements_kernels[] = {
-    cpu_kernel(gather_elements_name,
-               {.declines = declines_gather, .plan = plan_gather_elements, .run = run_gather})};
+    exact_kernel(gather_elements_name,
+                 {.declines = declines_gather, .plan = plan_gather_elements, .run = run_gather})};
 
 }  // namespace weft::detail::WEFT_TARGET

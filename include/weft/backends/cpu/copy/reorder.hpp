@@ -25,6 +25,6 @@ inline RunStatus run_reorder(const Call& call) noexcept {
 
 inline constexpr KernelName reorder_name = cpu_name("reorder.any.blocks");
 inline constexpr Kernel reorder_kernels[] = {
-    cpu_kernel(reorder_name, {.plan = plan_reorder, .run = run_reorder})};
+    exact_kernel(reorder_name, {.plan = plan_reorder, .run = run_reorder})};
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -221,12 +221,12 @@ inline constexpr KernelName scatter_elements_name = cpu_name("scatter_elements.a
 inline constexpr KernelName scatter_nd_name = cpu_name("scatter_nd.any.blocks");
 inline constexpr KernelName tensor_scatter_name = cpu_name("tensor_scatter.any.blocks");
 
-inline constexpr Kernel scatter_elements_kernels[] = {
-    cpu_kernel(scatter_elements_name,
-               {.declines = declines_scatter, .plan = plan_scatter_elements, .run = run_scatter})};
-inline constexpr Kernel scatter_nd_kernels[] = {cpu_kernel(
+inline constexpr Kernel scatter_elements_kernels[] = {exact_kernel(
+    scatter_elements_name,
+    {.declines = declines_scatter, .plan = plan_scatter_elements, .run = run_scatter})};
+inline constexpr Kernel scatter_nd_kernels[] = {exact_kernel(
     scatter_nd_name, {.declines = declines_scatter, .plan = plan_scatter_nd, .run = run_scatter})};
 inline constexpr Kernel tensor_scatter_kernels[] = {
-    cpu_kernel(tensor_scatter_name, {.run = run_tensor_scatter})};
+    exact_kernel(tensor_scatter_name, {.run = run_tensor_scatter})};
 
 }  // namespace weft::detail::WEFT_TARGET

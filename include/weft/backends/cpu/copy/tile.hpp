@@ -49,6 +49,6 @@ inline RunStatus run_tiling(const Call& call) noexcept {
 inline constexpr KernelName tile_name = cpu_name("tile.any.blocks");
 
 inline constexpr Kernel tile_kernels[] = {
-    cpu_kernel(tile_name, {.declines = declines_tiling, .plan = plan_tiling, .run = run_tiling})};
+    exact_kernel(tile_name, {.declines = declines_tiling, .plan = plan_tiling, .run = run_tiling})};
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -8,7 +8,8 @@
 // the differences.
 //
 // That is the "tiled" kernel. The "direct" one computes every distance from the differences, and
-// serves when there are few points on either side.
+// serves when there are few points on either side. So does the "ordered" one, in a GEMM's tiles and
+// in the order of Precision::reproducible.
 #pragma once
 
 #include <weft/backends/cpu/entry.hpp>
@@ -235,7 +236,57 @@ class DistanceGemm {
   T* panels_;
 };
 
-/// Both kernels divide y into the same grid of macro-tiles, which the threads share out.
+/// An Arithmetic whose step adds the square of a difference.
+struct SquaredDifferences : Reals<float> {
+  WEFT_INLINE static Vec multiply_accumulate(Vec a, Vec b, Vec accumulator) {
+    return fused_multiply_add(a - b, a - b, accumulator);
+  }
+};
+
+/// One thread's share of the workspace for the ordered kernel: a block of a, and one of b.
+inline constexpr Index ordered_cdist_floats =
+    (packed_rows + DistanceGemm<float>::nc) * ordered_coordinates;
+
+WEFT_NOINLINE inline void compute_in_order(const Points<float>& points, Range rows, Range columns,
+                                           float* workspace) noexcept {
+  const auto& [a, b, y, of_a, of_b, of_y, takes_root] = points;
+  float* panels = workspace + packed_rows * ordered_coordinates;
+  for (Index k = 0; k < of_a.columns; k += ordered_coordinates) {
+    const Index depth = smaller(ordered_coordinates, of_a.columns - k);
+    Block block{.columns = columns.size,
+                .depth = depth,
+                .a_row_stride = depth,
+                .b_depth_stride = nr<float>,
+                .b_panel_bytes = depth * nr<float> * Index{sizeof(float)},
+                .epilogue = epilogue_for(of_y, 1, {})};
+    if (k > 0) {
+      add_addend(block.epilogue, of_y, 1);
+    }
+    pack_panels<float>({b + of_b.offset(columns.begin, k),
+                        DType::f32,
+                        {depth, columns.size, of_b.column_stride, of_b.row_stride}},
+                       reinterpret_cast<std::byte*>(panels), block.b_panel_bytes);
+    for (Index row = rows.begin; row < rows.end(); row += packed_rows) {
+      block.rows = smaller(packed_rows, rows.end() - row);
+      copy_rows(a + of_a.offset(row, k), {block.rows, depth, of_a.row_stride, of_a.column_stride},
+                workspace, depth);
+      float* corner = y + of_y.offset(row, columns.begin);
+      multiply_in_order<SquaredDifferences>(block, {.a = workspace,
+                                                    .b = reinterpret_cast<const std::byte*>(panels),
+                                                    .c = corner,
+                                                    .addends = {corner}});
+    }
+  }
+  const Index step = of_y.column_stride;
+  for (Index row = rows.begin; takes_root && row < rows.end(); ++row) {
+    float* first = y + of_y.offset(row, columns.begin);
+    for_each_vector(columns.size, [&](Index j, int count) WEFT_INLINE_LAMBDA {
+      scatter(first + j * step, step, square_root(gather(first + j * step, step, count)), count);
+    });
+  }
+}
+
+/// All the kernels divide y into the same grid of macro-tiles, which the threads share out.
 struct CdistPlan {
   Index rows;    ///< The rows of one macro-tile.
   Index across;  ///< How many macro-tiles lie side by side.
@@ -323,7 +374,31 @@ inline constexpr Kernel cdist_kernel =
                                       .plan = plan_cdist<T, tiled>,
                                       .run = run_cdist<T, tiled>});
 
+inline constexpr KernelName ordered_cdist_name = cpu_name("cdist.f32.ordered");
+
+inline constexpr Kernel ordered_cdist_kernel = exact_kernel(
+    ordered_cdist_name,
+    {.declines =
+         [](const Problem& problem) {
+           return problem.input(0).size(1) == 0 ? "the points have no coordinates"
+                                                : declines_cdist<float, false>(problem);
+         },
+     .plan =
+         [](const Problem& problem, KernelPlan& plan) {
+           const int parts = plan.emplace<CdistPlan>(problem, plan.threads).parts;
+           plan.workspace_bytes = parts * ordered_cdist_floats * sizeof(float);
+         },
+     .run = [](const Call& call) noexcept -> RunStatus {
+       call.plan.state<CdistPlan>().for_each_macro_tile(call, [&](Range rows, Range columns,
+                                                                  int part) {
+         compute_in_order(Points<float>{call}, rows, columns,
+                          reinterpret_cast<float*>(call.workspace) + part * ordered_cdist_floats);
+       });
+       return {};
+     }});
+
 inline constexpr Kernel cdist_kernels[] = {cdist_kernel<float, true>, cdist_kernel<float, false>,
-                                           cdist_kernel<double, true>, cdist_kernel<double, false>};
+                                           ordered_cdist_kernel, cdist_kernel<double, true>,
+                                           cdist_kernel<double, false>};
 
 }  // namespace weft::detail::WEFT_TARGET

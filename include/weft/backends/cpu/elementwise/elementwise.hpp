@@ -55,6 +55,19 @@ inline const char* declines_power(const Problem& problem) {
              : declines_rare_integers(problem);
 }
 
+/// An approximation needs FMA, and in f64 it is the C library's.
+WEFT_INLINE const char* unless_computed_alike(Function function, const Problem& problem) {
+  if (!is_approximated(function) || !is_floating(computing_type(problem))) {
+    return nullptr;
+  }
+  return computing_type(problem) == DType::f64 ? "it calls the C library" : unless_fused(problem);
+}
+
+template <Function f>
+const char* unless_function_is_reproducible(const Problem& problem) {
+  return unless_computed_alike(f, problem);
+}
+
 // One function, such as add or exp.
 
 template <Function f>
@@ -74,7 +87,8 @@ inline constexpr Kernel function_kernels[1] = {cpu_kernel(
     function_name<f>, {.declines = f == Function::pow ? declines_power : declines_rare_integers,
                        .plan = plan_function<f>,
                        .run = run_tile_plan,
-                       .data = const_cast<Routines*>(&routines<f>)})};
+                       .data = const_cast<Routines*>(&routines<f>),
+                       .unless_reproducible = unless_function_is_reproducible<f>})};
 
 // A bias along one axis, alone or with an activation.
 
@@ -94,8 +108,10 @@ inline constexpr KernelName bias_name = cpu_name(bias_operator_name(f), ".any.ve
 
 template <Function f>
 inline constexpr Kernel biased_kernels[1] = {
-    cpu_kernel(bias_name<f>,
-               {.declines = declines_rare_integers, .plan = plan_bias<f>, .run = run_tile_plan})};
+    cpu_kernel(bias_name<f>, {.declines = declines_rare_integers,
+                              .plan = plan_bias<f>,
+                              .run = run_tile_plan,
+                              .unless_reproducible = unless_function_is_reproducible<f>})};
 
 // A change of element type. The conversion is the whole program, so the tiles convert nothing.
 
@@ -116,10 +132,10 @@ inline constexpr KernelName cast_name = cpu_name("cast.any.vector");
 /// A template, like evaluate_kernels, so that only programs that use it compile its routines.
 template <class Float = float>
 inline constexpr Kernel cast_kernels[1] = {
-    cpu_kernel(cast_name, {.declines = declines_rare_integers,
-                           .plan = plan_cast<Float, double, Float16, BFloat16, std::int8_t,
-                                             std::uint8_t, std::int32_t, std::int64_t, bool>,
-                           .run = run_tile_plan})};
+    exact_kernel(cast_name, {.declines = declines_rare_integers,
+                             .plan = plan_cast<Float, double, Float16, BFloat16, std::int8_t,
+                                               std::uint8_t, std::int32_t, std::int64_t, bool>,
+                             .run = run_tile_plan})};
 
 // An Expression of several functions, which are not known until run time.
 
@@ -148,10 +164,21 @@ void plan_expression(const Problem& problem, KernelPlan& plan) {
              {half_conversion, bool_conversion<>}, cycles);
 }
 
+inline const char* unless_expression_is_reproducible(const Problem& problem) {
+  for (const Expression::Step& step : problem.attributes<Expression>().steps()) {
+    if (const char* reason = unless_computed_alike(step.function, problem)) {
+      return reason;
+    }
+  }
+  return nullptr;
+}
+
 inline constexpr KernelName evaluate_name = cpu_name("evaluate.any.vector");
 
 template <int Functions = function_count>
 inline constexpr Kernel evaluate_kernels[1] = {
-    cpu_kernel(evaluate_name, {.plan = plan_expression<Functions>, .run = run_tile_plan})};
+    cpu_kernel(evaluate_name, {.plan = plan_expression<Functions>,
+                               .run = run_tile_plan,
+                               .unless_reproducible = unless_expression_is_reproducible})};
 
 }  // namespace weft::detail::WEFT_TARGET

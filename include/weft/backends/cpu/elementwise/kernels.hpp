@@ -4,7 +4,6 @@
 #include <array>
 
 #include <weft/backends/cpu/elementwise/elementwise.hpp>
-#include <weft/backends/cpu/elementwise/rarer_routines.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 

@@ -1,80 +1,16 @@
 // Each Function as a Routine, which is a loop over contiguous elements of one type. For FP32 it
-// calls the vector maths of simd/. For the other types it loops over the function's scalar
+// calls the maths of maths/ on vectors. For the other types it loops over the function's scalar
 // definition, in a form that the compiler can vectorise.
 #pragma once
 
 #include <utility>
 
 #include <weft/ops/elementwise/definition.hpp>
+#include <weft/ops/elementwise/in_fp32.hpp>
 #include <weft/ops/elementwise/routine.hpp>
-#include <weft/simd/activations.hpp>
+#include <weft/simd/wide_vecs.hpp>
 
 namespace weft::detail::WEFT_TARGET {
-
-template <Function f, int N>
-WEFT_INLINE Masks<N> predicate_on_vectors(const Vecs<N>& a, [[maybe_unused]] const Vecs<N>& b) {
-  using F = Function;
-  if constexpr (f == F::equal || f == F::not_equal) {
-    return f == F::equal ? a == b : a != b;
-  } else if constexpr (f == F::less || f == F::greater) {
-    return f == F::less ? a < b : a > b;
-  } else if constexpr (f == F::less_equal || f == F::greater_equal) {
-    return f == F::less_equal ? a <= b : a >= b;
-  } else if constexpr (f == F::is_nan) {
-    return is_nan(a);
-  } else if constexpr (f == F::logical_and || f == F::logical_or) {
-    return f == F::logical_and ? a != 0 && b != 0 : a != 0 || b != 0;
-  } else if constexpr (f == F::logical_xor) {
-    return (a != 0 && b == 0) || (a == 0 && b != 0);
-  } else {
-    static_assert(f == F::logical_not);
-    return a == 0;
-  }
-}
-
-/// f(a, b, c), ignoring the operands that f does not have. A predicate gives 1 or 0.
-template <Function f, int N>
-WEFT_INLINE Vecs<N> function_on_vectors(const Vecs<N>& a, [[maybe_unused]] const Vecs<N>& b,
-                                        [[maybe_unused]] const Vecs<N>& c) {
-  using F = Function;
-  // clang-format off
-  if constexpr (f == F::abs) { return abs(a); }
-  else if constexpr (f == F::neg) { return -a; }
-  else if constexpr (f == F::floor) { return floor(a); }
-  else if constexpr (f == F::ceil) { return ceil(a); }
-  else if constexpr (f == F::sqrt) { return sqrt(a); }
-  else if constexpr (f == F::reciprocal) { return reciprocal(a); }
-  else if constexpr (f == F::exp) { return exp(a); }
-  else if constexpr (f == F::log) { return log(a); }
-  else if constexpr (f == F::log2) { return log2(a); }
-  else if constexpr (f == F::sin) { return sin(a); }
-  else if constexpr (f == F::cos) { return cos(a); }
-  else if constexpr (f == F::tanh) { return tanh(a); }
-  else if constexpr (f == F::erf) { return erf(a); }
-  else if constexpr (f == F::relu) { return relu(a); }
-  else if constexpr (f == F::leaky_relu || f == F::prelu) { return leaky_relu(a, b); }
-  else if constexpr (f == F::elu) { return elu(a, b); }
-  else if constexpr (f == F::gelu) { return gelu(a, b); }
-  else if constexpr (f == F::gelu_tanh) { return gelu_tanh(a, b); }
-  else if constexpr (f == F::swish) { return swish(a, b, c); }
-  else if constexpr (f == F::sigmoid) { return sigmoid(a); }
-  else if constexpr (f == F::softplus) { return softplus(a); }
-  else if constexpr (f == F::clamp || f == F::hard_tanh) { return clamp(a, b, c); }
-  else if constexpr (f == F::hard_sigmoid) { return hard_sigmoid(a, b, c); }
-  else if constexpr (f == F::hard_swish) { return hard_swish(a); }
-  else if constexpr (f == F::add) { return a + b; }
-  else if constexpr (f == F::sub) { return a - b; }
-  else if constexpr (f == F::mul) { return a * b; }
-  else if constexpr (f == F::div) { return a / b; }
-  else if constexpr (f == F::pow) { return pow(a, b); }
-  else if constexpr (f == F::minimum) { return minimum(a, b); }
-  else if constexpr (f == F::maximum) { return maximum(a, b); }
-  else if constexpr (f == F::add_relu) { return relu(a + b); }
-  else if constexpr (f == F::where) { return where(a != 0, b, c); }
-  else if constexpr (is_predicate(f)) { return where(predicate_on_vectors<f>(a, b), 1, 0); }
-  else { return rarer_function_on_vectors<f>(a, b, c); }  // From rarer_routines.hpp.
-  // clang-format on
-}
 
 template <int N>
 WEFT_INLINE Vecs<N> load_vectors(const Elements& from, Index first) {
@@ -126,7 +62,7 @@ WEFT_FLATTEN const char* float_routine(const Elements* in, void* out, Index coun
   }
   const auto compute = []<class V>(const V& a, const auto&... rest) {
     const V others[] = {rest..., a, a};  // `a` stands in for the operands that f does not have.
-    return function_on_vectors<f>(a, others[0], others[1]);
+    return function_in_fp32<f>(a, others[0], others[1]);
   };
   map_floats<vectors>(in, out, count, compute,
                       std::make_integer_sequence<int, info_of(f).arity()>{});

@@ -265,7 +265,11 @@ inline void plan_forest(const Problem& problem, KernelPlan& plan) {
 }
 
 constexpr Kernel forest_kernel(const char* name) {
-  return {.name = name, .backend = "cpu", .plan = plan_forest, .run = run_forest};
+  return {.name = name,
+          .backend = "cpu",
+          .plan = plan_forest,
+          .run = run_forest,
+          .unless_reproducible = always_reproducible};
 }
 
 }  // namespace weft::detail

@@ -12,6 +12,7 @@
 //   strassen  very large products, in `fast`           either of the next two
 //   paired    large products, with separate adders     paired.hpp
 //   tiled     everything else                          gemm.hpp
+//   ordered   `reproducible`: f64, or without FMA      ordered.hpp
 //
 // Each is a GemmStrategy (strategy.hpp) for the same loops. To learn how a product is computed,
 // read simd/microkernels/gemm.hpp, and then loop_nest.hpp, panels.hpp and matmul_run.hpp. Products
@@ -57,7 +58,8 @@ inline constexpr GemmStrategy tiled_strategy{
     .b_width_in_place = Reals<T>::least_vectors * lanes_of<typename Reals<T>::Sum>,
     .b_depth_stride = nr<typename Reals<T>::Sum>,
     .staged = sizeof(T) < 4,
-    .after = staging_for<T>()};
+    .after = staging_for<T>(),
+    .sums_reals = true};
 
 template <class T>
 inline constexpr GemmStrategy small_gemv_strategy =
@@ -82,6 +84,13 @@ inline void stream_floats(const Block& block, const Addresses& at) noexcept {
 template <>
 inline constexpr GemmStrategy streaming_gemv_strategy<float> =
     with_macro_kernel(few_rows_strategy, stream_floats);
+
+template <class T>
+inline constexpr GemmStrategy ordered_strategy = [] {
+  GemmStrategy strategy = with_macro_kernel(tiled_strategy<T>, multiply_in_order<OrderedReals<T>>);
+  strategy.b_width_in_place = strategy.tiling.b.width;
+  return strategy;
+}();
 
 inline constexpr GemmStrategy dot_strategy{
     .tiling = {.mr = dot_mr,
@@ -180,6 +189,35 @@ WEFT_COLD inline const char* unless_slices_pay(const Problem& problem) {
   return pays ? nullptr : suits_tiles;
 }
 
+/// For the ordered kernel. Its epilogue is the usual one, so FMA must make no difference to that.
+/// Sums of doubles are never staged, so they cannot have addends after several blocks.
+template <class T>
+const char* unless_epilogue_is_in_order(const Problem& problem) {
+  const auto& attributes = problem.attributes<MatmulAttributes>();
+  const auto is_exact = [](double scale) { return scale == 0 || scale == 1; };
+  const bool suits_doubles =
+      !needs_staging_for_order(problem) && !attributes.activation.has_function();
+  return is_exact(attributes.bias_scale) && is_exact(attributes.beta) &&
+                 (sizeof(T) < 8 || suits_doubles)
+             ? nullptr
+             : for_other_orders;
+}
+
+/// strategy_kernel(), for one whose sums are in the order of maths/ordered_sum.hpp.
+template <const GemmStrategy& strategy>
+constexpr Kernel in_order(const KernelName& name, Kernel kernel) {
+  kernel = strategy_kernel<strategy>(name, kernel);
+  if constexpr (strategy.b_type == DType::f32) {
+    kernel.plan = [](const Problem& problem, KernelPlan& plan) {
+      plan_strategy(strategy_in_order<strategy>(problem), problem, plan);
+    };
+  }
+  if (strategy.b_type != DType::f64 && kernel.unless_reproducible == nullptr) {
+    kernel.unless_reproducible = unless_fused;
+  }
+  return kernel;
+}
+
 template <class T>
 inline constexpr Index panel_width = tiled_strategy<T>.tiling.b.width;
 template <class T>
@@ -188,10 +226,26 @@ inline constexpr KernelName tiled_name =
 template <class T>
 inline constexpr KernelName stream_name =
     cpu_name("matmul.", dtype_name<T>, ".streams_", gemv_streams, "x", panel_width<T>);
+template <class T>
+inline constexpr KernelName ordered_name =
+    cpu_name("matmul.", dtype_name<T>, ".ordered_", ordered_mr, "x", panel_width<T>);
 inline constexpr KernelName row_name = cpu_name("matmul.f32.row_1x", nr<float>);
 inline constexpr KernelName few_rows_name =
     cpu_name("matmul.f32.slices_", few_rows_mr, "x", few_rows_nr);
 inline constexpr KernelName dot_name = cpu_name("matmul.f32.dot_", dot_mr, "x", dot_nr);
+
+/// It comes after a kernel that takes every other precision.
+template <class T>
+constexpr auto ordered_kernels(const Packing* panels) {
+  if constexpr (has_fma && !std::is_same_v<T, double>) {
+    return std::array<Kernel, 0>{};
+  } else {
+    return std::array{in_order<ordered_strategy<T>>(
+        ordered_name<T>, {.declines = declines_other_weights<T>,
+                          .packing = panels,
+                          .unless_reproducible = unless_epilogue_is_in_order<T>})};
+  }
+}
 
 /// The kernels for a B of type T, in order of preference.
 template <class T>
@@ -209,9 +263,9 @@ constexpr auto kernels_for_weights() {
   const std::array<Kernel, 0> past_ceiling{};
   constexpr const Packing* panels = &packing_of<tiled_strategy<T>>;
 #endif
-  Kernel tiled = strategy_kernel<tiled_strategy<T>>(
+  Kernel tiled = in_order<tiled_strategy<T>>(
       tiled_name<T>, {.declines = declines_other_weights<T>, .packing = panels});
-  Kernel stream = strategy_kernel<streaming_gemv_strategy<T>>(
+  Kernel stream = in_order<streaming_gemv_strategy<T>>(
       stream_name<T>, {.declines = declines_one_row_of<T>, .packing = panels});
   if constexpr (std::is_same_v<T, float>) {
     stream.defers = unless_streaming_pays;
@@ -222,13 +276,13 @@ constexpr auto kernels_for_weights() {
         dot_name, {.declines = declines_other_weights<T>,
                    .defers = unless_dots_pay,
                    .packing = &packing_of<dot_strategy, false>});
-    const Kernel slices = strategy_kernel<few_rows_strategy>(
+    const Kernel slices = in_order<few_rows_strategy>(
         few_rows_name,
         {.declines = unless_few_rows, .defers = unless_slices_pay, .packing = panels});
     return std::array{dot, stream, row} + split + std::array{slices} + past_ceiling +
-           std::array{tiled};
+           std::array{tiled} + ordered_kernels<T>(panels);
   } else {
-    return std::array{stream} + split + std::array{tiled};
+    return std::array{stream} + split + std::array{tiled} + ordered_kernels<T>(panels);
   }
 }
 

@@ -18,12 +18,12 @@ WEFT_COLD inline ByteCount packed_b_bytes(const GemmStrategy& strategy, const Pr
   if (needs_no_packing || type != strategy.b_type || is_a_batch) {
     return 0;
   }
-  return PackedB{strategy.tiling, b.rows, b.columns}.bytes();
+  return PackedB{strategy.tiling, b.rows, b.columns, strategy.kc_for(problem, b.rows)}.bytes();
 }
 
 WEFT_COLD inline void pack_whole_b(const GemmStrategy& strategy, const Problem& problem, void* to) {
   const Matrix b = matmul_b(problem);
-  const PackedB packed{strategy.tiling, b.rows, b.columns};
+  const PackedB packed{strategy.tiling, b.rows, b.columns, strategy.kc_for(problem, b.rows)};
   for (Index k = 0; k < b.rows; k += packed.kc) {
     const Range block = packed.block_at(k);
     const UnpackedBlock from =
@@ -40,7 +40,7 @@ WEFT_COLD inline void pack_whole_b(const GemmStrategy& strategy, const Problem& 
 WEFT_COLD inline void unpack_whole_b(const GemmStrategy& strategy, const Problem& problem,
                                      const void* from, void* plain) {
   const Matrix b = matmul_b(problem);
-  const PackedB packed{strategy.tiling, b.rows, b.columns};
+  const PackedB packed{strategy.tiling, b.rows, b.columns, strategy.kc_for(problem, b.rows)};
   const auto [width, element_bytes, depth_unit, header_bytes, footer_bytes] = packed.panel;
   const Index kr = strategy.b_depth_stride / width;
   // Packing made unsigned bytes signed, by flipping their top bit.
@@ -74,6 +74,7 @@ inline constexpr Packing packing_of{
     .unpack = reversible ? +[](const Problem& problem, const void* from,
                                void* plain) { unpack_whole_b(strategy, problem, from, plain); }
                          : nullptr,
-    .for_any_precision = true};
+    .for_any_precision = true,
+    .has_reproducible_form = strategy.sums_reals};
 
 }  // namespace weft::detail::WEFT_TARGET

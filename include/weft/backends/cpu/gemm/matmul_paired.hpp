@@ -12,7 +12,8 @@ inline constexpr GemmStrategy paired_strategy{.tiling = paired_tiling,
                                               .pack_a = pack_rows_for_pairs<limits>,
                                               .pack_b = pack_panels_for_pairs,
                                               .b_type = DType::f32,
-                                              .b_depth_stride = nr<float>};
+                                              .b_depth_stride = nr<float>,
+                                              .sums_reals = true};
 
 /// The other kernels for FP32 panels use it too, so that weights are held once.
 inline constexpr const Packing& paired_packing = packing_of<paired_strategy<standard_pairing>>;
@@ -21,8 +22,8 @@ WEFT_COLD inline const char* declines_pairs(const Problem& problem) {
   if (problem.input(gemm_matrix::b).dtype() != DType::f32) {
     return for_other_types;
   }
-  if (problem.precision == Precision::strict) {
-    return "the precision does not allow it";
+  if (!allows(problem.precision, Precision::standard)) {
+    return for_other_precisions;
   }
   return merged_shape(problem).a.column_stride == 1 ? nullptr : "a's rows are not contiguous";
 }

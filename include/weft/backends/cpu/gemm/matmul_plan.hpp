@@ -239,10 +239,11 @@ WEFT_COLD inline MatmulPlan& plan_with_shape(const GemmStrategy& strategy, const
                    shape.batch.count(),
                    shape.c,
                    shape.a.columns,
-                   tiling.kc_for(shape.a.columns),
+                   strategy.kc_for(problem, shape.a.columns),
                    kernel_plan.cache_bytes,
                    kernel_plan.threads};
-  if (in_place > 0 && !strategy.slices_blocks && is_read_by_rows(tiling, shape.b)) {
+  if (in_place > 0 && !strategy.slices_blocks && is_read_by_rows(tiling, shape.b) &&
+      !(problem.is_reproducible() && strategy.sums_reals)) {
     // A taller tile costs more to load and store, which a block twice as deep repays.
     gemm.kc = smaller(gemm.kc, gemv_streamed_rows * (gemm.rows > short_mr ? 2 : 1));
     gemm.nc = tiling.macro_tile_columns;
@@ -251,8 +252,9 @@ WEFT_COLD inline MatmulPlan& plan_with_shape(const GemmStrategy& strategy, const
     gemm.nc = tiling.macro_tile_columns;
   }
 
-  auto& plan = kernel_plan.emplace<MatmulPlan>(&strategy, shape, gemm,
-                                               PackedB{tiling, gemm.depth, gemm.columns}, Block{});
+  auto& plan = kernel_plan.emplace<MatmulPlan>(
+      &strategy, shape, gemm,
+      PackedB{tiling, gemm.depth, gemm.columns, strategy.kc_for(problem, gemm.depth)}, Block{});
   plan.swapped = swapped;
   plan_epilogue(problem, plan);
   plan.a_in_place = problem.input(gemm_matrix::a).dtype() == strategy.a_in_place &&

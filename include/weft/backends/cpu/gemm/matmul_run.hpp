@@ -29,7 +29,8 @@ WEFT_NOINLINE inline Addresses results_of(const Call& call, const GemmOffsets& s
 /// Floats go to its function, a row at a time if they are contiguous. Doubles go through its
 /// definition, one by one.
 WEFT_NOINLINE inline void call_activation(const Activation& activation,
-                                          const ComputedBlock& computed, bool is_f64) {
+                                          const ComputedBlock& computed, Precision precision,
+                                          bool is_f64 = false) {
   const Epilogue& epilogue = computed.block.epilogue;
   const Index length = epilogue.column_stride == 1 && !is_f64 ? computed.block.columns : 1;
   for (Index row = 0; row < computed.block.rows; ++row) {
@@ -38,7 +39,8 @@ WEFT_NOINLINE inline void call_activation(const Activation& activation,
         double& value = *result_at<double>(epilogue, computed.at, row, column);
         value = activation(value);
       } else {
-        activation.call_function(result_at<float>(epilogue, computed.at, row, column), length);
+        activation.call_function(result_at<float>(epilogue, computed.at, row, column), length,
+                                 precision);
       }
     }
   }
@@ -111,7 +113,7 @@ WEFT_NOINLINE inline void run_macro_tile(const Call& call, const MacroTile& macr
     if (strategy.after != nullptr) {
       strategy.after(call, start, computed);
     } else if (computed.complete && activation.has_function()) {
-      call_activation(activation, computed, strategy.b_type == DType::f64);
+      call_activation(activation, computed, call.precision, strategy.b_type == DType::f64);
     }
   };
 

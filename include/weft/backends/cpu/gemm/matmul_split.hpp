@@ -87,7 +87,7 @@ template <class T, int Parts>
 WEFT_NOINLINE void unpack_split_b(const Tiling& tiling, const Problem& problem, const void* from,
                                   void* plain) noexcept {
   const Matrix b = matmul_b(problem);
-  const PackedB packed{tiling, b.rows, b.columns};
+  const PackedB packed{tiling, b.rows, b.columns, tiling.kc_for(b.rows)};
   for (Index first_row = 0; first_row < b.rows; first_row += packed.kc) {
     for (Index first = 0; first < b.columns; first += square_side) {
       const auto write_row = [&](Index k, const float* row) {
@@ -148,7 +148,7 @@ const char* declines_split(const Problem& problem) {
       problem.input(gemm_matrix::b).dtype() != dtype_of<T>) {
     return for_other_types;
   }
-  return problem.precision < least ? "the precision does not allow it" : nullptr;
+  return allows(problem.precision, least) ? nullptr : for_other_precisions;
 }
 
 /// Compares estimates of the cycles on the unit and on the vector micro-kernel. The unit works on

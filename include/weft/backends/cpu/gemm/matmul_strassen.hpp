@@ -253,8 +253,8 @@ WEFT_COLD inline const char* declines(const Problem& problem) {
   if (problem.input(gemm_matrix::b).dtype() != DType::f32) {
     return for_other_types;
   }
-  if (problem.precision != Precision::fast) {
-    return "the precision does not allow it";
+  if (!allows(problem.precision, Precision::fast)) {
+    return for_other_precisions;
   }
   // Either may be what C holds, and C is needed for the sums on the way.
   if (problem.input(gemm_matrix::residual).present() ||

@@ -14,7 +14,7 @@
 
 #include <weft/backends/cpu/copy/copy_rows.hpp>
 #include <weft/backends/cpu/gemm/loop_nest.hpp>
-#include <weft/simd/microkernels/gemm.hpp>
+#include <weft/simd/microkernels/ordered.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
@@ -100,6 +100,16 @@ inline constexpr Tiling vector_tiling{
 
 inline constexpr const Tiling& float_tiling = vector_tiling<Reals<float>>;
 
+/// The same, with the bits that it has on a processor with FMA.
+template <class Float = float>
+inline constexpr Tiling ordered_tiling = [] {
+  Tiling tiling = float_tiling;
+  if constexpr (!has_fma) {
+    tiling.macro_kernel = multiply_in_order<OrderedReals<Float>>;
+  }
+  return tiling;
+}();
+
 /// The layout of a whole B that is packed beforehand. It does not depend on NC or on the threads:
 ///
 ///     | panel 0, panel 1, ... | panel 0, panel 1, ... | ... | profile | profile | ...
@@ -111,11 +121,12 @@ struct PackedB {
   Index kc;
   Index profile_bytes;
 
-  WEFT_INLINE PackedB(const Tiling& tiling, Index whole_depth, Index whole_columns)
+  WEFT_INLINE PackedB(const Tiling& tiling, Index whole_depth, Index whole_columns,
+                      Index block_depth)
       : panel{tiling.b},
         depth{whole_depth},
         columns{whole_columns},
-        kc{tiling.kc_for(depth)},
+        kc{block_depth},
         profile_bytes{tiling.profile_bytes(kc)} {}
 
   /// The block of the depth that starts at `k`.

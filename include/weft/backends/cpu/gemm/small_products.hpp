@@ -6,7 +6,7 @@
 // short cut is a class with `suits(block)` and a MacroKernel, `multiply`.
 #pragma once
 
-#include <weft/backends/cpu/gemm/matmul_run.hpp>
+#include <weft/backends/cpu/gemm/staging.hpp>
 #include <weft/simd/microkernels/dot_small.hpp>
 #include <weft/simd/microkernels/gemv_small.hpp>
 
@@ -130,7 +130,8 @@ WEFT_NOINLINE inline RunStatus run_small_in_steps(const Call& call, MacroKernel 
   if (const Activation& activation = matmul_attributes(call).activation;
       activation.has_function()) {
     for (Index row = 0; row < whole.rows; ++row) {
-      activation.call_function(result_at<float>(whole.epilogue, at, row, 0), whole.columns);
+      activation.call_function(result_at<float>(whole.epilogue, at, row, 0), whole.columns,
+                               call.precision);
     }
   }
   return {};
@@ -138,7 +139,7 @@ WEFT_NOINLINE inline RunStatus run_small_in_steps(const Call& call, MacroKernel 
 
 template <const GemmStrategy& strategy, class ShortCut>
 void plan_with_short_cut(const Problem& problem, KernelPlan& kernel_plan) {
-  MatmulPlan& plan = plan_strategy(strategy, problem, kernel_plan);
+  MatmulPlan& plan = plan_strategy(strategy_in_order<strategy>(problem), problem, kernel_plan);
   if (!fits_short_cut(plan, kernel_plan.packed) || !ShortCut::suits(plan.whole)) {
     return;
   }

@@ -3,6 +3,9 @@
 // Between blocks of the depth, sums are usually kept in C. That will not do here: a 16-bit C would
 // round them after each block, and the scales of i8 weights must come before the addends. So they
 // stay in the workspace as FP32 until the whole depth is done, and are then rounded only once.
+//
+// Precision::reproducible stages the sums of f32 weights too, if they have several blocks and
+// addends. Those then come last, as they would in a step of their own.
 #pragma once
 
 #include <weft/backends/cpu/gemm/matmul_run.hpp>
@@ -37,7 +40,7 @@ WEFT_NOINLINE WEFT_FLATTEN void finish_staged_as(const Call& call, const GemmOff
       store(sums + column, after_epilogue<float, T>(epilogue, at, row, column, count, value));
     }
     if (activation.has_function()) {
-      activation.call_function(sums, columns);
+      activation.call_function(sums, columns, call.precision);
     }
     // Rounds to T, and stores in C.
     T* c = result_at<T>(epilogue, at, row, 0);
@@ -74,6 +77,28 @@ constexpr GemmStrategy::AfterBlock staging_for() {
     return finish_staged<Weight>;
   }
   return nullptr;
+}
+
+template <const GemmStrategy& strategy>
+inline constexpr GemmStrategy with_staged_sums = [] {
+  GemmStrategy staged = strategy;
+  staged.staged = true;
+  staged.after = finish_staged<float>;
+  return staged;
+}();
+
+WEFT_COLD inline bool needs_staging_for_order(const Problem& problem) {
+  const auto& attributes = problem.attributes<MatmulAttributes>();
+  const bool has_epilogue = problem.input(gemm_matrix::bias).present() ||
+                            problem.input(gemm_matrix::residual).present() ||
+                            attributes.alpha != 1 || attributes.beta != 0;
+  return problem.is_reproducible() && has_epilogue && matmul_b(problem).rows > maths::ordered_depth;
+}
+
+/// For a strategy with f32 weights: the same, or the one that stages its sums if it has to.
+template <const GemmStrategy& strategy>
+WEFT_INLINE const GemmStrategy& strategy_in_order(const Problem& problem) {
+  return needs_staging_for_order(problem) ? with_staged_sums<strategy> : strategy;
 }
 
 }  // namespace weft::detail::WEFT_TARGET

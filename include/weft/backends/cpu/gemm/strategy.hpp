@@ -4,6 +4,7 @@
 #pragma once
 
 #include <weft/backends/cpu/gemm/panels.hpp>
+#include <weft/maths/ordered_sum.hpp>
 #include <weft/ops/gemm/matmul_shape.hpp>
 
 namespace weft::detail::WEFT_TARGET {
@@ -52,6 +53,14 @@ struct GemmStrategy {
   /// If given, these surround a thread's work on a macro-tile. A matrix unit needs them.
   void (*start)() noexcept = nullptr;
   void (*stop)() noexcept = nullptr;
+
+  /// Whether its sums are of reals, whose blocks Precision::reproducible fixes.
+  bool sums_reals = false;
+
+  [[nodiscard]] WEFT_INLINE Index kc_for(const Problem& problem, Index depth) const {
+    return problem.is_reproducible() && sums_reals ? smaller(larger(depth, 1), maths::ordered_depth)
+                                                   : tiling.kc_for(depth);
+  }
 };
 
 constexpr GemmStrategy with_macro_kernel(GemmStrategy strategy, MacroKernel macro_kernel) {

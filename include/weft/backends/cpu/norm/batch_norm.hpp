@@ -79,7 +79,7 @@ inline RunStatus run_batch_norm(const Call& call) noexcept {
     // An activation that is not just a clamp is applied afterwards, to contiguous elements.
     const Index run = strides[1] == 1 ? length : 1;
     for (Index i = 0; activation.has_function() && i < length; i += run) {
-      activation.call_function(y + i * strides[1], run);
+      activation.call_function(y + i * strides[1], run, call.precision);
     }
   };
   parallel_for(call.executor, plan.parts, plan.loop.count(),
@@ -105,7 +105,9 @@ inline void plan_batch_norm(const Problem& problem, KernelPlan& plan) {
 
 inline constexpr KernelName batch_norm_name = cpu_name("batch_norm.f32.vector");
 inline constexpr Kernel batch_norm_kernels[] = {
-    cpu_kernel(batch_norm_name,
-               {.declines = declines_other_types, .plan = plan_batch_norm, .run = run_batch_norm})};
+    cpu_kernel(batch_norm_name, {.declines = declines_other_types,
+                                 .plan = plan_batch_norm,
+                                 .run = run_batch_norm,
+                                 .unless_reproducible = unless_fused})};
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -8,7 +8,7 @@
 // Kahan, "Further remarks on reducing truncation errors", 1965.
 #pragma once
 
-#include <weft/simd/float_parts.hpp>
+#include <weft/simd/vecs.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 

@@ -14,6 +14,7 @@
 #include <weft/backends/cpu/norm/lines.hpp>
 #include <weft/backends/cpu/norm/moments.hpp>
 #include <weft/ops/norm/group_norm.hpp>
+#include <weft/ops/norm/ordered_moments.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
@@ -57,34 +58,47 @@ struct ScaleChannels {
   }
 };
 
-/// Step 2 for one group, in double. `factor` and `offset` come in as the scale and the bias.
-///
-/// The channels are of one size, so the group's variance is the mean of their variances plus the
-/// variance of their means.
+/// Step 1 for Precision::reproducible.
+template <class T, Walk walk>
+WEFT_NOINLINE WEFT_FLATTEN void measure_in_order(const GroupOperands& operands,
+                                                 Index channels) noexcept {
+  using namespace group_operand;
+  const auto keep = [&](const OrderedMoments<Vecs<1>>& moments, Index first, int used) {
+    store_first(operands.line_at(centre, first), moments.estimate[0], used);
+    store_first(operands.line_at(correction, first), moments.correction[0], used);
+    store_first(operands.line_at(variance, first), moments.variance[0], used);
+  };
+  const Index length = operands.line.size;
+  if constexpr (walk == Walk::columns) {
+    for_each_vector(channels, [&](Index first, int used) {
+      const T* in = operands.line_at<T>(x, first);
+      const ColumnLines lines{length, [in, used, stride = operands.line.strides[x]](Index i) {
+                                return gather_as<float>(in + i * stride, 1, used);
+                              }};
+      keep({lines, true}, first, used);
+    });
+  } else {
+    for (Index channel = 0; channel < channels; ++channel) {
+      keep({contiguous_line(operands.line_at<T>(x, channel), length), true}, channel, 1);
+    }
+  }
+}
+
+/// Step 2 for one group. `factor` and `offset` come in as the scale and the bias.
 WEFT_NOINLINE inline void combine_channels(const GroupData& data, Range group,
                                            double epsilon) noexcept {
   using namespace group_operand;
-  const auto mean_of = [&](Index i) {
-    return double{data.get(centre)[i]} + data.get(correction)[i];
-  };
-  double mean = 0;
+  const GroupMoments moments{group.size, epsilon, [&](Index in_group) WEFT_INLINE_LAMBDA {
+                               const Index i = group.begin + in_group;
+                               return GroupMoments::Channel{
+                                   double{data.get(centre)[i]} + data.get(correction)[i],
+                                   data.get(variance)[i]};
+                             }};
   for (Index i = group.begin; i < group.end(); ++i) {
-    mean += mean_of(i);
-  }
-  mean /= static_cast<double>(group.size);
-  double squares = 0;
-  for (Index i = group.begin; i < group.end(); ++i) {
-    squares += data.get(variance)[i] + (mean_of(i) - mean) * (mean_of(i) - mean);
-  }
-  const double inverse_deviation =
-      1 / std::sqrt(squares / static_cast<double>(group.size) + epsilon);
-  const auto rounded_mean = static_cast<float>(mean);
-  for (Index i = group.begin; i < group.end(); ++i) {
-    const double channel_factor = data.get(factor)[i] * inverse_deviation;
-    data.get(centre)[i] = rounded_mean;
-    data.get(factor)[i] = static_cast<float>(channel_factor);
-    // The offset makes up for what the centre lost by rounding to a float.
-    data.get(offset)[i] += static_cast<float>((rounded_mean - mean) * channel_factor);
+    const GroupMoments::Terms terms = moments.terms_for(data.get(factor)[i], data.get(offset)[i]);
+    data.get(centre)[i] = terms.centre;
+    data.get(factor)[i] = terms.factor;
+    data.get(offset)[i] = terms.offset;
   }
 }
 
@@ -146,8 +160,12 @@ WEFT_NOINLINE void normalise_groups(const Call& call, Index image, Range channel
   const Loop<2>::Axis pixels = shape.pixels.inner();
   const Loop<count>::Axis line{pixels.size, {pixels.strides[x], pixels.strides[y]}};
   with_float_or_half(call.input(0).dtype(), [&]<class T>(T /*unused*/) WEFT_INLINE_LAMBDA {
-    run_some_lines<MeasureChannels<T>, walk, /*AnyLength=*/true>(data, across, line, start,
-                                                                 channels.size);
+    if (call.is_reproducible()) {
+      measure_in_order<T, walk>({data, start, across, line}, channels.size);
+    } else {
+      run_some_lines<MeasureChannels<T>, walk, /*AnyLength=*/true>(data, across, line, start,
+                                                                   channels.size);
+    }
     for (Index first = 0; first < channels.size; first += shape.group) {
       combine_channels(data, {first, shape.group}, call.attributes<GroupNormAttributes>().epsilon);
     }
@@ -202,7 +220,8 @@ template <Walk walk>
 inline constexpr Kernel group_norm_kernel =
     cpu_kernel(group_norm_name<walk>, {.declines = declines_group_norm<walk>,
                                        .plan = plan_group_norm<walk>,
-                                       .run = run_group_norm<walk>});
+                                       .run = run_group_norm<walk>,
+                                       .unless_reproducible = unless_fused});
 
 inline constexpr Kernel group_norm_kernels[] = {group_norm_kernel<Walk::long_rows>,
                                                 group_norm_kernel<Walk::columns>};

@@ -12,6 +12,7 @@
 #include <weft/backends/cpu/norm/moments.hpp>
 #include <weft/backends/cpu/norm/staged_lines.hpp>
 #include <weft/ops/norm/layer_norm.hpp>
+#include <weft/ops/norm/ordered_moments.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
@@ -76,6 +77,51 @@ struct Normalise {
         return multiply_add(normalised, factor, offset);
       });
     }
+  }
+
+  WEFT_INLINE static void run_in_order(const LineOperands<8>& operands, Index count) {
+    for (Index number = 0; number < count; ++number) {
+      run_on_row(operands, number);
+    }
+  }
+
+  WEFT_NOINLINE WEFT_FLATTEN static void run_on_row(const LineOperands<8>& operands,
+                                                    Index number) noexcept {
+    using namespace norm_operand;
+    const Index length = operands.line.size;
+    const float* in = operands.line_at(x, number);
+    float* out = operands.line_at(y, number);
+    if (const float* residuals = operands.line_at(residual, number)) {
+      float* sums = operands.lines(sum).present() ? operands.line_at(sum, number) : out;
+      for_each_vector(length, [&](Index i, int count) {
+        scatter(sums + i, 1, gather(in + i, 1, count) + gather(residuals + i, 1, count), count);
+      });
+      in = sums;
+    }
+
+    const OrderedMoments<Vecs<1>> moments{contiguous_line(in, length), kind == Norm::layer};
+    const Vecs<1> inverse = 1 / sqrt(moments.variance + epsilon_of(operands.data));
+    if (float* to = operands.line_at(mean, number)) {
+      store_first(
+          to, (kind == Norm::layer ? moments.estimate + moments.correction : moments.variance)[0],
+          1);
+    }
+    if (float* to = operands.line_at(inverse_deviation, number)) {
+      store_first(to, inverse[0], 1);
+    }
+
+    const float* scales = operands.line_at(scale, number);
+    const float* biases = operands.line_at(bias, number);
+    for_each_vector(length, [&](Index i, int count) {
+      const auto read_or = [&](const float* from, float if_absent) -> Vecs<1> {
+        return from == nullptr ? splat(if_absent) : gather(from + i, 1, count);
+      };
+      prefetch(in, operands.across[x] + i);
+      const Vecs<1> centred =
+          Vecs<1>{gather(in + i, 1, count)} - moments.estimate - moments.correction;
+      scatter(out + i, 1, (centred * inverse * read_or(scales, 1) + read_or(biases, -0.0F))[0],
+              count);
+    });
   }
 
   /// The same for f64, in place on one contiguous line. Any residual has already been added.
@@ -155,6 +201,10 @@ const char* declines_norm(const Problem& problem) {
   return reason;
 }
 
+inline const char* unless_computed_in_fp32(const Problem& problem) {
+  return problem.input(0).dtype() == DType::f64 ? for_other_orders : nullptr;
+}
+
 WEFT_INLINE LinesPlan<8> norm_lines(const Problem& problem, int threads) {
   constexpr double cycles_per_vector = 5;
   const LayerNormShape shape{problem};
@@ -177,16 +227,19 @@ inline constexpr KernelName norm_name = cpu_name(name_of(kind), ".f32.", walk_na
 
 template <Norm kind, Walk walk>
 inline constexpr Kernel norm_kernel =
-    cpu_kernel(norm_name<kind, walk>, {.declines = declines_norm<walk>,
-                                       .plan = plan_norm,
-                                       .run = run_lines<Normalise<kind>, walk, 8>});
+    cpu_kernel(norm_name<kind, walk>,
+               {.declines = declines_norm<walk>,
+                .plan = plan_norm,
+                .run = run_lines<Normalise<kind>, walk, 8>,
+                .unless_reproducible = walk == Walk::ordered ? unless_computed_in_fp32 : nullptr});
 
 template <Norm kind>
-inline constexpr Kernel norm_kernels[4] = {
+inline constexpr Kernel norm_kernels[5] = {
     norm_kernel<kind, Walk::short_rows>, norm_kernel<kind, Walk::long_rows>,
-    norm_kernel<kind, Walk::columns>,
+    norm_kernel<kind, Walk::columns>, norm_kernel<kind, Walk::ordered>,
     cpu_kernel(staged_norm_name<kind>, {.declines = declines_staged_norm,
                                         .plan = plan_staged_norm,
-                                        .run = run_staged_lines<Normalise<kind>, 8>})};
+                                        .run = run_staged_lines<Normalise<kind>, 8>,
+                                        .unless_reproducible = unless_computed_in_fp32})};
 
 }  // namespace weft::detail::WEFT_TARGET

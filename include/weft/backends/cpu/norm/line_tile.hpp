@@ -45,6 +45,7 @@ enum class Walk {
   short_rows,  ///< Each vector has a contiguous line of its own.
   tiny_rows,   ///< Each four lanes have a line of up to four, with no gaps between lines in memory.
   columns,     ///< Each lane has a line of its own, and neighbouring lines are contiguous.
+  ordered,     ///< One contiguous line in the order of Precision::reproducible, with no LineTile.
 };
 
 /// Enough to hide the latency of a multiply-add, and few enough to leave registers for the work.

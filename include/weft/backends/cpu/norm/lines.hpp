@@ -4,17 +4,22 @@
 //   template <class Tile>
 //   static void run(const LineOperands<N>& operands, const TileBatch<Tile>& batch);
 //
+// and for Walk::ordered, those over some lines:
+//
+//   static void run_in_order(const LineOperands<N>& operands, Index count);
+//
 // line_tile.hpp says what a line is. staged_lines.hpp serves the layouts that no Walk suits.
 #pragma once
 
 #include <weft/backends/cpu/norm/tile_batch.hpp>
 #include <weft/core/loop.hpp>
 #include <weft/registry/kernel.hpp>
+#include <weft/simd/ordered_lines.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
 constexpr const char* walk_name(Walk walk) {
-  constexpr const char* names[] = {"long_rows", "short_rows", "tiny_rows", "columns"};
+  constexpr const char* names[] = {"long_rows", "short_rows", "tiny_rows", "columns", "ordered"};
   return names[static_cast<int>(walk)];
 }
 
@@ -85,7 +90,20 @@ struct LineOperands {
     return {origin == nullptr ? nullptr : origin + start[operand], across[operand],
             line.strides[operand]};
   }
+
+  /// The first element of one line, or null.
+  template <class T = float>
+  [[nodiscard]] WEFT_INLINE T* line_at(int operand, Index number) const {
+    T* origin = data.template get<T>(operand);
+    return origin == nullptr ? nullptr : origin + start[operand] + number * across[operand];
+  }
 };
+
+template <class T>
+WEFT_INLINE auto contiguous_line(const T* x, Index length) {
+  return RowLine{length, [x](Index i, int count)
+                             WEFT_INLINE_LAMBDA { return gather_as<float>(x + i, 1, count); }};
+}
 
 /// Runs the algorithm on the lines from `begin` to `end`, in tiles of `Vectors` vectors. Tiles of
 /// several vectors must be full, so it returns the first line that it has left over.
@@ -119,10 +137,14 @@ WEFT_INLINE void run_some_lines(const LineData<N>& data, const Offsets<N>& acros
                                 const typename Loop<N>::Axis& line, const Offsets<N>& start,
                                 Index count) {
   const LineOperands<N> operands{data, start, across, line};
-  const Index done =
-      run_line_tiles<Algorithm, walk, line_tile_vectors, AnyLength>(operands, 0, count);
-  if constexpr (walk != Walk::long_rows) {
-    run_line_tiles<Algorithm, walk, 1, AnyLength>(operands, done, count);
+  if constexpr (walk == Walk::ordered) {
+    Algorithm::run_in_order(operands, count);
+  } else {
+    const Index done =
+        run_line_tiles<Algorithm, walk, line_tile_vectors, AnyLength>(operands, 0, count);
+    if constexpr (walk != Walk::long_rows) {
+      run_line_tiles<Algorithm, walk, 1, AnyLength>(operands, done, count);
+    }
   }
 }
 
@@ -170,6 +192,9 @@ WEFT_INLINE const char* unless_walkable(const Loop<N>& lines, const typename Loo
     return has_no_gaps && line.size >= 1 && line.size <= 4
                ? nullptr
                : "it takes several lines of up to four, with no gaps between them";
+  }
+  if (walk == Walk::ordered) {
+    return nullptr;
   }
   if (walk == Walk::long_rows) {
     return line.size >= long_row_length ? nullptr : "its lines are short";

@@ -197,6 +197,8 @@ class StagedLines {
             at.of[operand] += across[operand];
           }
         }
+      } else if (call.is_reproducible()) {
+        run_some_lines<Algorithm, Walk::ordered>(data, across, line, at, line_count);
       } else if (length_ >= long_row_length) {
         run_some_lines<Algorithm, Walk::long_rows>(data, across, line, at, line_count);
       } else {

@@ -111,8 +111,8 @@ inline const char* declines_byte_max_pool(const Problem& problem) {
 inline constexpr KernelName byte_max_pool_name = cpu_name("max_pool.i8.channels");
 
 inline constexpr Kernel byte_max_pool_kernel =
-    cpu_kernel(byte_max_pool_name, {.declines = declines_byte_max_pool,
-                                    .plan = plan_byte_pool,
-                                    .run = run_byte_pool<max_pool_byte_rows>});
+    exact_kernel(byte_max_pool_name, {.declines = declines_byte_max_pool,
+                                      .plan = plan_byte_pool,
+                                      .run = run_byte_pool<max_pool_byte_rows>});
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -10,7 +10,7 @@
 
 #include <cmath>
 
-#include <weft/ops/conv/window.hpp>
+#include <weft/ops/pool/pool.hpp>
 #include <weft/simd/transpose.hpp>
 #include <weft/simd/typed.hpp>
 
@@ -43,9 +43,6 @@ struct AveragePooling {
 
 /// How many vectors the loops combine at once, so that they have independent accumulators.
 inline constexpr int pooled_vectors = 4;
-
-/// A long sum is added up from partial sums this long, which keeps its rounding error small.
-inline constexpr Index taps_per_partial_sum = 256;
 
 /// Combines N vectors from each line of a grid. `fetch(line, n)` loads the n-th.
 template <class Pooling, int N, class Fetch>

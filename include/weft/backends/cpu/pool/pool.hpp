@@ -51,6 +51,39 @@ void pool_channels(const Call& call, const PoolPlan& plan, Range items, float* /
   }
 }
 
+/// pool_rows() for Precision::reproducible, which takes each window whole, as pool_channels() does.
+template <class Pooling>
+WEFT_NOINLINE void pool_rows_in_order(const Call& call, const PoolPlan& plan, Range items) {
+  const Image& y = plan.y;
+  for (Index line = 0; line < items.size * y.slice().size * y.row().size; ++line) {
+    const Index row = line % y.row().size;
+    const Index slice = line / y.row().size % y.slice().size;
+    const Index item = items.begin + line / y.row().size / y.slice().size;
+    const Index image = item / y.channel.size;
+    const Index channel = item % y.channel.size;
+    const float* corner = call.input_data<float>(0) + plan.shape.x.offset(image, channel, 0, 0, 0);
+    const Extent slices = plan.grid_along(slice_axis, slice, corner);
+    const Extent rows = plan.grid_along(row_axis, row, corner);
+    for (Index column = 0; column < y.column().size;) {
+      const float* first = corner;
+      const Extent columns = plan.grid_along(column_axis, column, first);
+      const Extent pixels =
+          plan.outputs_sharing_grid(column_axis, column, y.column().size - column);
+      combine_lines<Pooling>(
+          {.first = first,
+           .grid = {slices, rows, columns},
+           .step = pixels.stride,
+           .length = pixels.size,
+           .lines = {1, 0},
+           .to = call.output_data<float>(0) + y.offset(image, channel, slice, row, column),
+           .to_stride = 0,
+           .divisor = plan.divisor(slice_axis, slice) * plan.divisor(row_axis, row) *
+                      plan.divisor(column_axis, column)});
+      column += pixels.size;
+    }
+  }
+}
+
 /// The buffer between the two passes of pool_rows(): a few rows with their padding.
 struct PaddedRows {
   Index floats;  ///< In each row.
@@ -70,6 +103,9 @@ struct PaddedRows {
 /// PaddedRows, and then each output column's factor of the divisor.
 template <class Pooling>
 void pool_rows(const Call& call, const PoolPlan& plan, Range items, float* workspace) {
+  if (call.is_reproducible()) {
+    return pool_rows_in_order<Pooling>(call, plan, items);
+  }
   const Image& x = plan.shape.x;
   const Image& y = plan.y;
   const Window& across = plan.shape.windows[column_axis];
@@ -232,7 +268,8 @@ inline constexpr KernelName pool_name = cpu_name(Pooling::name, pool_name_suffix
 
 template <class Pooling, PoolLayout layout, auto pool>
 constexpr Kernel pool_kernel() {
-  return cpu_kernel(
+  constexpr bool keeps_order = layout == PoolLayout::channels || layout == PoolLayout::rows;
+  return (keeps_order ? exact_kernel : cpu_kernel)(
       pool_name<Pooling, layout>,
       {.declines = [](const Problem& problem) { return declines_pool(layout, problem); },
        .plan = [](const Problem& problem, KernelPlan& plan) { plan_pool(layout, problem, plan); },

@@ -1,6 +1,7 @@
 // Turns packed codes into FP32 weights, a little at a time: to store, or to multiply at once.
 #pragma once
 
+#include <weft/backends/cpu/entry.hpp>
 #include <weft/backends/cpu/quantize/block_panels.hpp>
 
 namespace weft::detail::WEFT_TARGET {
@@ -77,6 +78,13 @@ WEFT_NOINLINE inline void decode_chunks(const BlockPanels& sizes, const BlockPan
   }
 }
 
+/// A Kernel::unless_reproducible. Only a zero point that is no integer makes a weight that FMA
+/// rounds otherwise.
+inline const char* unless_decoding_is_exact(const Problem& problem) {
+  return problem.attributes<WeightFormat>().zero_point_type == DType::f32 ? unless_fused(problem)
+                                                                          : nullptr;
+}
+
 /// The most groups that a stretch has.
 inline constexpr Index most_stretch_groups = 2 * stretch_chunks;
 
@@ -126,6 +134,44 @@ WEFT_NOINLINE void multiply_floats_by_codes(const BlockLayout& layout, const Wor
       const Vec sum = multiply_add(products[0][v] + products[1][v], scales->scale[v], sums[v]);
       sums[v] = layout.shift == Shift::offset ? multiply_add(sum_of_a, scales->shift[v], sum) : sum;
     }
+  }
+}
+
+/// The same for Precision::reproducible, in which each weight is scaled, and the products are one
+/// chain.
+template <int Bits>
+WEFT_NOINLINE void multiply_floats_in_order(const BlockLayout& layout, const Words* codes,
+                                            const GroupScales* scales, Index chunks, const float* a,
+                                            Vec* given_sums) noexcept {
+  const int steps = layout.group / 4;
+  auto sums = Vecs<nr_vectors>::from([&](int v) { return given_sums[v]; });
+  for (Index done = 0; done < chunks * chunk_steps; done += steps, ++scales) {
+    const Words* chunk = codes + done / chunk_steps * Bits * nr_vectors;
+    if (done % chunk_steps == 0) {
+      prefetch_chunk<Bits>(chunk);
+    }
+    CentredCodes centred[nr_vectors];
+    Vec offsets[nr_vectors];
+    WEFT_UNROLL
+    for (int v = 0; v < nr_vectors; ++v) {
+      centred[v] = {layout, *scales, v};
+      offsets[v] = layout.shift == Shift::offset ? scales->shift[v] : splat(-0.0F);
+    }
+    for (Index first = done; first < done + steps; first += 2) {
+      const auto pair = static_cast<unsigned>(first) % chunk_steps / 2;
+      WEFT_UNROLL
+      for (int j = 0; j < 8; ++j) {
+        sums = sums.from([&](int v) WEFT_INLINE_LAMBDA {
+          const Vec code = centred[v](codes_of_step<Bits>(chunk, 2 * pair + j / 4, v), j % 4);
+          const Vec weight = multiply_add(code, scales->scale[v], offsets[v]);
+          return multiply_add(weight, splat(a[4 * first + j]), sums[v]);
+        });
+      }
+    }
+  }
+  WEFT_UNROLL
+  for (int v = 0; v < nr_vectors; ++v) {
+    given_sums[v] = sums[v];
   }
 }
 

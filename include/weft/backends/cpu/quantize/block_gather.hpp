@@ -115,7 +115,9 @@ inline RunStatus run_block_gather(const Call& call) noexcept {
 inline constexpr KernelName block_gather_name = cpu_name("block_gather.f32.panels");
 
 inline constexpr Kernel block_gather_kernels[] = {
-    cpu_kernel(block_gather_name,
-               {.packing = &block_packing, .plan = plan_block_gather, .run = run_block_gather})};
+    cpu_kernel(block_gather_name, {.packing = &block_packing,
+                                   .plan = plan_block_gather,
+                                   .run = run_block_gather,
+                                   .unless_reproducible = unless_decoding_is_exact})};
 
 }  // namespace weft::detail::WEFT_TARGET

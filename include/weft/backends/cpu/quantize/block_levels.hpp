@@ -3,7 +3,8 @@
 #pragma once
 
 #include <weft/backends/cpu/quantize/block_panels.hpp>
-#include <weft/ops/quantize/block_matmul.hpp>
+#include <weft/ops/quantize/block_matmul_in_order.hpp>
+#include <weft/simd/ordered_lines.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
@@ -90,21 +91,14 @@ WEFT_NOINLINE inline float scale_for_norm(const Call& call, const float* x, Inde
   const auto& attributes = call.attributes<BlockMatmulAttributes>();
   const auto* scale = call.input_data<float>(4);
   const Index scale_stride = call.input(4).stride(0);
-  Vec sums = splat(0);
-  for_each_vector(attributes.depth, [&](Index k, int count) WEFT_INLINE_LAMBDA {
-    const Vec some = keep_first(gather(x + k * stride, stride, count), count, splat(0));
-    sums = multiply_add(some, some, sums);
-    store(to + k, some * gather(scale + k * scale_stride, scale_stride, count));
-  });
-  double squares = sum_of_lanes(sums);
-  if (squares < 0x1p-80 || squares > 0x1p120) {  // Some may have left the range of a float.
-    squares = 0;
-    for (Index k = 0; k < attributes.depth; ++k) {
-      squares += double{x[k * stride]} * x[k * stride];
-    }
-  }
-  const double mean = squares / static_cast<double>(attributes.depth);
-  return static_cast<float>(1 / __builtin_sqrt(mean + attributes.epsilon));
+  const RowLine line{attributes.depth, [&](Index k, int count) WEFT_INLINE_LAMBDA {
+                       const Vec some = gather(x + k * stride, stride, count);
+                       store(to + k, some * gather(scale + k * scale_stride, scale_stride, count));
+                       return some;
+                     }};
+  const Vecs<1> squares =
+      line.sum([](const Vecs<1>& some) WEFT_INLINE_LAMBDA { return some * some; });
+  return rms_factor(attributes, same_bits<NativeFloats>(squares[0])[0], x, stride);
 }
 
 /// Up to a stretch of one row, with zeros after it to a whole number of four groups.

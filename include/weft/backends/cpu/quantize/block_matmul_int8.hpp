@@ -119,6 +119,7 @@ WEFT_NOINLINE inline void multiply_by_panel(const LeveledPlan& plan,
                   .chunks = 0,
                   .has_half_groups = sizes.layout.group < chunk_depth,
                   .has_shifts = sizes.layout.shift != Shift::none,
+                  .emulates_fma = product.is_reproducible,
                   .levels = workspace.levels,
                   .terms = workspace.terms};
   for (Index chunk = 0; chunk < product.chunks(); chunk += stretch_chunks) {
@@ -165,7 +166,7 @@ WEFT_NOINLINE inline void multiply_leveled(const Call& call, const MacroTile& ti
     multiply(column, workspace.sums);
     if (plan.is_gated) {
       call.attributes<BlockMatmulAttributes>().activation.call_function(
-          reinterpret_cast<float*>(workspace.sums), rows * block_panel_columns);
+          reinterpret_cast<float*>(workspace.sums), rows * block_panel_columns, call.precision);
       multiply(product.gemm.columns + column, workspace.sums_of_up);
       for (Index i = 0; i < rows * nr_vectors; ++i) {
         workspace.sums[i] = workspace.sums[i] * workspace.sums_of_up[i];
@@ -221,17 +222,18 @@ inline constexpr KernelName leveled_name{"block_matmul.i8.", IsGemv ? "gemv." : 
 
 template <template <int> class Arithmetic, Isa needs>
 constexpr auto leveled_kernels() {
-  return std::array{cpu_kernel(leveled_name<true, needs>, {.declines = unless_leveled,
-                                                           .defers = unless_few_rows<3>,
-                                                           .packing = &block_packing,
-                                                           .plan = plan_leveled<Arithmetic, true>,
-                                                           .run = run_leveled,
-                                                           .isa = needs}),
-                    cpu_kernel(leveled_name<false, needs>, {.declines = unless_leveled,
-                                                            .packing = &block_packing,
-                                                            .plan = plan_leveled<Arithmetic, false>,
-                                                            .run = run_leveled,
-                                                            .isa = needs})};
+  return std::array{
+      exact_kernel(leveled_name<true, needs>, {.declines = unless_leveled,
+                                               .defers = unless_few_rows<3>,
+                                               .packing = &block_packing,
+                                               .plan = plan_leveled<Arithmetic, true>,
+                                               .run = run_leveled,
+                                               .isa = needs}),
+      exact_kernel(leveled_name<false, needs>, {.declines = unless_leveled,
+                                                .packing = &block_packing,
+                                                .plan = plan_leveled<Arithmetic, false>,
+                                                .run = run_leveled,
+                                                .isa = needs})};
 }
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -247,7 +247,7 @@ struct PackedHeader {
   }
 };
 
-/// Of q4_k and q5_k. block_formats::scaled_with_minimum() has where their six bits are.
+/// Of q4_k and q5_k. block_formats::six_bits() has where their six bits are.
 WEFT_INLINE void read_scales_with_minimums(PackedHeader header, GroupScales* to) {
   const Vec factors[] = {header.real<Float16>(0), -header.real<Float16>(2)};
   WEFT_UNROLL

@@ -63,6 +63,7 @@ struct BlockProduct {
   BlockedGemm gemm;
   Epilogue epilogue;
   bool is_packed;
+  bool is_reproducible;
 
   WEFT_NOINLINE BlockProduct(const Problem& problem, const Tiling& tiling, const KernelPlan& plan)
       : shape{problem},
@@ -71,12 +72,14 @@ struct BlockProduct {
              shape.batch.count(),
              shape.matrices[BlockMatmulShape::of_y],
              a().columns,
-             round_up(tiling.kc_for(a().columns), stretch_depth),
+             problem.is_reproducible() ? maths::ordered_depth
+                                       : round_up(tiling.kc_for(a().columns), stretch_depth),
              plan.cache_bytes,
              plan.threads},
         epilogue{epilogue_for(shape.matrices[BlockMatmulShape::of_y], 1,
                               problem.attributes<BlockMatmulAttributes>().activation)},
-        is_packed{plan.packed} {
+        is_packed{plan.packed},
+        is_reproducible{problem.is_reproducible()} {
     for (const int addend : {BlockMatmulShape::of_bias, BlockMatmulShape::of_residual}) {
       if (problem.input(addend + 1).present()) {
         add_addend(epilogue, shape.matrices[addend], 1);
@@ -152,7 +155,7 @@ struct BlockProduct {
                   {row, block.rows - row}, {0, block.columns});
     if (const auto& attributes = call.attributes<BlockMatmulAttributes>();
         attributes.activation.has_function() && !attributes.is_gated) {
-      call_activation(attributes.activation, {block, at, 0, 0, true}, false);
+      call_activation(attributes.activation, {block, at, 0, 0, true}, call.precision);
     }
   }
 };

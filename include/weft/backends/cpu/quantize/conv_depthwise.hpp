@@ -349,11 +349,11 @@ constexpr Kernel byte_depthwise_kernel() {
                                               : &ByteDepthwise::multiply_any<Arithmetic>);
     return {};
   };
-  return cpu_kernel(byte_depthwise_name<needs>, {.declines = declines_byte_depthwise,
-                                                 .packing = &quad_filter_packing,
-                                                 .plan = plan_byte_depthwise,
-                                                 .run = run,
-                                                 .isa = needs});
+  return exact_kernel(byte_depthwise_name<needs>, {.declines = declines_byte_depthwise,
+                                                   .packing = &quad_filter_packing,
+                                                   .plan = plan_byte_depthwise,
+                                                   .run = run,
+                                                   .isa = needs});
 }
 
 }  // namespace weft::detail::WEFT_TARGET

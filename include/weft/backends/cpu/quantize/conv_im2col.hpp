@@ -258,16 +258,16 @@ struct ByteIm2colKernels {
 
   template <const GemmStrategy& strategy, Index Width, Isa needs>
   static constexpr Kernel kernel() {
-    return cpu_kernel(name<needs>,
-                      {.declines = declines_byte_image,
-                       .packing = &byte_filter_packing<Width>,
-                       .plan = [](const Problem& problem,
-                                  KernelPlan& plan) { plan_byte_im2col(strategy, problem, plan); },
-                       .run = [](const Call& call) noexcept -> RunStatus {
-                         run_byte_im2col(call, pack_byte_filters<Width>);
-                         return {};
-                       },
-                       .isa = needs});
+    return exact_kernel(
+        name<needs>, {.declines = declines_byte_image,
+                      .packing = &byte_filter_packing<Width>,
+                      .plan = [](const Problem& problem,
+                                 KernelPlan& plan) { plan_byte_im2col(strategy, problem, plan); },
+                      .run = [](const Call& call) noexcept -> RunStatus {
+                        run_byte_im2col(call, pack_byte_filters<Width>);
+                        return {};
+                      },
+                      .isa = needs});
   }
 };
 

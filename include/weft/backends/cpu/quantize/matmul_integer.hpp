@@ -220,11 +220,14 @@ inline constexpr KernelName byte_square_name{"matmul_integer.i8.square_32x32.", 
 template <MacroKernel gemv, MacroKernel gemm, Isa needs, class A = std::uint8_t>
 constexpr auto byte_kernels() {
   constexpr const Packing* packing = byte_packing<ByteArithmetic::panel_columns>;
-  return std::array{
-      strategy_kernel<byte_gemv_strategy<gemv, A>>(
-          byte_stream_name<needs>, {.declines = unless_one_row, .packing = packing, .isa = needs}),
-      strategy_kernel<byte_strategy<gemm, ByteArithmetic::panel_columns, A>>(
-          byte_tiled_name<needs>, {.packing = packing, .isa = needs})};
+  return std::array{strategy_kernel<byte_gemv_strategy<gemv, A>>(
+                        byte_stream_name<needs>, {.declines = unless_one_row,
+                                                  .packing = packing,
+                                                  .isa = needs,
+                                                  .unless_reproducible = always_exact}),
+                    strategy_kernel<byte_strategy<gemm, ByteArithmetic::panel_columns, A>>(
+                        byte_tiled_name<needs>,
+                        {.packing = packing, .isa = needs, .unless_reproducible = always_exact})};
 }
 
 /// The unit reads the same panels as the AVX-512 kernels, whose NR is 64.
@@ -232,8 +235,10 @@ template <class Unit>
 constexpr auto byte_square_kernels() {
   constexpr Index width = 64;
   return std::array{strategy_kernel<byte_square_strategy<Unit, width>>(
-      byte_square_name<Unit>,
-      {.defers = unless_squares_pay, .packing = byte_packing<width>, .isa = Unit::isa})};
+      byte_square_name<Unit>, {.defers = unless_squares_pay,
+                               .packing = byte_packing<width>,
+                               .isa = Unit::isa,
+                               .unless_reproducible = always_exact})};
 }
 
 inline constexpr auto matmul_integer_kernels =

@@ -239,13 +239,13 @@ inline constexpr KernelName quantize_name = cpu_name("quantize.f32.vector");
 inline constexpr KernelName dequantize_name = cpu_name("dequantize.f32.vector");
 inline constexpr KernelName dynamic_quantize_name = cpu_name("dynamic_quantize.f32.vector");
 
-inline constexpr Kernel quantize_kernels[] = {cpu_kernel(
+inline constexpr Kernel quantize_kernels[] = {exact_kernel(
     quantize_name,
     {.declines = declines_quantization, .plan = plan_quantization, .run = run_quantize})};
-inline constexpr Kernel dequantize_kernels[] = {cpu_kernel(
+inline constexpr Kernel dequantize_kernels[] = {exact_kernel(
     dequantize_name,
     {.declines = declines_quantization, .plan = plan_quantization, .run = run_dequantize})};
 inline constexpr Kernel dynamic_quantize_kernels[] = {
-    cpu_kernel(dynamic_quantize_name, {.plan = plan_quantization, .run = run_dynamic_quantize})};
+    exact_kernel(dynamic_quantize_name, {.plan = plan_quantization, .run = run_dynamic_quantize})};
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -100,6 +100,6 @@ inline RunStatus run_quantized_add(const Call& call) noexcept {
 inline constexpr KernelName quantized_add_name = cpu_name("quantized_add.i8.vector");
 
 inline constexpr Kernel quantized_add_kernels[] = {
-    cpu_kernel(quantized_add_name, {.plan = plan_quantized_add, .run = run_quantized_add})};
+    exact_kernel(quantized_add_name, {.plan = plan_quantized_add, .run = run_quantized_add})};
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -102,7 +102,7 @@ struct QuantizedMatmulKernels {
 
   template <const GemmStrategy& strategy, Index Width, Isa needs>
   static constexpr Kernel kernel() {
-    return cpu_kernel(
+    return exact_kernel(
         name<needs>,
         {.defers = strategy.tiling.mr == square_side ? unless_squares_pay : nullptr,
          .packing = &whole_depth_packing<Width>,

@@ -41,8 +41,8 @@ inline const char* declines_byte_average(const Problem& problem) {
 inline constexpr KernelName byte_average_name = cpu_name("quantized_average_pool.i8.channels");
 
 inline constexpr Kernel quantized_average_pool_kernels[] = {
-    cpu_kernel(byte_average_name, {.declines = declines_byte_average,
-                                   .plan = plan_byte_pool,
-                                   .run = run_byte_pool<average_byte_rows>})};
+    exact_kernel(byte_average_name, {.declines = declines_byte_average,
+                                     .plan = plan_byte_pool,
+                                     .run = run_byte_pool<average_byte_rows>})};
 
 }  // namespace weft::detail::WEFT_TARGET

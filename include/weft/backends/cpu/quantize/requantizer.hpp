@@ -259,8 +259,8 @@ class Requantizer {
     const Index length = lines.column_stride == 1 ? lines.columns : 1;
     for (Index line = 0; line < lines.rows; ++line) {
       for (Index i = 0; i < lines.columns; i += length) {
-        activation_.call_function(reinterpret_cast<float*>(y.first) + lines.offset(line, i),
-                                  length);
+        activation_.call_function(reinterpret_cast<float*>(y.first) + lines.offset(line, i), length,
+                                  call_.precision);
       }
     }
   }

@@ -5,8 +5,9 @@
 #include <numbers>
 
 #include <weft/backends/cpu/entry.hpp>
+#include <weft/maths/elementary.hpp>
 #include <weft/ops/random/random.hpp>
-#include <weft/simd/maths.hpp>
+#include <weft/simd/wide_vecs.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
@@ -38,16 +39,23 @@ WEFT_INLINE Draws draw_from(std::uint64_t seed, Distribution distribution, Index
     return u;
   }
   const Draws v = Draws::from([&](int i) { return random_fraction(bits[i].second); });
-  // cos(2 pi v) as the sine of an angle within a quarter of a turn, which rounds less.
-  return sqrt(log(1 - u) * -2) * sin((abs(v - 0.5F) - 0.25F) * (2 * std::numbers::pi));
+  if constexpr (has_fma) {
+    return normal_draw(u, v);
+  } else {  // Slowly, but as a model's draws are when they are folded at load.
+    return lane_by_lane(
+        u, v, [](float one, float other) { return normal_draw<maths::Lane>(one, other).value; });
+  }
 }
 
 WEFT_NOINLINE WEFT_FLATTEN inline void write_draws(const RandomAttributes& attributes,
                                                    std::uint64_t seed, Index first, Index count,
                                                    float* y, Index stride) {
   for (Index done = 0; done < count; done += drawn_vectors * lanes) {
-    const Draws values = multiply_add(draw_from(seed, attributes.distribution, first + done),
-                                      attributes.scale, attributes.offset);
+    const Draws draws = draw_from(seed, attributes.distribution, first + done);
+    const Draws values = Draws::from([&](int i) {
+      return fused_multiply_add(draws[i], Vecs<1>{attributes.scale}[0],
+                                Vecs<1>{attributes.offset}[0]);
+    });
     for (int i = 0; i < drawn_vectors && done + i * lanes < count; ++i) {
       const Index place = done + i * lanes;
       scatter(y + place * stride, stride, values[i],
@@ -83,6 +91,6 @@ inline const char* declines_other_draws(const Problem& problem) {
 
 inline constexpr KernelName random_name = cpu_name("random.f32.vector");
 inline constexpr Kernel random_kernels[] = {
-    cpu_kernel(random_name, {.declines = declines_other_draws, .run = run_random})};
+    exact_kernel(random_name, {.declines = declines_other_draws, .run = run_random})};
 
 }  // namespace weft::detail::WEFT_TARGET

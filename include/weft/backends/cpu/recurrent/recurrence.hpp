@@ -206,7 +206,7 @@ class RecurrentBlock {
                        .c = sums,
                        .ahead = advanced(panels, step % 2 == 0 ? chunk_bytes : -chunk_bytes)};
     // The first sums in another order, so it must not depend on how threads cut a batch.
-    if (shape_.batch == 1 && !block.is_far) {
+    if (shape_.batch == 1 && !block.is_far && !call_.is_reproducible()) {
       small_gemv(block, at);
     } else if (rows_.size == 1) {
       streaming_gemv<Reals<float>>(block, at);
@@ -334,6 +334,7 @@ inline constexpr Kernel recurrence_kernels[] = {
     cpu_kernel(recurrence_name, {.declines = declines_recurrence,
                                  .packing = &r_packing,
                                  .plan = plan_recurrence,
-                                 .run = run_recurrence})};
+                                 .run = run_recurrence,
+                                 .unless_reproducible = unless_fused})};
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -183,6 +183,10 @@ inline const char* declines_cumsum(const Problem& problem) {
   return problem.input(0).count() == 0 ? "x is empty" : nullptr;
 }
 
+inline const char* unless_integers(const Problem& problem) {
+  return is_floating(problem.input(0).dtype()) ? for_other_orders : nullptr;
+}
+
 inline void plan_cumsum(const Problem& problem, KernelPlan& plan) {
   plan.emplace<CumSumPlan>(problem, plan.threads);
 }
@@ -208,7 +212,10 @@ RunStatus run_cumsum(const Call& call) noexcept {
 inline constexpr KernelName cumsum_name = cpu_name("cumsum.any.vector");
 
 template <class Float = float>
-inline constexpr Kernel cumsum_kernels[1] = {cpu_kernel(
-    cumsum_name, {.declines = declines_cumsum, .plan = plan_cumsum, .run = run_cumsum<Float>})};
+inline constexpr Kernel cumsum_kernels[1] = {
+    cpu_kernel(cumsum_name, {.declines = declines_cumsum,
+                             .plan = plan_cumsum,
+                             .run = run_cumsum<Float>,
+                             .unless_reproducible = unless_integers})};
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -24,6 +24,7 @@
 #include <weft/backends/cpu/elementwise/conversions.hpp>
 #include <weft/backends/cpu/entry.hpp>
 #include <weft/backends/cpu/reduce/log_sum_exp.hpp>
+#include <weft/backends/cpu/reduce/ordered.hpp>
 #include <weft/backends/cpu/reduce/reducers.hpp>
 
 namespace weft::detail::WEFT_TARGET {
@@ -280,6 +281,10 @@ class ReducePlan {
       }
     } else if (reduction_ == Reduction::log_sum || reduction_ == Reduction::log_sum_exp) {
       take_logarithms(totals, tile.results, reduction_ == Reduction::log_sum_exp);
+    } else if (typed_.is_real && call.is_reproducible()) {
+      for (Index i = 0; i < tile.results; ++i) {
+        totals.reals[i] += zero_for_extremes(call);
+      }
     }
     Elements results{gives_index(reduction_) ? totals.indices : totals.integers, false};
     if (typed_.store != nullptr) {
@@ -331,6 +336,13 @@ inline const char* declines_but_floats(const Problem& problem) {
                                                   : "it takes f32, f16 and bf16";
 }
 
+/// Extremes and the sums of integers are the same in any order.
+template <Reduction r>
+const char* unless_order_is_free(const Problem& problem) {
+  const bool adds_integers = has_order(r) && !is_floating(problem.input(0).dtype());
+  return seeks_largest(r) || seeks_smallest(r) || adds_integers ? nullptr : for_other_orders;
+}
+
 inline RunStatus run_reduce(const Call& call) noexcept {
   call.plan.state<ReducePlan>().run(call);
   return {};
@@ -352,11 +364,19 @@ constexpr Kernel reduce_kernel() {
     return {.declines = declines_reduce,
             .plan = plan_reduce<r, float, double, Float16, BFloat16, std::int8_t, std::uint8_t,
                                 std::int32_t, std::int64_t, bool>,
-            .run = run_reduce};
+            .run = run_reduce,
+            .unless_reproducible = unless_order_is_free<r>};
   }
 }
 
 template <Reduction r>
-inline constexpr Kernel reduce_kernels[1] = {cpu_kernel(reduce_name<r>, reduce_kernel<r>())};
+inline constexpr auto reduce_kernels = [] {
+  const Kernel any_order = cpu_kernel(reduce_name<r>, reduce_kernel<r>());
+  if constexpr (has_order(r)) {
+    return std::array{any_order, ordered_reduce_kernel<r>()};
+  } else {
+    return std::array{any_order};
+  }
+}();
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -295,6 +295,20 @@ inline const char* declines_resize(const Problem& problem) {
   return larger(x_side, y_side) > longest ? "an axis is too long" : plan.obstacle;
 }
 
+/// The reference goes by the axes' numbers, and this kernel by their order in memory. A blend along
+/// one axis is the same in any part.
+inline const char* unless_axes_are_in_order(const Problem& problem) {
+  const ResizePlan plan{problem};
+  if (plan.slice.taps * plan.row.taps * plan.column.taps == 1) {
+    return nullptr;
+  }
+  const bool rows_precede = plan.column.changes && plan.row.axis < plan.column.axis;
+  const bool is_in_order = plan.slice.changes
+                               ? rows_precede && plan.slice.axis < plan.row.axis
+                               : rows_precede || !plan.row.changes || !plan.column.changes;
+  return is_in_order ? unless_fused(problem) : for_other_orders;
+}
+
 inline void plan_resize(const Problem& problem, KernelPlan& kernel_plan) {
   auto& plan = kernel_plan.emplace<ResizePlan>(problem);
   const auto vectors = static_cast<double>(plan.rows() * divide_up(plan.y_length(), lanes));
@@ -310,6 +324,9 @@ inline void plan_resize(const Problem& problem, KernelPlan& kernel_plan) {
 
 inline constexpr KernelName resize_name = cpu_name("resize.f32.separable");
 inline constexpr Kernel resize_kernels[] = {
-    cpu_kernel(resize_name, {.declines = declines_resize, .plan = plan_resize, .run = run_resize})};
+    cpu_kernel(resize_name, {.declines = declines_resize,
+                             .plan = plan_resize,
+                             .run = run_resize,
+                             .unless_reproducible = unless_axes_are_in_order})};
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -23,10 +23,8 @@ WEFT_NOINLINE inline void list_taps(const ResizeAxis axis, Tap* taps) noexcept {
   const Index count = axis.tap_count();
   for (Index output = 0; output < axis.outputs; ++output) {
     const ResizeTaps found = axis.taps(output);
-    const double factor = 1 / found.total;
     for (Index tap = 0; tap < count; ++tap) {
-      *taps++ = {static_cast<std::int32_t>(axis.source(found, tap)),
-                 count == 1 ? 1 : static_cast<float>(axis.weight(found, tap) * factor)};
+      *taps++ = {static_cast<std::int32_t>(axis.source(found, tap)), axis.share(found, tap)};
     }
   }
 }
@@ -172,7 +170,7 @@ class LaneTable {
         continue;
       }
       for_each_vector(table.length_, [&](Index i, int count) WEFT_INLINE_LAMBDA {
-        Vec sum = splat(0);
+        Vec sum = splat(-0.0F);
         for (Index tap = 0; tap < table.taps_; tap += 2) {
           const float* weights = table.weights_ + entry * lanes;
           sum = multiply_add(next_elements(), load(weights), sum);

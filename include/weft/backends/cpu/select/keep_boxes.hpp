@@ -101,7 +101,7 @@ class BoxKeeper {
         const Vec high = at_most(load(high_[axis] + i), splat(box.high[axis]));
         return at_least(high - low, splat(0));
       };
-      const Vec intersection = shared_length(0) * shared_length(1);
+      const Vec intersection = unfused(shared_length(0) * shared_length(1));
       const Vec iou = divide(intersection, splat(box.area) + load(area_ + i) - intersection);
       if (true_lanes(iou > splat(threshold)) != 0) {
         return true;
@@ -172,8 +172,8 @@ inline RunStatus run_keep_boxes(const Call& call) noexcept {
 
 inline constexpr KernelName keep_boxes_name = cpu_name("keep_boxes.f32.greedy");
 
-inline constexpr Kernel keep_boxes_kernels[] = {
-    cpu_kernel(keep_boxes_name,
-               {.declines = declines_keep_boxes, .plan = plan_keep_boxes, .run = run_keep_boxes})};
+inline constexpr Kernel keep_boxes_kernels[] = {exact_kernel(
+    keep_boxes_name,
+    {.declines = declines_keep_boxes, .plan = plan_keep_boxes, .run = run_keep_boxes})};
 
 }  // namespace weft::detail::WEFT_TARGET

@@ -191,8 +191,8 @@ inline constexpr KernelName count_nonzero_name = cpu_name("count_nonzero.any.mas
 inline constexpr KernelName locate_nonzero_name = cpu_name("locate_nonzero.any.masks");
 
 inline constexpr Kernel count_nonzero_kernels[] = {
-    cpu_kernel(count_nonzero_name, {.plan = plan_nonzero, .run = run_count_nonzero})};
-inline constexpr Kernel locate_nonzero_kernels[] = {cpu_kernel(
+    exact_kernel(count_nonzero_name, {.plan = plan_nonzero, .run = run_count_nonzero})};
+inline constexpr Kernel locate_nonzero_kernels[] = {exact_kernel(
     locate_nonzero_name,
     {.declines = declines_locate_nonzero, .plan = plan_nonzero, .run = run_locate_nonzero})};
 

@@ -115,6 +115,6 @@ inline RunStatus run_top_k(const Call& call) noexcept {
 inline constexpr KernelName top_k_name = cpu_name("top_k.f32.threshold");
 
 inline constexpr Kernel top_k_kernels[] = {
-    cpu_kernel(top_k_name, {.declines = declines_top_k, .plan = plan_top_k, .run = run_top_k})};
+    exact_kernel(top_k_name, {.declines = declines_top_k, .plan = plan_top_k, .run = run_top_k})};
 
 }  // namespace weft::detail::WEFT_TARGET

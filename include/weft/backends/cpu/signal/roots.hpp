@@ -7,7 +7,7 @@
 #include <numbers>
 
 #include <weft/simd/complex.hpp>
-#include <weft/simd/float_parts.hpp>
+#include <weft/simd/wide_vecs.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 

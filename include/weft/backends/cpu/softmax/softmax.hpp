@@ -11,10 +11,11 @@
 
 #include <weft/backends/cpu/entry.hpp>
 #include <weft/backends/cpu/norm/staged_lines.hpp>
+#include <weft/maths/elementary.hpp>
 #include <weft/ops/softmax/softmax.hpp>
+#include <weft/ops/softmax/softmax_in_order.hpp>
 #include <weft/simd/exp.hpp>
 #include <weft/simd/four_lanes.hpp>
-#include <weft/simd/maths.hpp>
 
 namespace weft::detail::WEFT_TARGET {
 
@@ -85,6 +86,70 @@ struct Softmax {
         } else {
           return (at.is_tail ? tails[tile] : at.read(out)) * normaliser;
         }
+      });
+    }
+  }
+
+  WEFT_INLINE static void run_in_order(const LineOperands<2>& operands, Index count) {
+    const bool are_short = operands.line.size <= smaller(count, longest_gathered_line);
+    for (Index first = 0; first < count; first += are_short ? lanes : 1) {
+      are_short
+          ? run_on_short_rows(operands, first, static_cast<int>(smaller(lanes, count - first)))
+          : run_on_row(operands, first);
+    }
+  }
+
+  /// With a row in each lane.
+  WEFT_NOINLINE WEFT_FLATTEN static void run_on_short_rows(const LineOperands<2>& operands,
+                                                           Index first, int count) noexcept {
+    const Index length = operands.line.size;
+    Vec values[longest_gathered_line];
+    Vecs<1> largest = -INFINITY;
+    for (Index i = 0; i < length; ++i) {
+      values[i] = gather(operands.line_at(x, first) + i, operands.across[x], count);
+      largest = at_least(largest, Vecs<1>{values[i]});
+    }
+    for (Index i = 0; !is_log && i < length; ++i) {
+      values[i] = exp_of_nonpositive(values[i] - largest[0]);
+    }
+    const ColumnLines lines{length, [&](Index i) { return values[i]; }};
+    Vecs<1> normaliser = 0;
+    if constexpr (is_log) {
+      normaliser = ordered_log_of_sum(lines, largest);
+    } else {
+      normaliser = 1 / lines.sum([](const Vecs<1>& weight) { return weight; });
+    }
+    for (Index i = 0; i < length; ++i) {
+      scatter(operands.line_at(y, first) + i, operands.across[y],
+              is_log ? values[i] - largest[0] - normaliser[0] : values[i] * normaliser[0], count);
+    }
+  }
+
+  WEFT_NOINLINE WEFT_FLATTEN static void run_on_row(const LineOperands<2>& operands,
+                                                    Index number) noexcept {
+    const Index length = operands.line.size;
+    const auto in = contiguous_line(operands.line_at(x, number), length);
+    float* out = operands.line_at(y, number);
+    Vec maxima = splat(-INFINITY);
+    for_each_vector(length, [&](Index i, int count) {
+      maxima = at_least(maxima, keep_first(in.at(i, count), count, splat(-INFINITY)));
+    });
+    const Vecs<1> largest = across_lanes(maxima, [](Vec a, Vec b) { return at_least(a, b); });
+
+    if constexpr (is_log) {
+      const Vecs<1> normaliser = ordered_log_of_sum(in, largest);
+      for_each_vector(length, [&](Index i, int count) {
+        scatter(out + i, 1, in.at(i, count) - largest[0] - normaliser[0], count);
+      });
+    } else {
+      const RowLine weights{length, [&](Index i, int count) {
+                              const Vec weight = exp_of_nonpositive(in.at(i, count) - largest[0]);
+                              scatter(out + i, 1, weight, count);
+                              return weight;
+                            }};
+      const Vecs<1> normaliser = 1 / weights.sum([](const Vecs<1>& weight) { return weight; });
+      for_each_vector(length, [&](Index i, int count) {
+        scatter(out + i, 1, gather(out + i, 1, count) * normaliser[0], count);
       });
     }
   }
@@ -171,6 +236,10 @@ RunStatus run_softmax(const Call& call) noexcept {
   return run_lines<Softmax<is_log>, walk, 2>(call);
 }
 
+inline const char* unless_staged_softmax_is_reproducible(const Problem& problem) {
+  return problem.input(0).dtype() == DType::f64 ? for_other_orders : unless_fused(problem);
+}
+
 template <bool is_log, Walk walk>
 inline constexpr KernelName softmax_name =
     cpu_name(softmax_operator_name(is_log), ".f32.", walk_name(walk));
@@ -180,15 +249,23 @@ inline constexpr KernelName staged_softmax_name =
     cpu_name(softmax_operator_name(is_log), ".any.staged");
 
 template <bool is_log, Walk walk>
-inline constexpr Kernel softmax_kernel = cpu_kernel(
-    softmax_name<is_log, walk>,
-    {.declines = declines_softmax<walk>, .plan = plan_softmax, .run = run_softmax<is_log, walk>});
+inline constexpr Kernel softmax_kernel =
+    cpu_kernel(softmax_name<is_log, walk>,
+               {.declines = declines_softmax<walk>,
+                .plan = plan_softmax,
+                .run = run_softmax<is_log, walk>,
+                .unless_reproducible = walk == Walk::ordered ? unless_fused : nullptr});
 
 template <bool is_log>
-inline constexpr Kernel softmax_kernels[5] = {
-    softmax_kernel<is_log, Walk::tiny_rows>, softmax_kernel<is_log, Walk::short_rows>,
-    softmax_kernel<is_log, Walk::long_rows>, softmax_kernel<is_log, Walk::columns>,
+inline constexpr Kernel softmax_kernels[6] = {
+    softmax_kernel<is_log, Walk::tiny_rows>,
+    softmax_kernel<is_log, Walk::short_rows>,
+    softmax_kernel<is_log, Walk::long_rows>,
+    softmax_kernel<is_log, Walk::columns>,
+    softmax_kernel<is_log, Walk::ordered>,
     cpu_kernel(staged_softmax_name<is_log>,
-               {.plan = plan_staged_softmax, .run = run_staged_lines<Softmax<is_log>, 2>})};
+               {.plan = plan_staged_softmax,
+                .run = run_staged_lines<Softmax<is_log>, 2>,
+                .unless_reproducible = unless_staged_softmax_is_reproducible})};
 
 }  // namespace weft::detail::WEFT_TARGET
