@@ -71,5 +71,6 @@ inline weft::Shape random_image(Sample& s, weft::Layout layout) {
   for (int rank = random_rank(s); sides.rank() < rank;) {
     sides.push_back(s.large ? 47 : s.edge(rank == 1 ? 520 : rank == 2 ? 17 : 5));
   }
-  return image_shape(layout, s.large ? 2 : s.edge(2), s.large ? 51 : s.edge(70), sides);
+  const Index batch = s.large ? 2 : s.edge(2);
+  return image_shape(layout, batch, s.large ? 51 : s.edge(70), sides);
 }

@@ -100,3 +100,8 @@ inline weft::Shape shape_around(Sample& s, int& axis) {
   }
   return shape;
 }
+
+inline void add_any_input(Sample& s) {
+  const weft::Shape shape = some_shape(s);
+  add_some_input(s, some_type(s, Domain::any), shape);
+}

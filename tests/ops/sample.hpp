@@ -1,4 +1,7 @@
 // One random problem: its operands in guarded memory, with any strides, and its tolerance.
+//
+// tests/hashes.txt needs every compiler to make the same samples. So only one of a call's arguments
+// may draw a number, and a product that is added to anything must be exact or unfused().
 #pragma once
 
 #include <algorithm>
@@ -53,8 +56,8 @@ class Sample {
 
   template <class Next>
   void add_values(const weft::TensorDesc& like, const Next& next) {
-    const GuardedTensor& tensor =
-        input_memory_.emplace_back(describe(like, true), random.one_in(2));
+    const weft::TensorDesc desc = describe(like, true);
+    const GuardedTensor& tensor = input_memory_.emplace_back(desc, random.one_in(2));
     tensor.fill(next);
     tensor.pages.make_read_only();
     inputs.emplace_back(tensor.view);
@@ -70,8 +73,8 @@ class Sample {
 
   void add_output(const weft::Shape& shape, weft::Layout layout = weft::Layout::plain,
                   weft::DType dtype = weft::DType::f32) {
-    outputs.emplace_back(
-        output_memory.emplace_back(describe({dtype, shape, layout}, false), random.one_in(2)).view);
+    const weft::TensorDesc desc = describe({dtype, shape, layout}, false);
+    outputs.emplace_back(output_memory.emplace_back(desc, random.one_in(2)).view);
   }
 
   /// Adds the output that the contract infers from the inputs and attributes so far. Other tests

@@ -6,6 +6,7 @@
 #include <random>
 
 #include <weft/core/tensor.hpp>
+#include <weft/core/unfused.hpp>
 
 using Floats = weft::Tensor<float>;
 using weft::Index;
@@ -26,6 +27,10 @@ class Random {
   /// In [-1, 1], with every bit of the mantissa in use.
   float real() {
     return static_cast<float>(static_cast<double>(between(0, Index{1} << 40)) * 0x1p-39 - 1);
+  }
+
+  double around(double centre, double reach) {
+    return centre + weft::detail::unfused(reach * real());
   }
 
   Floats tensor(const weft::Shape& shape, weft::Layout layout = weft::Layout::plain) {

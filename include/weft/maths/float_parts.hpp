@@ -16,12 +16,13 @@
 
 namespace weft::detail::maths {
 
-/// The base of every Lanes type. It also lets a caller find this namespace's functions.
-struct FloatLanes {};
+/// The `Kind` of every Lanes type. As a template argument, it lets a caller find this namespace's
+/// functions. So would a base class, but on Arm GCC then prints a note on the ABI at every use.
+struct FloatLanes;
 
 /// Floats that are computed side by side. lane.hpp shows the operations that they need.
 template <class V>
-concept Lanes = std::is_base_of_v<FloatLanes, V>;
+concept Lanes = std::is_same_v<typename V::Kind, FloatLanes>;
 
 /// A parameter from which V is not deduced, so that a caller may pass a plain number for it.
 template <class V>

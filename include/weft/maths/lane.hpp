@@ -19,7 +19,9 @@ struct Truth {
   WEFT_INLINE friend bool all(Truth a) { return a.holds; }
 };
 
-struct Lane : FloatLanes {
+struct Lane {
+  using Kind = FloatLanes;
+
   float value = 0;
 
   Lane() = default;

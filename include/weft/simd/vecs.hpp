@@ -54,8 +54,10 @@ WEFT_NOINLINE WEFT_FLATTEN void change_each(const float* x, float* y, int count)
   }
 }
 
-template <int N>
-struct Vecs : maths::FloatLanes {
+template <int N, class InMaths = maths::FloatLanes>
+struct Vecs {
+  using Kind = InMaths;
+
   Vec of[N];
 
   /// From `make(0)`, `make(1)`, ...

@@ -105,7 +105,8 @@ inline void im2col_sample(Sample& s) {
   attributes.kernel = kernel;
   s.attributes = attributes;
   const weft::Layout layout = random_layout(s);
-  s.add_input(image_shape(layout, s.random.between(1, 2), s.large ? 11 : s.edge(9), image), layout);
+  const Index batch = s.random.between(1, 2);
+  s.add_input(image_shape(layout, batch, s.large ? 11 : s.edge(9), image), layout);
   s.add_inferred_output();
 }
 

@@ -20,7 +20,7 @@ inline weft::Dims some_axes(Sample& s, int rank) {
 }
 
 inline void copy_sample(Sample& s) {
-  add_some_input(s, some_type(s, Domain::any), some_shape(s));
+  add_any_input(s);
   if (s.contract == weft::permute_operator().contract && !s.random.one_in(8)) {
     s.attributes = weft::PermuteAttributes{some_axes(s, s.inputs[0].desc().rank())};
   }
@@ -28,7 +28,7 @@ inline void copy_sample(Sample& s) {
 }
 
 inline void slice_sample(Sample& s) {
-  add_some_input(s, some_type(s, Domain::any), some_shape(s));
+  add_any_input(s);
   weft::SliceAttributes attributes;
   for (const Index axis : some_axes(s, s.inputs[0].desc().rank())) {
     if (s.random.one_in(2)) {
@@ -248,7 +248,8 @@ inline void one_hot_sample(Sample& s) {
 }
 
 inline void eye_like_sample(Sample& s) {
-  add_some_input(s, some_type(s, Domain::any), {s.edge(9), s.edge(9)});
+  const weft::Shape shape{s.edge(9), s.edge(9)};
+  add_some_input(s, some_type(s, Domain::any), shape);
   s.attributes = weft::EyeLikeAttributes{
       s.random.between(-9, 9), s.random.one_in(2) ? weft::DType::none : some_type(s, Domain::any)};
   s.add_inferred_output();

@@ -90,7 +90,7 @@ inline void cast_sample(Sample& s) {
 }
 
 inline void late_cast_sample(Sample& s) {
-  add_some_input(s, some_type(s, Domain::any), some_shape(s));
+  add_any_input(s);
   add_some_input(s, some_type(s, Domain::any), {2});
   s.add_inferred_output();
 }
@@ -129,7 +129,8 @@ inline void evaluate_sample(Sample& s) {
   const weft::DType type = some_type(s, Domain::reals);
   const weft::Shape shape = some_shape(s);
   for (int i = 0; i < inputs; ++i) {
-    add_some_input(s, i > 0 && s.random.one_in(8) ? weft::DType::boolean : type,
+    const bool is_bool = i > 0 && s.random.one_in(8);
+    add_some_input(s, is_bool ? weft::DType::boolean : type,
                    i == 0 || s.random.one_in(2) ? shape : s.shrunk(shape));
   }
   s.attributes = expression;

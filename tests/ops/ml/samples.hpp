@@ -42,7 +42,7 @@ inline void tf_idf_sample(Sample& s) {
 /// Adds rows of values between 0 and 1.
 inline void add_probabilities(Sample& s, Index columns) {
   s.add_values({some_type(s, Domain::reals), {s.random.between(0, 9), columns}},
-               [&] { return 0.5 + 0.45 * s.random.real(); });
+               [&] { return s.random.around(0.5, 0.45); });
 }
 
 inline void post_transform_sample(Sample& s) {

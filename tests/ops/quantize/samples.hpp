@@ -45,7 +45,7 @@ inline void add_quantization(Sample& s, const weft::Shape& shape, int axis, weft
   const weft::Shape parameters = s.random.one_in(2) ? weft::Shape{} : weft::Shape{shape[axis]};
   // With the exact samples' scale of 2, every other quotient is a tie.
   s.add_values({weft::DType::f32, parameters},
-               [&] { return s.integers ? 2 : 0.006 + 0.005 * s.random.real(); });
+               [&] { return s.integers ? 2 : s.random.around(0.006, 0.005); });
   if (!s.random.one_in(3)) {
     s.add_input(type, parameters);
   }
@@ -246,8 +246,9 @@ inline Index add_blocks(Sample& s, const weft::WeightFormat& format, Index rows,
       }
       return;
     }
+    const double scale = most * s.random.real();
     weft::detail::BlockWriter{format, block.data(), 1}.set_header(
-        most * s.random.real(), (layout.zero - 0.5) * (1 + s.random.real()));
+        scale, (layout.zero - 0.5) * (1 + s.random.real()));
   };
   Index next = 0;
   s.add_bytes({rows, layout.row_bytes(depth)}, [&] {

@@ -92,7 +92,7 @@ inline double some_corner(Sample& s) {
   const double special[] = {NAN, HUGE_VAL, 1e30, -1e30, -900, 900};
   return s.random.one_in(30) ? special[s.random.between(0, 5)]
          : s.integers        ? static_cast<double>(s.random.between(-2, 14))
-                             : 6 + 9 * s.random.real();
+                             : s.random.around(6, 9);
 }
 
 inline void roi_align_sample(Sample& s) {
@@ -107,9 +107,8 @@ inline void roi_align_sample(Sample& s) {
   const weft::Layout layout = random_layout(s);
   const Index batch = random.between(1, 2);
   const Index regions = s.large ? 23 : s.edge(3);
-  s.add_input(image_shape(layout, batch, s.large ? 35 : s.edge(65),
-                          {random.between(1, 12), random.between(1, 14)}),
-              layout);
+  const weft::Shape sides{random.between(1, 12), random.between(1, 14)};
+  s.add_input(image_shape(layout, batch, s.large ? 35 : s.edge(65), sides), layout);
   s.add_values({weft::DType::f32, {regions, 4}}, [&] { return some_corner(s); });
   s.add_values({weft::DType::i64, {regions}},
                [&] { return static_cast<double>(random.between(0, batch - 1)); });
@@ -122,7 +121,7 @@ inline void max_roi_pool_sample(Sample& s) {
   const weft::Layout layout = random_layout(s);
   s.add_input(image_shape(layout, 2, s.edge(3), {5, 7}), layout);
   // Any of these can be a batch index.
-  s.add_values({weft::DType::f32, {s.edge(3), 5}}, [&] { return 1 + 0.99 * s.random.real(); });
+  s.add_values({weft::DType::f32, {s.edge(3), 5}}, [&] { return s.random.around(1, 0.99); });
   s.add_inferred_output();
 }
 

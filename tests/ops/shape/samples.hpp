@@ -16,7 +16,7 @@ inline void shape_sample(Sample& s) {
 }
 
 inline void size_sample(Sample& s) {
-  add_some_input(s, some_type(s, Domain::any), some_shape(s));
+  add_any_input(s);
   s.add_inferred_output();
 }
 
@@ -28,7 +28,8 @@ inline void range_sample(Sample& s) {
   const Index start = random.between(0, 127);
   const Index limit = random.between(0, 127);
   const Index towards_limit = limit < start ? -1 : 1;
-  const Index step = random.between(1, 9) * (random.one_in(8) ? -towards_limit : towards_limit);
+  const Index direction = random.one_in(8) ? -towards_limit : towards_limit;
+  const Index step = direction * random.between(1, 9);
   if (is_floating(type)) {
     const auto tenths = [](Index count) { return 0.1 * static_cast<double>(count); };
     s.attributes =
@@ -40,7 +41,7 @@ inline void range_sample(Sample& s) {
 }
 
 inline void diagonal_offsets_sample(Sample& s) {
-  add_some_input(s, some_type(s, Domain::any), some_shape(s));
+  add_any_input(s);
   s.add_inferred_output();
 }
 

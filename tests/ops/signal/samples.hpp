@@ -42,7 +42,7 @@ inline void cosine_window_sample(Sample& s) {
 inline void mel_weight_matrix_sample(Sample& s) {
   s.add_values({weft::DType::i64, {}}, [] { return 8000.0; });
   s.add_values({weft::DType::f32, {}}, [] { return 20.0; });
-  s.add_values({weft::DType::f32, {}}, [&] { return 4000 + 1000 * s.random.real(); });
+  s.add_values({weft::DType::f32, {}}, [&] { return s.random.around(4000, 1000); });
   s.attributes = weft::MelWeightAttributes{s.edge(10), s.edge(70), some_type(s, Domain::reals)};
   s.add_inferred_output();
 }

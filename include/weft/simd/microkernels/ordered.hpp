@@ -21,9 +21,15 @@ struct OrderedReals : Reals<Weight> {
 /// The emulation is long, and needs the registers that a taller tile would take.
 inline constexpr int ordered_mr = has_fma ? short_mr : 2;
 
-/// A MacroKernel with one size of tile. It reads every panel at its full width, NR.
+/// A MacroKernel with one size of tile, but for a few columns of doubles. It may read every panel
+/// at its full width, NR.
 template <class Arithmetic>
 WEFT_NOINLINE void multiply_in_order(const Block& block, const Addresses& at) noexcept {
+  if constexpr (std::is_same_v<typename Arithmetic::Sum, double>) {
+    if (block.columns <= lanes_of<double>) {
+      return cover_rows_with_tiles<Arithmetic, 1>(block, at, {0, block.columns}, {});
+    }
+  }
   for (Index row = 0; row < block.rows; row += ordered_mr) {
     multiply_tiles<Arithmetic, ordered_mr, nr_vectors>(
         block, at, {row, smaller(ordered_mr, block.rows - row)}, {0, block.columns}, {});
