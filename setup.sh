@@ -4,7 +4,7 @@
 #   ./setup.sh test   runs the quick tests; further arguments go to pytest
 #   ./setup.sh gpu    tests and times the GPU back end at length; further arguments go to bench/compare.py
 #   ./setup.sh zoo    compares real models with ONNX Runtime; further arguments go to bench/zoo/main.py
-# `./setup.sh tools` only installs, in build/conda, what the workbench and the other presets need.
+# `./setup.sh tools` only installs, in build/conda and build/conda-arm, what the workbench and the other presets need.
 set -euo pipefail
 cd "$(dirname "$0")"
 
@@ -22,6 +22,8 @@ case $mode in
     # The workbench names this Emscripten's prebuilt libraries.
     [[ -x build/conda/bin/em++ ]] || micromamba create -y -q -p "$PWD/build/conda" -c conda-forge \
       emscripten=4.0.9 typescript=5.9 xsimd=14 catch2=3 mdspan=0.6
+    [[ -d build/conda-arm/lib ]] || micromamba create -y -q -p "$PWD/build/conda-arm" -c conda-forge \
+      --platform linux-aarch64 openssl=3
     exit
     ;;
   *) echo "usage: $0 [test|gpu|zoo|tools]" >&2 && exit 2 ;;
