@@ -131,6 +131,28 @@ def assert_close(got, want, atol=0.0, rtol=0.0):
     np.testing.assert_allclose(got, want, atol=atol * ULP, rtol=rtol * ULP)
 
 
+def test_reproducible_results_have_the_known_hashes(browser, build):
+    subprocess.run([ROOT / "tests/backends/browser_cases.sh", build], check=True)
+    script = """
+        const instance = (await WebAssembly.instantiateStreaming(fetch(arguments[0]), {
+          weft: {refuse: (start, length) => { throw new Error(text(start).slice(0, length)); }},
+          env: {emscripten_notify_memory_growth: () => {}},
+          // Only a context's worker threads read the clock, and there are none.
+          wasi_snapshot_preview1: {clock_time_get: () => { throw new Error('no clock'); }},
+        })).instance;
+        function text(start) {
+          const bytes = new Uint8Array(instance.exports.memory.buffer, start);
+          return new TextDecoder().decode(bytes.subarray(0, bytes.indexOf(0)));
+        }
+        instance.exports._initialize();
+        return text(instance.exports.hashes());
+    """
+    report = browser.execute_script(script, f"cases.{build}.wasm")
+    got = {f"{name} {int(value):x}" for name, value in map(str.split, report.splitlines())}
+    known = (ROOT / "tests/hashes.txt").read_text().splitlines()
+    assert got == {line for line in known if line.startswith("call/")}
+
+
 def test_the_mlp_module_is_under_40_kb_and_is_the_build_that_it_says(browser, build):
     assert (SITE / f"mlp.{build}.wasm").stat().st_size < 40_000
     for name in ("mlp", "operators"):
