@@ -81,7 +81,8 @@ class DecodeWorker {
                                                 const SoftmaxRows& softmax) const noexcept {
     // S = Q K^T + bias
     const auto score = [&]<class T>(const T* k, Index stride) WEFT_INLINE_LAMBDA {
-      score_keys(DecodeProduct<T>{queries_, scores_, k, stride, keys.size, padded_key_size_},
+      score_keys(DecodeProduct<T>{queries_, scores_, k, stride, keys.size, padded_key_size_,
+                                  group.prefetcher(shape_.v, keys)},
                  rows_.size, reinterpret_cast<T*>(spare_));
     };
     if (const HalfRows halves = group.halves_in_place(shape_.k, keys); halves.data != nullptr) {
@@ -108,7 +109,9 @@ class DecodeWorker {
     const Index size = softmax.output_stride;
     const auto weigh = [&]<class T>(const T* v, Index stride) WEFT_INLINE_LAMBDA {
       multiply_queries<false>(
-          DecodeProduct<T>{softmax.output, scores_, v, stride, keys.size, size, corrections},
+          DecodeProduct<T>{softmax.output, scores_, v, stride, keys.size, size,
+                           group.prefetcher(shape_.k, group.key_block_at(keys.end(), shape_.keys)),
+                           corrections},
           rows_.size);
     };
     const bool hides_some = masked == Masked::some && shape_.hides_keys();

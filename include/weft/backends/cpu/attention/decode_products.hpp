@@ -9,8 +9,8 @@
 //     key 2   c0 c1 c2 c3 | c4 ...           step 2   a2 b2 c2 d2
 //     key 3   d0 d1 d2 d3 | d4 ...           step 3   a3 b3 c3 d3
 //
-// Each key and value is used once, so bandwidth is the limit. Both products prefetch the next block
-// evenly as they go.
+// Each key and value is used once, so bandwidth is the limit. Each product prefetches what the
+// other reads next: the block's values, or the next block's keys.
 #pragma once
 
 #include <weft/backends/cpu/attention/head_group.hpp>
@@ -33,13 +33,19 @@ struct DecodeProduct {
   const T* cache;
   Index cache_stride;
   Index keys;
-  Index size;                          ///< Of a head, in whole vectors.
+  Index size;  ///< Of a head, in whole vectors.
+  BlockPrefetcher next;
   const float* corrections = nullptr;  ///< For O: one for each row.
 
   [[nodiscard]] WEFT_INLINE DecodeProduct from_query(Index row) const {
-    return {
-        rows + row * size,         scores + row * key_block_size, cache, cache_stride, keys, size,
-        advanced(corrections, row)};
+    return {rows + row * size,
+            scores + row * key_block_size,
+            cache,
+            cache_stride,
+            keys,
+            size,
+            next,
+            advanced(corrections, row)};
   }
 };
 
@@ -52,18 +58,12 @@ WEFT_NOINLINE void score_rows(const DecodeProduct<T>& given) noexcept {
   constexpr int steps = 16 / sizeof(T);
   const DecodeProduct<T> product = given;  // The compiler knows that no store changes this copy.
   const Index stride = product.cache_stride;
+  BlockPrefetcher next = product.next;
   for (Index key = 0; key < product.keys; key += keys_at_once) {
     const auto* first = reinterpret_cast<const Bits*>(product.cache + key * stride);
     Vecs<Rows* vectors> sums = 0;
     for (Index i = 0; i < product.size; i += steps) {
-      // Four turns of this loop read a cache line of each key, and prefetch a quarter of them each.
-      const Index quarter = i / steps % 4;
-      const Bits* ahead = advanced(
-          first, (key_block_size + quarter * (keys_at_once / 4)) * stride + i - quarter * steps);
-      WEFT_UNROLL
-      for (int line = 0; line < keys_at_once / 4; ++line) {
-        prefetch<2>(ahead, line * stride);
-      }
+      next.keep_up_with(keys_at_once * 16);
       alignas(Vec) Bits transposed[steps * keys_at_once];
       transpose_to_vectors(as_computed(first + i), stride, transposed, keys_at_once);
       WEFT_UNROLL
@@ -89,8 +89,8 @@ WEFT_NOINLINE void score_rows(const DecodeProduct<T>& given) noexcept {
 template <int Rows, class T>
 WEFT_NOINLINE void weigh_rows(const DecodeProduct<T>& given) noexcept {
   constexpr int vectors = weighed_vectors;
-  constexpr int vectors_per_line = 64 / (lanes * sizeof(T));
   const DecodeProduct<T> product = given;
+  BlockPrefetcher next = product.next;
   for (Index first = 0; first < product.size; first += vectors * lanes) {
     // Past the end of the head, its last vector is computed again.
     const auto column = [&](int v) WEFT_INLINE_LAMBDA {
@@ -103,11 +103,9 @@ WEFT_NOINLINE void weigh_rows(const DecodeProduct<T>& given) noexcept {
     }
     const T* value = product.cache;
     for (Index key = 0; key < product.keys; ++key, value = advanced(value, product.cache_stride)) {
+      next.keep_up_with(sizeof(T) * vectors * lanes);
       WEFT_UNROLL
       for (int v = 0; v < vectors; ++v) {
-        if (v % vectors_per_line == 0) {
-          prefetch<2>(value, key_block_size * product.cache_stride + column(v));
-        }
         const Vec elements = load_as<float>(value + column(v));
         WEFT_UNROLL
         for (int row = 0; row < Rows; ++row) {
@@ -157,7 +155,7 @@ WEFT_NOINLINE void score_keys(DecodeProduct<T> product, Index queries, T* spare)
     }
     __builtin_memset(spare + left_over * product.size, 0, (lanes_of<T> - left_over) * row_bytes);
     multiply_queries<true>(DecodeProduct<T>{product.rows, product.scores + product.keys, spare,
-                                            product.size, lanes_of<T>, product.size},
+                                            product.size, lanes_of<T>, product.size, product.next},
                            queries);
   }
 }

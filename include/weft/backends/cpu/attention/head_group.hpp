@@ -22,6 +22,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include <weft/backends/cpu/attention/block_prefetcher.hpp>
 #include <weft/backends/cpu/copy/float_rows.hpp>
 #include <weft/ops/attention/attention.hpp>
 #include <weft/registry/kernel.hpp>
@@ -156,6 +157,14 @@ class HeadGroup {
         cache.size() % larger(lanes, 8) == 0 ? cache_in_place(cache, keys, DType::f16) : nullptr;
     return {static_cast<const Float16*>(first),
             cache.parts[cache.part_of(keys.begin)].matrix.row_stride};
+  }
+
+  [[nodiscard]] WEFT_INLINE BlockPrefetcher prefetcher(const Cache& cache, Range keys) const {
+    const int part = cache.part_of(keys.begin);
+    const Operand& tensor = call_.inputs[cache.inputs[part]];
+    const Index bytes = size_of(tensor.desc.dtype());
+    return {advanced_bytes(tensor.data, cache.offset(batch_, kv_head_, keys.begin) * bytes),
+            keys.size, cache.size() * bytes, cache.parts[part].matrix.row_stride * bytes};
   }
 
   /// Merges the mask, the causal rule, the windows and the key lengths into one bias: what to add
