@@ -115,9 +115,9 @@ WEFT_NOINLINE void multiply_indirect(const IndirectArgs& args) noexcept {
     cover<depthwise_channels>(args.channels, [&](Index channel) WEFT_INLINE_LAMBDA {
       Vec accumulators[depthwise_vectors][Pixels];
       WEFT_UNROLL
-      for (int v = 0; v < depthwise_vectors; ++v) {
+      for (auto& of_pixels : accumulators) {
         WEFT_UNROLL
-        for (Vec& accumulator : accumulators[v]) {
+        for (Vec& accumulator : of_pixels) {
           accumulator = splat(0);
         }
       }

@@ -100,15 +100,17 @@ inline constexpr Tiling vector_tiling{
 
 inline constexpr const Tiling& float_tiling = vector_tiling<Reals<float>>;
 
-/// The same, with the bits that it has on a processor with FMA.
-template <class Float = float>
-inline constexpr Tiling ordered_tiling = [] {
-  Tiling tiling = float_tiling;
+template <class Float>
+constexpr Tiling with_fused_sums(Tiling tiling) {
   if constexpr (!has_fma) {
     tiling.macro_kernel = multiply_in_order<OrderedReals<Float>>;
   }
   return tiling;
-}();
+}
+
+/// float_tiling, with the bits that it has on a processor with FMA.
+template <class Float = float>
+inline constexpr Tiling ordered_tiling = with_fused_sums<Float>(float_tiling);
 
 /// The layout of a whole B that is packed beforehand. It does not depend on NC or on the threads:
 ///

@@ -370,13 +370,16 @@ constexpr Kernel reduce_kernel() {
 }
 
 template <Reduction r>
-inline constexpr auto reduce_kernels = [] {
+constexpr auto kernels_for_reduction() {
   const Kernel any_order = cpu_kernel(reduce_name<r>, reduce_kernel<r>());
   if constexpr (has_order(r)) {
     return std::array{any_order, ordered_reduce_kernel<r>()};
   } else {
     return std::array{any_order};
   }
-}();
+}
+
+template <Reduction r>
+inline constexpr auto reduce_kernels = kernels_for_reduction<r>();
 
 }  // namespace weft::detail::WEFT_TARGET
