@@ -109,8 +109,8 @@ class Bench:
         np.save(self.folder / "ids.npy", ids)
         return [self.weft, "generate", file, "--ids", self.folder / "ids.npy", "--count", count]
 
-    def time_weft(self, file: Path, case: Case) -> float:
-        command = self.generate(file, case.prompt, case.count)
+    def time_weft(self, file: Path, case: Case, *options: str) -> float:
+        command = [*self.generate(file, case.prompt, case.count), *options]
         return rate_in(output_of(*command, "--threads", case.threads, "--json"), case)
 
     def time_llama(self, file: Path, case: Case, flash_attention: int) -> float:
@@ -144,12 +144,18 @@ class Bench:
                 yield f"| {file.stem} | {ours:.1f} | {theirs:.1f} | **{ratio:.2f}** |"
             yield f"| geometric mean | | | **{statistics.geometric_mean(ratios):.2f}** |"
 
-    def against_genai(self) -> Iterator[str]:
+    def int4_onnx(self) -> Path:
         folder = self.folder / "135M-int4"
         if not (folder / "genai_config.json").exists():
             options = ["-i", self.source_of("135M"), "-o", folder, "-c", self.folder / "cache"]
-            builder = [sys.executable, "-m", "onnxruntime_genai.models.builder"]
+            # It would load the system's libstdc++ first, which is too old for conda's PyTorch.
+            python = ["env", f"LD_LIBRARY_PATH={sys.prefix}/lib", sys.executable]
+            builder = [*python, "-m", "onnxruntime_genai.models.builder"]
             output_of(*builder, *options, "-p", "int4", "-e", "cpu")
+        return folder
+
+    def against_genai(self) -> Iterator[str]:
+        folder = self.int4_onnx()
         yield from ["", "| 135M, int4 ONNX | weft | onnxruntime-genai | ratio |"]
         yield "| --- | --: | --: | --: |"
         for case in CASES:
@@ -200,34 +206,49 @@ def time_genai(folder: Path, ids: np.ndarray, case: Case) -> float:
     return case.count / (time.perf_counter() - start)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def argument_parser(description: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--folder", type=Path, default=ROOT / "build" / "language-models")
     parser.add_argument("--weft", type=Path, default=ROOT / "build" / "release" / "bin" / "weft")
     parser.add_argument("--peer", type=Path, default=ROOT / "build/compare/bin/peer-llama")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--write", metavar="NAME")
-    arguments = parser.parse_args()
-    bench = Bench(arguments)
+    return parser
+
+
+def processor() -> str:
     names = (line for line in output_of("lscpu").splitlines() if line.startswith("Model name"))
-    lines = [
-        f"# Language models on {next(names).partition(':')[2].strip()}",
+    return next(names).partition(":")[2].strip()
+
+
+def publish(tables: list[Iterator[str]], name: str | None) -> None:
+    """Prints each line as it is measured, and writes docs/benchmarks/NAME.md if there is a name."""
+    lines = []
+    for table in tables:
+        for line in table:
+            print(line, flush=True)
+            lines.append(line)
+    if name:
+        (ROOT / "docs" / "benchmarks" / f"{name}.md").write_text("\n".join(lines) + "\n")
+
+
+def main() -> None:
+    arguments = argument_parser(__doc__).parse_args()
+    bench = Bench(arguments)
+    heading = [
+        f"# Language models on {processor()}",
         "",
         "Written by `bench/language_models.py`: see the [method](../reference/benchmarks.md).",
         f"Tokens a second, on one thread unless it says two. Rounds: {arguments.rounds}.",
     ]
-    for table in [
+    tables = [
+        iter(heading),
         bench.against_genai(),
         bench.error_and_memory(),
         bench.against_llama(["7B-layers"], CASES[:2]),
         bench.against_llama(list(MODELS), CASES),
-    ]:
-        for line in table:
-            print(line, flush=True)
-            lines.append(line)
-    if arguments.write:
-        page = ROOT / "docs" / "benchmarks" / f"{arguments.write}.md"
-        page.write_text("\n".join(lines) + "\n")
+    ]
+    publish(tables, arguments.write)
 
 
 if __name__ == "__main__":

@@ -19,9 +19,11 @@ inline std::string setting(const char* name, const char* fallback) {
 }
 
 inline weft::ContextOptions context_options() {
-  const std::map<std::string, weft::Precision> precisions{{"strict", weft::Precision::strict},
-                                                          {"standard", weft::Precision::standard},
-                                                          {"fast", weft::Precision::fast}};
+  const std::map<std::string, weft::Precision> precisions{
+      {"strict", weft::Precision::strict},
+      {"standard", weft::Precision::standard},
+      {"fast", weft::Precision::fast},
+      {"reproducible", weft::Precision::reproducible}};
   return {.threads = std::stoi(setting("BENCH_THREADS", "1")),
           .precision = precisions.at(setting("BENCH_PRECISION", "standard"))};
 }

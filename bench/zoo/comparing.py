@@ -7,6 +7,7 @@ output K.
 from __future__ import annotations
 
 import json
+import os
 import statistics
 import subprocess
 import tempfile
@@ -122,20 +123,21 @@ class Contest:
             np.save(staging / f"{index}.npy", output)
         staging.rename(self.folder / "expected")
 
-    def call_weft(self, verb: str, *options: str) -> str:
+    def call_weft(self, verb: str, *options: str, isa: str | None = None) -> str:
         command: list[str | Path] = [self.weft, verb, self.folder / "model.onnx", *options]
         for name, file in self.inputs.items():
             command += ["-i", f"{name}={file}"]
-        ended = subprocess.run(command, capture_output=True, text=True, check=False)
+        env = os.environ | {"WEFT_MAX_ISA": isa} if isa else None
+        ended = subprocess.run(command, capture_output=True, text=True, check=False, env=env)
         if ended.returncode != 0:
             message = ended.stderr.replace(f"{self.folder}/", "").strip()
             raise Failure(message or f"weft ended with status {ended.returncode}")
         return ended.stdout
 
-    def results(self) -> tuple[Arrays, Arrays]:
+    def results(self, *options: str, isa: str | None = None) -> tuple[Arrays, Arrays]:
         """weft's, and ONNX Runtime's."""
         with tempfile.TemporaryDirectory() as results:
-            self.call_weft("run", "-o", results)
+            self.call_weft("run", "-o", results, *options, isa=isa)
             got = {name: np.load(Path(results, f"{name}.npy")) for name in self.outputs}
         want = {
             name: np.load(self.folder / "expected" / f"{index}.npy")
@@ -146,22 +148,37 @@ class Contest:
     def error(self) -> float:
         return check(*self.results(), self.tolerance)
 
+    def check_reproducible(self, isas: list[str]) -> None:
+        """That the bits are the same on these instruction sets, each on one more thread."""
+        runs = [
+            self.results("--precision", "reproducible", "--threads", str(threads), isa=isa)
+            for threads, isa in enumerate(isas, 1)
+        ]
+        first, peers = runs[0]
+        for isa, (got, _) in zip(isas, runs, strict=True):
+            if differing := [n for n in first if got[n].tobytes() != first[n].tobytes()]:
+                raise Failure(f"{', '.join(differing)}: other bits on {isa} than on {isas[0]}")
+        if self.is_quantized():
+            self.distances("--precision", "reproducible")
+        else:
+            check(first, peers, self.tolerance)
+
     def is_quantized(self) -> bool:
         return (self.folder / FP32_FILE).exists()
 
-    def distances(self) -> tuple[float, float]:
+    def distances(self, *options: str) -> tuple[float, float]:
         """Of a quantised model from its FP32 form: in weft, and in ONNX Runtime."""
         inputs = {name: np.load(file) for name, file in self.inputs.items()}
         outputs = open_session(self.folder / FP32_FILE).run(self.outputs, inputs)
         exact = dict(zip(self.outputs, outputs, strict=True))
-        ours, theirs = (distance(results, exact) for results in self.results())
+        ours, theirs = (distance(results, exact) for results in self.results(*options))
         if ours > MOST_DISTANCE * theirs:
             raise Failure(f"it is {ours:.3f} from FP32, and {theirs:.3f} in ONNX Runtime")
         return ours, theirs
 
-    def time_weft(self, seconds: float) -> float:
+    def time_weft(self, seconds: float, *options: str) -> float:
         """The median run, in nanoseconds."""
-        printed = self.call_weft("bench", "--json", "--seconds", str(seconds))
+        printed = self.call_weft("bench", "--json", "--seconds", str(seconds), *options)
         return float(json.loads(printed)["median_ns"])
 
     def time_peer(self, seconds: float) -> float:

@@ -9,6 +9,7 @@ import textwrap
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
+from typing import TypeVar
 
 import report
 
@@ -33,13 +34,14 @@ class Result:
 
 
 Results = dict[str, Result]
+T = TypeVar("T")
 
 
-def in_group(results: Results, group: str) -> Results:
+def in_group(results: dict[str, T], group: str) -> dict[str, T]:
     return {name: result for name, result in results.items() if name.startswith(group)}
 
 
-def neural(results: Results) -> Results:
+def neural(results: dict[str, T]) -> dict[str, T]:
     others = (CLASSICAL, QUANTIZED)
     return {name: result for name, result in results.items() if not name.startswith(others)}
 

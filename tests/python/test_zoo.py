@@ -26,6 +26,7 @@ def test_a_small_model_agrees_with_onnx_runtime(name, tmp_path):
         assert ours <= MOST_DISTANCE * theirs
     else:
         assert contest.error() <= TOLERANCE
+    contest.check_reproducible(["amx", "avx2", "sse2"])
 
 
 @pytest.mark.parametrize(
