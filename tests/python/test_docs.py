@@ -15,6 +15,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TESTED_CODE = [
     *(ROOT / "examples").glob("*.cpp"),
     ROOT / "tests/docs.cpp",
+    ROOT / "tests/backends/browser_cases.hpp",
     ROOT / "tests/backends/gpu/device.cpp",
     ROOT / "tests/core/foreign.cpp",
     ROOT / "tests/project/consumer/CMakeLists.txt",
