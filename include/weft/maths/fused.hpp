@@ -14,7 +14,8 @@
 
 namespace weft::detail::portable {
 
-WEFT_NOINLINE inline double sum_rounded_to_odd(double a, double b) {
+/// It is static so that each instruction set has a copy of its own.
+WEFT_NOINLINE static inline double sum_rounded_to_odd(double a, double b) {
   const auto [sum, error] = exact_sum(a, b);
   auto bits = __builtin_bit_cast(std::uint64_t, sum.value);
   if (isfinite(sum) && error != 0 && bits % 2 == 0) {

@@ -32,7 +32,7 @@ struct ReducedAngle {
   unsigned quarters = 0;
   Real angle;
 
-  WEFT_NOINLINE explicit ReducedAngle(Real x) : angle{x} {
+  explicit ReducedAngle(Real x) : angle{x} {
     if (x < wide_half_pi.high / 2) {
       return;
     }
@@ -51,14 +51,16 @@ struct ReducedAngle {
     }
     quarters = static_cast<unsigned>((turns[0] + (1U << 29)) >> 30);
     DoubleDouble fraction{-1.0 * quarters};
-    for (int i = 0; i < limbs; ++i) {
-      fraction = fraction + DoubleDouble{std::ldexp(static_cast<double>(turns[i]), -30 - 32 * i)};
+    Real unit = 0x1p-30;
+    for (const std::uint64_t limb : turns) {
+      fraction = fraction + DoubleDouble{unit * static_cast<double>(limb)};
+      unit = unit * 0x1p-32;
     }
     angle = (fraction * wide_half_pi).high;
   }
 
   /// The sine of x plus some more quarter turns.
-  [[nodiscard]] WEFT_NOINLINE Real sine(unsigned more) const {
+  [[nodiscard]] Real sine(unsigned more) const {
     const bool is_cosine = (quarters + more) % 2 == 1;
     Real sum = 1;
     for (int k = is_cosine ? 18 : 19; k > 1; k -= 2) {
@@ -69,12 +71,17 @@ struct ReducedAngle {
   }
 };
 
+/// Of |x| plus some quarter turns. It is static so that each instruction set has a copy of its own.
+WEFT_NOINLINE WEFT_FLATTEN static inline Real sine_after(Real x, unsigned quarters) {
+  return isfinite(x) ? ReducedAngle{fabs(x)}.sine(quarters) : NAN;
+}
+
 inline Real sin(Real x) {
-  return isfinite(x) ? ReducedAngle{fabs(x)}.sine(0) * copysign(1, x) : NAN;
+  return sine_after(x, 0) * copysign(1, x);
 }
 
 inline Real cos(Real x) {
-  return isfinite(x) ? ReducedAngle{fabs(x)}.sine(1) : NAN;
+  return sine_after(x, 1);
 }
 
 inline Real tan(Real x) {

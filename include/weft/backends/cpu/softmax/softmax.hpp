@@ -103,7 +103,7 @@ struct Softmax {
   WEFT_NOINLINE WEFT_FLATTEN static void run_on_short_rows(const LineOperands<2>& operands,
                                                            Index first, int count) noexcept {
     const Index length = operands.line.size;
-    Vec values[longest_gathered_line];
+    Vec values[longest_gathered_line] = {};
     Vecs<1> largest = -INFINITY;
     for (Index i = 0; i < length; ++i) {
       values[i] = gather(operands.line_at(x, first) + i, operands.across[x], count);
