@@ -9,15 +9,16 @@ set -euo pipefail
 cd "$(dirname "$0")"
 
 mode=${1:-run}
-packages=(g++ make cmake libxsimd-dev nlohmann-json3-dev libssl-dev libprotozero-dev libzip-dev catch2 libbenchmark-dev opencl-c-headers)
+packages=(g++ make cmake libxsimd-dev nlohmann-json3-dev libssl-dev libprotozero-dev libdlpack-dev libzip-dev
+  catch2 libbenchmark-dev opencl-c-headers python3-dev python3-venv)
 if [[ $mode == tools || $mode == zoo ]] && ! command -v micromamba >/dev/null; then
   echo "This needs micromamba, to install Emscripten, PyTorch and newer libraries from conda-forge." >&2
   exit 1
 fi
 case $mode in
   run | zoo) ;;
-  test) packages+=(qemu-user libx11-dev python3-venv ocl-icd-libopencl1 pocl-opencl-icd) ;;
-  gpu) packages+=(python3-venv ocl-icd-opencl-dev libclblast-dev) ;;
+  test) packages+=(qemu-user libx11-dev ocl-icd-libopencl1 pocl-opencl-icd) ;;
+  gpu) packages+=(ocl-icd-opencl-dev libclblast-dev) ;;
   tools)
     # The workbench names this Emscripten's prebuilt libraries.
     [[ -x build/conda/bin/em++ ]] || micromamba create -y -q -p "$PWD/build/conda" -c conda-forge \
@@ -64,9 +65,10 @@ if [[ $mode == zoo ]]; then
   exec build/zoo-env/bin/python bench/zoo/main.py "${@:2}"
 fi
 
-cmake --build --preset release -j "$(nproc)" --target quick-tests
 [[ -x build/venv/bin/pip ]] || python3 -m venv build/venv
 build/venv/bin/pip install -q --disable-pip-version-check -r tests/requirements.txt
+cmake --preset release --log-level=WARNING -DWEFT_BUILD_PYTHON=ON -DPython_EXECUTABLE="$PWD/build/venv/bin/python"
+cmake --build --preset release -j "$(nproc)" --target quick-tests
 if [[ $mode == test ]]; then
   ctest --preset release -j "$(nproc)" -LE slow
   build/venv/bin/pytest tests -n "$(nproc)" -m "not slow" "${@:2}"

@@ -122,9 +122,21 @@ if(TARGET weft-model)
   set_target_properties(weft-runtime PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION})
 
   # In a target of their own, make compiles these beside the kernels, and not after them.
-  add_library(weft-runner OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/src/runtime/models.cpp
-                                                  ${PROJECT_SOURCE_DIR}/src/runtime/operators.cpp)
+  add_library(weft-runner OBJECT EXCLUDE_FROM_ALL src/runtime/models.cpp src/runtime/operators.cpp
+                                                  src/runtime/model_files.cpp)
   target_link_libraries(weft-runner PRIVATE weft-model)
+  if(TARGET weft-onnx)
+    target_link_libraries(weft-runner PRIVATE weft-onnx)
+    set_property(SOURCE src/runtime/model_files.cpp PROPERTY COMPILE_DEFINITIONS WEFT_WITH_ONNX)
+  endif()
+  find_path(WEFT_DLPACK_INCLUDE_DIR dlpack/dlpack.h)
+  if(WEFT_DLPACK_INCLUDE_DIR)
+    target_sources(weft-runner PRIVATE src/runtime/c_api.cpp)
+    target_include_directories(weft-runner SYSTEM PRIVATE ${WEFT_DLPACK_INCLUDE_DIR})
+    target_include_directories(weft-runtime SYSTEM INTERFACE $<BUILD_INTERFACE:${WEFT_DLPACK_INCLUDE_DIR}>)
+  else()
+    message(STATUS "weft: weft::runtime has no C API, because dlpack/dlpack.h was not found")
+  endif()
   target_compile_definitions(weft-runner PRIVATE $<TARGET_PROPERTY:weft-runtime,INTERFACE_COMPILE_DEFINITIONS>)
   # As for the kernels. More would only make the build longer.
   target_compile_options(weft-runner PRIVATE $<$<CONFIG:Release>:-O2>)

@@ -12,6 +12,12 @@ if(TARGET nlohmann_json::nlohmann_json AND TARGET OpenSSL::Crypto)
   include(${CMAKE_CURRENT_LIST_DIR}/weft-model-targets.cmake OPTIONAL)
 endif()
 
+# For <weft/weft.h>.
+find_path(WEFT_DLPACK_INCLUDE_DIR dlpack/dlpack.h)
+if(TARGET weft::runtime AND WEFT_DLPACK_INCLUDE_DIR)
+  target_include_directories(weft::runtime SYSTEM INTERFACE ${WEFT_DLPACK_INCLUDE_DIR})
+endif()
+
 find_path(WEFT_PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp)
 if(TARGET weft::model AND WEFT_PROTOZERO_INCLUDE_DIR)
   include(${CMAKE_CURRENT_LIST_DIR}/weft-onnx-targets.cmake OPTIONAL)

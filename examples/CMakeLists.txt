@@ -6,3 +6,8 @@ weft_program(example-build-model SOURCES build_model.cpp LIBRARIES weft::runtime
 if(TARGET weft::onnx)
   weft_program(example-run-onnx SOURCES run_onnx.cpp LIBRARIES weft::onnx weft::runtime)
 endif()
+if(TARGET weft::onnx AND WEFT_DLPACK_INCLUDE_DIR)
+  enable_language(C)
+  weft_program(example-classify-c SOURCES classify.c LIBRARIES weft::runtime)
+  set_target_properties(example-classify-c PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+endif()

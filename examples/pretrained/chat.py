@@ -12,10 +12,13 @@ from pathlib import Path
 
 import huggingface_hub
 import numpy as np
-from hub import parser_for
-from llama_to_gguf import convert
+from hub import ROOT, parser_for
 from tokenizers import Tokenizer
 from tokenizers.decoders import DecodeStream
+
+sys.path.append(str(ROOT / "models"))
+
+from llama_to_gguf import convert
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -45,6 +48,7 @@ def tokenizer_of(name: str) -> Tokenizer:
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("text")
+    parser.add_argument("--weft", type=Path, default=ROOT / "build" / "release" / "bin" / "weft")
     parser.add_argument("--model", default=SMOLLM2, help="a name on the hub, or a .gguf file")
     parser.add_argument("--tokenizer", help="a name on the hub, or a tokenizer.json")
     parser.add_argument("--count", default="256", help="the most tokens to make")

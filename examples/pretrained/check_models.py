@@ -7,6 +7,8 @@ import hub
 import numpy as np
 import onnxruntime
 
+import weft
+
 TOLERANCE = 1e-4  # By norm.
 SHAPES = [(1, 128), (3, 37), (2, 1)]  # Batch and tokens.
 
@@ -41,13 +43,13 @@ def main() -> int:
     arguments = hub.parser_for(__doc__).parse_args()
     errors = []
     for name, export, make_inputs in MODELS:
-        folder = hub.imported(name, export, arguments.folder)
-        peer = onnxruntime.InferenceSession(folder / "model.onnx")
+        file = hub.onnx_file(name, export, arguments.folder)
+        peer, ours = onnxruntime.InferenceSession(file), weft.InferenceSession(file)
         output = peer.get_outputs()[0].name
         for shape in SHAPES:
             inputs = make_inputs(*shape)
             (want,) = peer.run([output], inputs)
-            got = hub.run(arguments.weft, folder, inputs, output)
+            (got,) = ours.run([output], inputs)
             errors.append(np.linalg.norm(got - want) / np.linalg.norm(want))
             print(f"{errors[-1]:.1e}  {name}, {output} {list(got.shape)}")
     return 0 if all(error <= TOLERANCE for error in errors) else 1

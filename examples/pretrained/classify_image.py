@@ -8,6 +8,8 @@ import numpy as np
 import timm
 from PIL import Image, ImageOps
 
+import weft
+
 
 def main() -> None:
     parser = hub.parser_for(__doc__)
@@ -22,8 +24,8 @@ def main() -> None:
     settings = timm.models.load_model_config_from_hf(arguments.model)[0]
     transform = timm.data.create_transform(**timm.data.resolve_data_config(settings))
     pixels = np.stack([transform(image).numpy() for image in images])
-    model = hub.imported(arguments.model, hub.export_image_model, arguments.folder)
-    logits = hub.run(arguments.weft, model, {"pixels": pixels}, "logits")
+    model = hub.onnx_file(arguments.model, hub.export_image_model, arguments.folder)
+    logits = weft.Session(model, threads=0).run({"pixels": pixels})["logits"]
 
     classes = timm.data.ImageNetInfo()
     for path, row in zip(arguments.images, logits, strict=True):

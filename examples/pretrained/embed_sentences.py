@@ -5,6 +5,8 @@ import hub
 import numpy as np
 import transformers
 
+import weft
+
 
 def main() -> None:
     parser = hub.parser_for(__doc__)
@@ -18,8 +20,8 @@ def main() -> None:
     inputs = dict(
         tokenizer(arguments.sentences, padding=True, truncation=True, return_tensors="np")
     )
-    model = hub.imported(arguments.model, hub.fetch_onnx, arguments.folder)
-    states = hub.run(arguments.weft, model, inputs, "last_hidden_state")
+    model = hub.onnx_file(arguments.model, hub.fetch_onnx, arguments.folder)
+    states = weft.Session(model, threads=0).run(inputs)["last_hidden_state"]
 
     embeddings = (states * inputs["attention_mask"][..., None]).sum(axis=1)
     embeddings /= np.linalg.norm(embeddings, axis=1, keepdims=True)

@@ -1,4 +1,4 @@
-"""Fetches models from Hugging Face by name, exports them to ONNX, imports them, and runs them.
+"""Fetches models from Hugging Face by name, and exports them to ONNX.
 
 The Hugging Face client shows its own progress, and keeps what it has downloaded.
 """
@@ -7,18 +7,11 @@ from __future__ import annotations
 
 import argparse
 import shutil
-import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
-
 ROOT = Path(__file__).resolve().parents[2]
-sys.path.append(str(ROOT / "models"))
-
-from import_onnx import convert  # noqa: E402
 
 Export = Callable[[str, Path], None]
 
@@ -68,26 +61,16 @@ def fetch_onnx(name: str, file: Path) -> None:
 def parser_for(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--folder", type=Path, default=ROOT / "build" / "pretrained")
-    parser.add_argument("--weft", type=Path, default=ROOT / "build" / "release" / "bin" / "weft")
     return parser
 
 
-def imported(name: str, export: Export, models: Path) -> Path:
-    """The weft model's folder, which is made the first time. It keeps model.onnx too."""
-    folder = models / name
-    if not (folder / "manifest.json").exists():
-        print(f"Importing {name} into {folder}", file=sys.stderr)
-        folder.mkdir(parents=True, exist_ok=True)
-        export(name, folder / "model.onnx")
-        convert(folder / "model.onnx", folder)
-    return folder
-
-
-def run(weft: Path, model: Path, inputs: dict[str, np.ndarray], output: str) -> np.ndarray:
-    with tempfile.TemporaryDirectory() as staging:
-        command: list[str | Path] = [weft, "run", model, "-o", staging, "--threads", "0"]
-        for name, value in inputs.items():
-            np.save(Path(staging, f"{name}.npy"), value)
-            command += ["-i", f"{name}={staging}/{name}.npy"]
-        subprocess.run(command, check=True)
-        return np.asarray(np.load(Path(staging, f"{output}.npy")))
+def onnx_file(name: str, export: Export, models: Path) -> Path:
+    """It is made the first time."""
+    file = models / name / "model.onnx"
+    if not file.exists():
+        print(f"Exporting {name} to {file}", file=sys.stderr)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        unfinished = file.with_stem("unfinished")
+        export(name, unfinished)
+        unfinished.replace(file)
+    return file

@@ -18,6 +18,7 @@
 
 #include "limits.hpp"
 #include "npz.hpp"
+#include "runtime/option_names.hpp"
 #include "usage_error.hpp"
 
 namespace cli {
@@ -143,19 +144,11 @@ inline void apply_generation_option(GenerationArguments& arguments, int code,
       }
       break;
     default:
-      if (value != "f32" && value != "f16") {
-        throw UsageError{"--cache takes f32 or f16, not \"" + value + "\""};
-      }
-      arguments.cache_type = value == "f32" ? weft::DType::f32 : weft::DType::f16;
+      arguments.cache_type = choose(weft::detail::cache_type_names, "--cache", value);
   }
 }
 
 inline void apply_option(Arguments& arguments, int code, const std::string& value) {
-  static const std::map<std::string, weft::Precision> precisions{
-      {"strict", weft::Precision::strict},
-      {"standard", weft::Precision::standard},
-      {"fast", weft::Precision::fast},
-      {"reproducible", weft::Precision::reproducible}};
   switch (code) {
     case 'i':
       if (value.find('=') == std::string::npos && !is_npz(value)) {
@@ -191,18 +184,10 @@ inline void apply_option(Arguments& arguments, int code, const std::string& valu
       arguments.context.threads = parse_number("--threads", value, 0, weft::max_threads);
       break;
     case 'p':
-      if (!precisions.contains(value)) {
-        throw UsageError{"--precision takes strict, standard, fast or reproducible, not \"" +
-                         value + "\""};
-      }
-      arguments.context.precision = precisions.at(value);
+      arguments.context.precision = choose(weft::detail::precision_names, "--precision", value);
       break;
     case 'a':
-      if (value != "int8" && value != "fp32") {
-        throw UsageError{"--activations takes int8 or fp32, not \"" + value + "\""};
-      }
-      arguments.activations =
-          value == "int8" ? weft::BlockActivations::int8 : weft::BlockActivations::fp32;
+      arguments.activations = choose(weft::detail::block_activation_names, "--activations", value);
       break;
     case 's':
       arguments.seconds = parse_number("--seconds", value, 0.0, 86400.0);
@@ -270,7 +255,11 @@ inline Arguments parse_arguments(int argc, char** argv) {
       return arguments;
     }
     given += static_cast<char>(code);
-    apply_option(arguments, code, optarg == nullptr ? "" : optarg);
+    try {
+      apply_option(arguments, code, optarg == nullptr ? "" : optarg);
+    } catch (const weft::Error& error) {
+      throw UsageError{error.what()};
+    }
   }
 
   arguments.command = optind < argc ? argv[optind++] : "";

@@ -19,8 +19,9 @@ inline int bench(const Arguments& arguments) {
   const std::vector<weft::TensorDesc> descs = session.output_descs(job.inputs);
   std::vector<weft::AnyTensor> results(descs.begin(), descs.end());
   const auto run = [&] { session.run(job.inputs, results); };
-  const double first = weft::detail::nanoseconds_for(run);
-  const auto times = weft::detail::time_runs(run, arguments.seconds.value_or(1));
+  const double first = with_progress("running", [&] { return weft::detail::nanoseconds_for(run); });
+  const auto times = with_progress(
+      "timing", [&] { return weft::detail::time_runs(run, arguments.seconds.value_or(1)); });
 
   nlohmann::ordered_json report{
       {"median_ns", times.percentile(50)},

@@ -4,7 +4,9 @@
 #include <weft/io/writer.hpp>
 
 #include "arguments.hpp"
-#include "load.hpp"
+#include "job.hpp"
+#include "progress.hpp"
+#include "runtime/model_files.hpp"
 
 namespace cli {
 
@@ -14,9 +16,11 @@ inline int convert(const Arguments& arguments) {
   if (std::error_code ignored; std::filesystem::is_directory(arguments.subject, ignored)) {
     weft::fail({arguments.subject, " is a folder, but convert takes an ONNX file"});
   }
-  load(arguments.subject, arguments.limits);
-  weft::detail::write_stored_model(
-      arguments.output_folder, read_stored(arguments.subject, arguments.limits), arguments.limits);
+  with_progress("checking", [&] { load(arguments); });
+  const Progress progress{"writing"};
+  weft::detail::write_stored_model(arguments.output_folder,
+                                   weft::detail::read_stored(arguments.subject, arguments.limits),
+                                   arguments.limits);
   return 0;
 }
 

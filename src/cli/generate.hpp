@@ -3,15 +3,17 @@
 
 #include <algorithm>
 #include <iostream>
+#include <optional>
 #include <vector>
 
 #include <nlohmann/json.hpp>
 
 #include <weft/generate.hpp>
-#include <weft/gguf.hpp>
+#include <weft/model.hpp>
 
 #include "arguments.hpp"
-#include "load.hpp"
+#include "progress.hpp"
+#include "runtime/model_files.hpp"
 
 namespace cli {
 
@@ -36,16 +38,21 @@ inline weft::Model load_language_model(const Arguments& arguments) {
   const weft::LoadOptions options{.limits = arguments.limits,
                                   .block_activations = arguments.activations,
                                   .state = {.cache_type = arguments.generation.cache_type}};
-  std::filesystem::path model = arguments.subject;
-  std::error_code ignored;
-  if (!exists(model / weft::detail::manifest_file, ignored) &&
-      exists(model / "model.onnx", ignored)) {
-    model /= "model.onnx";  // As exporters leave it.
-  }
-  if (model.extension() != ".onnx" && !is_directory(model, ignored)) {
-    return weft::load_gguf(model, options);
-  }
-  return build(model, read_stored(model, arguments.limits), weft::for_generation(options));
+  const Progress progress{"loading"};
+  return weft::detail::open_language_model(arguments.subject, options);
+}
+
+/// It gives the nanoseconds that this took.
+inline double read_prompt(weft::Generator& generator, const std::vector<weft::Index>& prompt,
+                          const weft::TensorView<float>& logits) {
+  Progress progress{"reading the prompt"};
+  generator.session().stop_when({.poll = [&] {
+    progress.count(generator.length(), std::ssize(prompt));
+    return false;
+  }});
+  const double time = weft::detail::nanoseconds_for([&] { generator.feed(prompt, logits); });
+  generator.session().stop_when({});
+  return time;
 }
 
 inline int generate(const Arguments& arguments) {
@@ -58,20 +65,27 @@ inline int generate(const Arguments& arguments) {
                 " more do not fit in the model's context of ", model.state_capacity()});
   }
   const weft::Context context{arguments.context};
-  weft::Generator generator{context, model, {.context_length = length}};
+  weft::Generator generator = with_progress("preparing", [&] {
+    return weft::Generator{context, model, {.context_length = length}};
+  });
 
   weft::Tensor<float> logits;
   if (!asked.logits_file.empty()) {
     logits = weft::Tensor<float>{{prompt.size(), generator.vocabulary_size()}};
   }
-  const double prompt_ns =
-      weft::detail::nanoseconds_for([&] { generator.feed(prompt, logits.view()); });
+  const double prompt_ns = read_prompt(generator, prompt, logits.view());
   if (!asked.logits_file.empty()) {
     weft::write_npy(asked.logits_file, logits);
   }
 
+  std::optional<Progress> progress;  // Unless the tokens themselves show it.
+  if (arguments.json) {
+    progress.emplace("generating");
+  }
   const auto on_token = [&](weft::Index token) {
-    if (!arguments.json) {
+    if (progress) {
+      progress->count(generator.length() - std::ssize(prompt), *asked.count);
+    } else {
       std::cout << token << '\n' << std::flush;
     }
     return std::cout.good() && std::ranges::count(asked.stop_tokens, token) == 0;
@@ -81,6 +95,7 @@ inline int generate(const Arguments& arguments) {
   std::vector<weft::Index> tokens;
   const double decode_ns = weft::detail::nanoseconds_for(
       [&] { tokens = generator.generate(*asked.count, sampling, on_token); });
+  progress.reset();
 
   if (arguments.json) {
     const auto per_second = [](std::size_t count, double ns) {

@@ -18,20 +18,12 @@
 
 #include "messages.hpp"
 #include "npz.hpp"
+#include "runtime/model_files.hpp"
 #include "usage_error.hpp"
 
 namespace cli {
 
 using Inputs = std::vector<weft::AnyTensor>;
-
-/// `x as f32[batch, 16], y as i64[1]`
-inline std::string describe_ports(const std::vector<weft::Port>& ports) {
-  std::string text;
-  for (const weft::Port& port : ports) {
-    weft::detail::append(text, {text.empty() ? "" : ", ", port.name, " as ", port});
-  }
-  return text.empty() ? "no input" : text;
-}
 
 /// NumPy makes float64 unless told otherwise, so that is converted for an FP32 input.
 inline weft::AnyTensor suited_to(const weft::Port& port, weft::AnyTensor tensor,
@@ -51,7 +43,7 @@ class InputFiles {
   /// The manifest is as it is stored, before the model is built.
   InputFiles(const weft::Manifest& manifest, const std::vector<std::string>& options,
              const weft::Limits& limits)
-      : limits_{limits}, expected_{describe_ports(manifest.inputs)} {
+      : limits_{limits}, expected_{weft::detail::describe_ports(manifest.inputs)} {
     for (const auto* ports : {&manifest.inputs, &manifest.overridable}) {
       for (const weft::Port& port : *ports) {
         names_.insert(port.name);

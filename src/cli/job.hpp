@@ -1,53 +1,33 @@
-// What the commands share: a model with its inputs, and the choice of a back end.
+// What the commands share: a model with its inputs, and a session for them.
 #pragma once
 
 #include <algorithm>
 #include <chrono>
 #include <filesystem>
 #include <iostream>
-#include <set>
 #include <string>
 #include <vector>
 
 #include <weft/model.hpp>
 
 #include "arguments.hpp"
-#include "gpu.hpp"
+#include "backends.hpp"
 #include "inputs.hpp"
-#include "load.hpp"
 #include "messages.hpp"
+#include "progress.hpp"
+#include "runtime/model_files.hpp"
 
 namespace cli {
 
-inline std::set<std::string> backends(const weft::Context& context) {
-  std::set<std::string> names;
-  for (const weft::Operator& op : weft::operators(context)) {
-    for (const weft::Kernel& kernel : context.registry().kernels(op)) {
-      names.insert(kernel.backend);
-    }
-  }
-  return names;
-}
-
-/// An empty name changes nothing.
-inline void prefer_backend(weft::Context& context, const std::string& backend) {
-  if (backend == "gpu") {
-    std::cerr << "weft: " << printable(use_gpu(context)) << '\n';
-    return;
-  }
-  std::string known = "gpu";
-  for (const std::string& name : backends(context)) {
-    known += ", " + name;
-  }
-  if (!backend.empty() && !backends(context).contains(backend)) {
-    weft::fail({"there is no back end named \"", backend, "\"; there are ", known});
-  }
-  context.registry().set_priority(backend, 1);
-}
-
 inline std::filesystem::path tuning_file(const Arguments& arguments) {
-  return arguments.tuning_file.empty() ? usual_tuning_file(arguments.subject)
+  return arguments.tuning_file.empty() ? weft::detail::usual_tuning_file(arguments.subject)
                                        : std::filesystem::path{arguments.tuning_file};
+}
+
+inline weft::Model load(const Arguments& arguments) {
+  return weft::detail::build_stored(arguments.subject,
+                                    weft::detail::read_stored(arguments.subject, arguments.limits),
+                                    {.limits = arguments.limits});
 }
 
 struct ModelWithInputs {
@@ -57,13 +37,15 @@ struct ModelWithInputs {
 
 /// The inputs are matched before the model is built, because they may override its weights.
 inline ModelWithInputs load_with_inputs(const Arguments& arguments) {
-  weft::detail::StoredModel stored = read_stored(arguments.subject, arguments.limits);
+  const Progress progress{"loading"};
+  weft::detail::StoredModel stored = weft::detail::read_stored(arguments.subject, arguments.limits);
   const InputFiles files{stored.manifest, arguments.inputs, arguments.limits};
   const weft::LoadOptions options{.limits = arguments.limits,
                                   .overridden = files.overridden(),
                                   .seed = arguments.seed,
                                   .block_activations = arguments.activations};
-  const weft::Model model = build(arguments.subject, std::move(stored), options);
+  const weft::Model model =
+      weft::detail::build_stored(arguments.subject, std::move(stored), options);
   return {model, files.read(model.manifest().inputs)};
 }
 
@@ -85,7 +67,9 @@ struct Job {
         session{prepare(arguments)} {}
 
   weft::Session prepare(const Arguments& arguments) {
-    prefer_backend(context, arguments.backend);
+    if (const std::string device = prefer_backend(context, arguments.backend); !device.empty()) {
+      std::cerr << "weft: " << printable(device) << '\n';
+    }
     if (arguments.command != "tune" &&
         (!arguments.tuning_file.empty() || exists(tuning_file(arguments)))) {
       if (const std::string text = load_tuning(context, tuning_file(arguments)); !text.empty()) {
@@ -95,6 +79,7 @@ struct Job {
     for (const weft::AnyValue& value : values) {
       inputs.push_back(value.is_tensor() ? value.tensor() : weft::InputView{});
     }
+    const Progress progress{"preparing"};
     weft::Session prepared = model.prepare(context, model.sizes_of(inputs));
     if (arguments.timeout) {
       const std::chrono::duration<double> seconds{*arguments.timeout};

@@ -33,7 +33,7 @@ inline std::string names_of(std::span<const weft::Parameter> parameters) {
 
 inline int kernels(const Arguments& arguments) {
   weft::Context context;
-  const std::string device = use_gpu(context);
+  const std::string device = prefer_backend(context, "gpu");
   const std::vector<weft::Operator> operators =
       arguments.subject.empty() ? weft::operators(context)
                                 : std::vector{weft::find_operator(context, arguments.subject)};

@@ -2,34 +2,15 @@
 #pragma once
 
 #include <charconv>
-#include <iterator>
 #include <string>
 #include <string_view>
 
-#include <weft/io/manifest.hpp>
-
+#include "runtime/option_names.hpp"
 #include "usage_error.hpp"
 
 namespace cli {
 
-struct LimitOption {
-  std::string_view name;
-  weft::Index weft::Limits::*member;
-  weft::Index most = weft::detail::largest_size;
-};
-
-inline constexpr LimitOption limit_options[] = {
-    {"manifest_bytes", &weft::Limits::manifest_bytes},
-    {"manifest_values", &weft::Limits::manifest_values},
-    {"manifest_depth", &weft::Limits::manifest_depth, 1024},  // Nested graphs take stack.
-    {"nodes", &weft::Limits::nodes},
-    {"payload_bytes", &weft::Limits::payload_bytes},
-    {"planned_bytes", &weft::Limits::planned_bytes},
-    {"constant_work", &weft::Limits::constant_work},
-    {"expanded_bytes", &weft::Limits::expanded_bytes},
-};
-static_assert(std::size(limit_options) * sizeof(weft::Index) == sizeof(weft::Limits),
-              "each of the Limits needs a row here, and its name in the usage");
+using LimitOption = weft::detail::Choice<weft::detail::AdjustableLimit>;
 
 /// A whole number, which K, M, G or T after it multiplies by a power of 1024.
 inline weft::Index parse_amount(const LimitOption& option, const std::string& text) {
@@ -38,21 +19,21 @@ inline weft::Index parse_amount(const LimitOption& option, const std::string& te
   const std::string_view unit = text.c_str() + (end - text.data());
   int shift = 0;
   for (const std::string_view known : {"", "K", "M", "G", "T"}) {
-    if (unit == known && number >= 0 && number <= option.most >> shift) {
+    if (unit == known && number >= 0 && number <= option.value.most >> shift) {
       return number << shift;
     }
     shift += 10;
   }
-  throw UsageError{
-      weft::detail::join({"--limit ", option.name, " takes a whole number from 0 to ", option.most,
-                          ", which may end in K, M, G or T, not \"", text, "\""})};
+  throw UsageError{weft::detail::join({"--limit ", option.name, " takes a whole number from 0 to ",
+                                       option.value.most, ", which may end in K, M, G or T, not \"",
+                                       text, "\""})};
 }
 
 inline void set_limit(weft::Limits& limits, const std::string& setting) {
   std::string names;
-  for (const LimitOption& option : limit_options) {
+  for (const LimitOption& option : weft::detail::limit_names) {
     if (setting.starts_with(std::string{option.name} + '=')) {
-      limits.*option.member = parse_amount(option, setting.substr(option.name.size() + 1));
+      limits.*option.value.member = parse_amount(option, setting.substr(option.name.size() + 1));
       return;
     }
     weft::detail::append(names, {names.empty() ? "" : ", ", option.name});
@@ -62,12 +43,9 @@ inline void set_limit(weft::Limits& limits, const std::string& setting) {
 
 /// A refusal that names one of the Limits goes on to say how to raise it.
 inline std::string with_limit_option(const std::string& refusal) {
-  for (const LimitOption& option : limit_options) {
-    if (refusal.find(weft::detail::join({"(Limits::", option.name, ")"})) != std::string::npos) {
-      return weft::detail::join({refusal, "; --limit ", option.name, "=N raises it"});
-    }
-  }
-  return refusal;
+  const std::string_view limit = weft::detail::limit_named_in(refusal);
+  return limit.empty() ? refusal
+                       : weft::detail::join({refusal, "; --limit ", limit, "=N raises it"});
 }
 
 }  // namespace cli

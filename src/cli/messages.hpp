@@ -8,6 +8,8 @@
 
 #include <weft/core/error.hpp>
 
+#include "progress.hpp"
+
 namespace cli {
 
 /// Text from a file, with the control characters that a terminal would obey replaced.
@@ -18,7 +20,7 @@ inline std::string printable(std::string text) {
 }
 
 inline void note(std::initializer_list<weft::detail::MessagePart> parts) {
-  std::cerr << "weft: note: " + printable(weft::detail::join(parts)) + '\n';
+  std::cerr << Progress::erasure() + "weft: note: " + printable(weft::detail::join(parts)) + '\n';
 }
 
 }  // namespace cli

@@ -12,7 +12,9 @@ namespace cli {
 
 inline int profile(const Arguments& arguments) {
   Job job{arguments};
-  const weft::Profile found = weft::profile(job.session, job.inputs, arguments.seconds.value_or(1));
+  const weft::Profile found = with_progress("profiling", [&] {
+    return weft::profile(job.session, job.inputs, arguments.seconds.value_or(1));
+  });
   if (!arguments.trace_file.empty()) {
     weft::detail::StagedFiles files;
     files.add(arguments.trace_file, format_trace(found));

@@ -53,7 +53,8 @@ inline void print_result(const weft::Model& model, const weft::AnyValue& result)
 inline int run(const Arguments& arguments) {
   Job job{arguments};
   weft::Session& session = job.session;
-  const std::vector<weft::AnyValue> results = session.run_values(job.values);
+  const std::vector<weft::AnyValue> results =
+      with_progress("running", [&] { return session.run_values(job.values); });
 
   if (!arguments.output_folder.empty()) {
     write_results(arguments.output_folder, session.outputs(), results);

@@ -4,15 +4,22 @@
 #include <iomanip>
 #include <iostream>
 #include <stdexcept>
+#include <vector>
 
 #include "arguments.hpp"
 #include "job.hpp"
 
 namespace cli {
 
-inline int tune(const Arguments& arguments) {
+inline std::vector<weft::TunedChoice> time_kernels(const Arguments& arguments) {
   Job job{arguments};
-  const auto choices = weft::tune(job.session, job.inputs, arguments.seconds.value_or(0.1));
+  Progress progress{"tuning"};
+  return weft::tune(job.session, job.inputs, arguments.seconds.value_or(0.1),
+                    [&](weft::Index done, weft::Index total) { progress.count(done, total); });
+}
+
+inline int tune(const Arguments& arguments) {
+  const std::vector<weft::TunedChoice> choices = time_kernels(arguments);
   for (const weft::TunedChoice& choice : choices) {
     std::cout << choice.problem << "\n  " << choice.kernel << ": " << std::fixed
               << std::setprecision(0) << choice.nanoseconds << " ns";

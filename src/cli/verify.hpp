@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <iostream>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -29,7 +30,8 @@ inline int check_golden(const weft::Model& model, const Arguments& arguments,
                         const weft::Context& context, const std::string& backend) {
   const std::filesystem::path folder = arguments.subject;
   auto session = model.prepare(context, model.sizes_of(inputs));
-  const std::vector<weft::AnyTensor> results = session.run(inputs);
+  const std::vector<weft::AnyTensor> results =
+      with_progress("running on " + backend, [&] { return session.run(inputs); });
 
   std::cout << "  " << backend << ":";
   std::set<std::string_view> named;
@@ -62,9 +64,9 @@ inline int check_golden(const weft::Model& model, const Arguments& arguments,
 }
 
 inline int verify(const Arguments& arguments) {
-  const auto model = load(arguments.subject, arguments.limits);
+  const auto model = with_progress("checking", [&] { return load(arguments); });
   const weft::Manifest& manifest = model.manifest();
-  if (is_onnx(arguments.subject)) {
+  if (weft::detail::is_onnx(arguments.subject)) {
     std::cout << "it loads; " << manifest.nodes.size() << " nodes, " << manifest.tensors.size()
               << " tensors\nan ONNX file has no hash and no golden vectors, so neither its weights "
                  "nor its results were checked\n";
@@ -78,7 +80,7 @@ inline int verify(const Arguments& arguments) {
     return 0;
   }
   weft::Context on_gpu;
-  std::cout << "for the gpu back end, " << printable(use_gpu(on_gpu)) << '\n';
+  std::cout << "for the gpu back end, " << printable(prefer_backend(on_gpu, "gpu")) << '\n';
 
   int failures = 0;
   for (std::size_t i = 0; i < manifest.golden.size(); ++i) {

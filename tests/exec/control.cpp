@@ -255,6 +255,11 @@ TEST_CASE("A run ends at its deadline or when it is cancelled, and can be made a
     cancelled = false;
     check_is(session.run({x})[0], {2}, {-1, -2});
   }
+
+  int polls = 0;
+  looping.stop_when({.poll = [&] { return ++polls == 100; }});
+  CHECK_REFUSED("the run was cancelled", looping.run({x}));
+  CHECK(polls == 100);
 }
 
 TEST_CASE("A fault in a loop's data is a status, and says where it was", "[model]") {

@@ -1,8 +1,9 @@
-"""Tests of the weft command and the Python scripts. WEFT_BUILD names the build folder."""
+"""Tests of the weft command, the package and the scripts. WEFT_BUILD names the build folder."""
 
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,10 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("WEFT_BUILD", ROOT / "build" / "release")).resolve()
 MLP = ROOT / "models" / "mlp"
+
+# The package as it is built there, for the tests and for the programs that they start.
+sys.path.append(str(BUILD / "python"))
+WITH_PACKAGE = os.environ | {"PYTHONPATH": str(BUILD / "python")}
 
 
 def run(*command, **options):

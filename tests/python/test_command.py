@@ -1,10 +1,13 @@
 import json
+import os
+import re
 import shutil
+import subprocess
 from itertools import pairwise
 
 import numpy as np
 import pytest
-from conftest import MLP, weft
+from conftest import BUILD, MLP, weft
 
 X = MLP / "golden" / "x.npy"
 
@@ -110,7 +113,7 @@ def test_bad_input_is_named_and_nothing_is_written(model, tmp_path, message):
         (["run", MLP, "-i", X], 2, "NAME=FILE.npy"),
         (["run", MLP, "-i", "x=a", "-i", "x=b"], 2, "given twice"),
         (["run", MLP, "--threads", "two"], 2, "--threads takes a number"),
-        (["run", MLP, "--precision", "best"], 2, "strict, standard or fast"),
+        (["run", MLP, "--precision", "best"], 2, "strict, standard, fast or reproducible"),
         (["bench", MLP, "--seconds", "nan"], 2, "--seconds takes a number"),
         (["run", MLP], 1, 'input "x" is missing; the model takes x as f32[batch, 16]'),
         (["run", MLP, "-i", f"y={X}"], 1, 'no input "y"'),
@@ -217,3 +220,16 @@ def test_without_a_driver_the_gpu_back_end_says_so_and_uses_the_cpu(tmp_path):
     result = weft(*arguments, "--backend", "gpu", OCL_ICD_VENDORS=str(tmp_path))
     assert result.stderr == "weft: using the CPU: there is no OpenCL driver with a device\n"
     assert result.stdout == weft(*arguments).stdout
+
+
+def test_progress_shows_only_on_a_terminal():
+    arguments = ["bench", MLP, "-i", f"x={MLP}/samples/2.npy", "--seconds", "1.2", "--json"]
+    screen, terminal = os.openpty()
+    done = subprocess.run(
+        [BUILD / "bin/weft", *arguments], stdout=subprocess.PIPE, stderr=terminal, check=True
+    )
+    os.close(terminal)
+    assert re.fullmatch(r"(\r\033\[K\w+: \d+ s)+\r\033\[K", os.read(screen, 4096).decode())
+    os.close(screen)
+    assert json.loads(done.stdout)["runs"] > 0
+    assert weft(*arguments).stderr == ""

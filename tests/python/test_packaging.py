@@ -119,3 +119,10 @@ def test_pkg_config(consumer, prefix, packages):
 def test_an_include_path_alone(consumer):
     shutil.copytree(ROOT / "include", consumer / "include")
     check_classifies(build_with_flags(consumer, "-Iinclude", "-lcrypto"))
+
+
+def test_a_c_program_with_pkg_config(consumer, prefix):
+    flags = pkg_config(prefix, "weft-runtime")
+    strictly = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"]
+    run("cc", *strictly, ROOT / "examples/classify.c", *flags, "-lstdc++", "-lm", cwd=consumer)
+    check_classifies(consumer / "a.out")

@@ -41,13 +41,25 @@ concept DlTensor = requires(const T& tensor) {
   tensor.byte_offset;
 };
 
+/// Each type's DLDataTypeCode.
+inline constexpr std::pair<int, DType> dlpack_codes[] = {
+    {2, DType::f32}, {0, DType::i64}, {0, DType::i32},  {0, DType::i8},      {1, DType::u8},
+    {2, DType::f16}, {2, DType::f64}, {4, DType::bf16}, {6, DType::boolean}, {0, DType::i16},
+    {1, DType::u16}, {1, DType::u32}, {1, DType::u64}};
+
+/// 0 for a type that DLPack lacks.
+inline int dlpack_code(DType wanted) {
+  for (const auto& [code, dtype] : dlpack_codes) {
+    if (dtype == wanted) {
+      return code;
+    }
+  }
+  return 0;
+}
+
 /// For a DLDataType.
-WEFT_COLD inline DType dlpack_dtype(int code, int bits, int lanes) {
-  constexpr std::pair<int, DType> codes[] = {
-      {0, DType::i8},  {0, DType::i32}, {0, DType::i64},  {1, DType::u8},      {2, DType::f16},
-      {2, DType::f32}, {2, DType::f64}, {4, DType::bf16}, {6, DType::boolean}, {0, DType::i16},
-      {1, DType::u16}, {1, DType::u32}, {1, DType::u64}};
-  for (const auto& [its_code, dtype] : codes) {
+inline DType dlpack_dtype(int code, int bits, int lanes) {
+  for (const auto& [its_code, dtype] : dlpack_codes) {
     if (code == its_code && bits == 8 * size_of(dtype) && lanes == 1) {
       return dtype;
     }

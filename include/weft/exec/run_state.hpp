@@ -45,7 +45,7 @@ class RunState {
 
   void stop_when(const StopCondition& stop) {
     stop_ = stop;
-    is_watched_ = observer_ || stop_.cancelled != nullptr || stop_.deadline;
+    is_watched_ = observer_ || stop_.cancelled != nullptr || stop_.deadline || stop_.poll;
   }
 
   void observe(Observer observer) {

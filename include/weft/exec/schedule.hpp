@@ -226,7 +226,7 @@ class Schedule {
   /// Runs on the ports' addresses. After a fault, `failed` is the step that found it.
   WEFT_INLINE RunStatus run(std::size_t& failed) noexcept {
     if (!runs_plainly()) [[unlikely]] {
-      static constexpr StopCondition never;
+      const StopCondition never;
       return run_with_checks(failed, never);
     }
     bind_ports();

@@ -44,7 +44,6 @@ class SessionState {
   }
 
   [[nodiscard]] bool empty() const { return slots_.empty(); }
-  [[nodiscard]] Index capacity() const { return capacity_; }
 
   /// The graph's last inputs, and its last outputs.
   [[nodiscard]] std::span<Operand> inputs() { return inputs_; }

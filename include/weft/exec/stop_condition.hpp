@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <functional>
 #include <optional>
 
 #include <weft/core/error.hpp>
@@ -14,6 +15,8 @@ struct StopCondition {
   /// Any thread, or a signal handler, may set it. weft never clears it.
   const std::atomic<bool>* cancelled = nullptr;
   std::optional<std::chrono::steady_clock::time_point> deadline = {};
+  /// Called on the thread that runs the session; true cancels the run. It must not throw.
+  std::function<bool()> poll = nullptr;
 };
 
 namespace detail {
@@ -22,7 +25,8 @@ namespace detail {
 WEFT_UNIQUE inline constexpr char stopped_by[] = "session";
 
 inline RunStatus check(const StopCondition& stop) noexcept {
-  if (stop.cancelled != nullptr && stop.cancelled->load(std::memory_order_relaxed)) {
+  if ((stop.cancelled != nullptr && stop.cancelled->load(std::memory_order_relaxed)) ||
+      (stop.poll && stop.poll())) {
     return {"the run was cancelled", stopped_by};
   }
   if (stop.deadline && std::chrono::steady_clock::now() >= *stop.deadline) {

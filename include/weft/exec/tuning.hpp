@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -12,10 +13,16 @@
 #include <weft/registry/context.hpp>
 
 namespace weft {
+
+/// Told, before each step is tuned, how many of its segment's steps are done and how many there
+/// are.
+using TuningProgress = std::function<void(Index done, Index total)>;
+
 namespace detail {
 
 /// The session has just run, on tensors that still exist.
-WEFT_API std::vector<TunedChoice> tune_steps(Session& session, double seconds);
+WEFT_API std::vector<TunedChoice> tune_steps(Session& session, double seconds,
+                                             const TuningProgress& progress);
 
 /// `families` has the built-in kernels of the program that calls it.
 WEFT_API std::string load_tuning_file(Context& context, const std::filesystem::path& file,
@@ -26,9 +33,10 @@ WEFT_API std::string load_tuning_file(Context& context, const std::filesystem::p
 /// Runs the session on these inputs, and times each step's kernels for about `seconds` each. A step
 /// with only one is left out. The session is as it was afterwards.
 template <detail::ListOf<detail::InputRef> Inputs = detail::InputList>
-std::vector<TunedChoice> tune(Session& session, const Inputs& inputs, double seconds = 0.1) {
+std::vector<TunedChoice> tune(Session& session, const Inputs& inputs, double seconds = 0.1,
+                              const TuningProgress& progress = nullptr) {
   const std::vector<AnyTensor> outputs = session.run(inputs);
-  return detail::tune_steps(session, seconds);
+  return detail::tune_steps(session, seconds, progress);
 }
 
 /// For the context's later calls, plans and sessions.

@@ -24,10 +24,13 @@ class Tuner {
  public:
   /// It runs the schedule. Each step runs again after it is timed, to leave the next one real
   /// data. One that runs in place gets its input back first.
-  WEFT_COLD static void tune(Schedule& schedule, double seconds,
+  WEFT_COLD static void tune(Schedule& schedule, double seconds, const TuningProgress& progress,
                              std::vector<TunedChoice>& choices) {
     const std::span<PlannedCall> steps = schedule.steps();
     for (PlannedCall& step : steps) {
+      if (progress) {
+        progress(&step - steps.data(), std::ssize(steps));
+      }
       raise_fault(schedule.partition().run_transfers(&step - steps.data()));
       const Index key = step.key();
       if (std::ranges::find(choices, key, &TunedChoice::key) == choices.end()) {
@@ -98,10 +101,11 @@ class Tuner {
   }
 };
 
-WEFT_API std::vector<TunedChoice> tune_steps(Session& session, double seconds) {
+WEFT_API std::vector<TunedChoice> tune_steps(Session& session, double seconds,
+                                             const TuningProgress& progress) {
   std::vector<TunedChoice> choices;
   runner_of(session).run_observed(
-      [&](Schedule& schedule) { Tuner::tune(schedule, seconds, choices); });
+      [&](Schedule& schedule) { Tuner::tune(schedule, seconds, progress, choices); });
   return choices;
 }
 
