@@ -4,9 +4,12 @@ import json
 import os
 import re
 import shlex
+import sys
 
+import llama_to_gguf
 import pytest
-from conftest import BUILD, ROOT, run, weft
+from conftest import BUILD, ROOT, WITH_PACKAGE, run, weft
+from llama_cases import random_weights, small_config
 
 INCLUDE = ROOT / "include/weft"
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -14,6 +17,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # The code in these is compiled, and the tests run it.
 TESTED_CODE = [
     *(ROOT / "examples").glob("*.cpp"),
+    ROOT / "examples/classify.c",
     ROOT / "tests/docs.cpp",
     ROOT / "tests/backends/browser_cases.hpp",
     ROOT / "tests/backends/gpu/device.cpp",
@@ -54,12 +58,21 @@ def test_the_docs_show_only_code_that_the_tests_run():
         return " ".join(text.split())
 
     tested = squeezed(" ".join(path.read_text() for path in TESTED_CODE))
-    code = re.compile(r"```(?:cpp|cmake)\n(.*?)```", re.S)
+    code = re.compile(r"```(?:c|cpp|cmake)\n(.*?)```", re.S)
     blocks = [block for page in PAGES for block in code.findall(page.read_text())]
     assert blocks
     for block in blocks:
         for paragraph in block.split("\n\n"):
             assert squeezed(paragraph) in tested
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/guide/python.md"])
+def test_the_python_in_the_docs_runs(page, tmp_path):
+    (tmp_path / "models").symlink_to(ROOT / "models")
+    config = small_config("llama")
+    llama_to_gguf.write(config, random_weights(config), tmp_path / "model.gguf", "Q8_0")
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.S)
+    assert run(sys.executable, "-c", "".join(blocks), cwd=tmp_path, env=WITH_PACKAGE)
 
 
 def tutorial_commands():
