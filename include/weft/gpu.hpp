@@ -12,13 +12,18 @@
 #include <vector>
 
 #include <weft/backends/gpu/attention/attention.hpp>
+#include <weft/backends/gpu/attention/kv_cache.hpp>
+#include <weft/backends/gpu/attention/rotary_embedding.hpp>
 #include <weft/backends/gpu/conv/conv.hpp>
 #include <weft/backends/gpu/copy/copy.hpp>
+#include <weft/backends/gpu/copy/indexing.hpp>
 #include <weft/backends/gpu/elementwise/elementwise.hpp>
 #include <weft/backends/gpu/gemm/matmul.hpp>
 #include <weft/backends/gpu/norm/lines.hpp>
 #include <weft/backends/gpu/pool/pool.hpp>
+#include <weft/backends/gpu/quantize/block_matmul.hpp>
 #include <weft/backends/gpu/reduce/reduce.hpp>
+#include <weft/backends/gpu/resample/resize.hpp>
 #include <weft/backends/gpu/tensor.hpp>
 #include <weft/io/program_cache.hpp>
 #include <weft/weft.hpp>
@@ -43,8 +48,10 @@ inline std::filesystem::path usual_cache_folder() {
 
 inline std::vector<Recipes> all_recipes() {
   std::vector<Recipes> all;
-  for (const auto family : {matmul_recipes, conv_recipes, pool_recipes, elementwise_recipes,
-                            copy_recipes, reduce_recipes, line_recipes, attention_recipes}) {
+  for (const auto family :
+       {matmul_recipes, conv_recipes, pool_recipes, elementwise_recipes, copy_recipes,
+        reduce_recipes, line_recipes, attention_recipes, indexing_recipes, resize_recipes,
+        rotary_recipes, kv_cache_recipes, block_recipes}) {
     std::ranges::move(family(), std::back_inserter(all));
   }
   return all;
@@ -98,7 +105,9 @@ inline void add_kernel(Context& context, const Operator& op, Recipe recipe) {
 /// The whole program for c = a b with these tiles. Its first lines say how to launch it.
 inline std::string matmul_source(const TensorDesc& a, const TensorDesc& b, const Tiles& tiles = {},
                                  const MatmulAttributes& attributes = {}) {
-  detail::gpu::check_tiles(tiles);
+  if (const char* reason = detail::gpu::unless_valid(tiles)) {
+    fail({"matmul_source: the tiles are ", detail::gpu::name_of(tiles), ", but ", reason});
+  }
   if (const char* reason = detail::gpu::unless_builtin(attributes.activation)) {
     fail({"matmul_source: ", reason});
   }
@@ -106,11 +115,11 @@ inline std::string matmul_source(const TensorDesc& a, const TensorDesc& b, const
   detail::Operand c;
   const Problem problem{inputs, {&c, 1}, &attributes};
   c = detail::infer_output(detail::matmul_contract, problem, 0);
-  const DeviceProfile any_device;
+  const DeviceProfile any_device{.work_group_size = detail::larger(tiles.items(), 256)};
   ProgramBuilder program{problem, any_device, ProgramBuilder::Fixes::everything};
   detail::gpu::add_product(program, detail::gpu::add_matmul_operands(program), tiles);
   std::string launches;
-  for (const auto& [kernel, groups, items] : program.commands().launches) {
+  for (const auto& [kernel, groups, items, packs] : program.commands().launches) {
     detail::append(launches,
                    {"// Launch ", kernel, " as ", groups, " groups of ", items, " items.\n"});
   }

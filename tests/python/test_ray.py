@@ -15,6 +15,7 @@ pytestmark = pytest.mark.slow
 
 EXAMPLE = ROOT / "examples/ray/embed_folder.py"
 ON_THIS_MACHINE = WITH_PACKAGE | {"RAY_ADDRESS": "local", "RAY_USAGE_STATS_ENABLED": "0"}
+ON_THIS_MACHINE |= {"RAY_worker_niceness": "0"}  # Or else they starve beside the other tests.
 
 
 def write_texts(folder):

@@ -14,6 +14,19 @@
 
 namespace weft::detail {
 
+inline bool prefers_device(const Context& context) {
+  const Registry& registry = context.registry();
+  return registry.device() != nullptr && registry.priority("gpu") >= registry.priority("cpu");
+}
+
+/// Where a session keeps its caches: on the device if its steps keep their results there, or else
+/// null. Values between segments are the host's.
+inline Accelerator* device_for_caches(const Context& context, const ModelInfo& model) {
+  const bool stays = prefers_device(context) && !model.is_shaped_by_data &&
+                     !context.options().check_nan && !is_reproducible(context);
+  return stays ? context.registry().device() : nullptr;
+}
+
 struct Transfer {
   std::size_t before_step;  ///< After the last, it is the number of steps.
   bool to_device;
@@ -44,6 +57,7 @@ class Partition {
     const Operand* home;
     bool is_port;
     bool is_written;
+    bool is_state;  ///< If so, what lies in its gaps is of no use to anyone.
   };
 
   explicit Partition(const Context& context)
@@ -84,7 +98,7 @@ class Partition {
     for (const Use& use : uses) {
       if (use.is_port && !std::exchange(valid[use.root].home, true)) {
         const TensorDesc& desc = use.home->desc;
-        if (desc.on_device() && desc.span_bytes() != desc.bytes()) {
+        if (desc.on_device() && !use.is_state && desc.span_bytes() != desc.bytes()) {
           fail(
               {"an output that the CPU computes for a device can have no gaps, but one is ", desc});
         }

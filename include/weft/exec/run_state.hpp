@@ -31,12 +31,7 @@ class RunState {
         sizes{std::move(prepared)},
         options_{options} {
     // A GPU's convolutions are best with their channels first.
-    options_.keep_channels_last = options.keep_channels_last && !prefers_device();
-  }
-
-  [[nodiscard]] bool prefers_device() const {
-    const Registry& registry = context.registry();
-    return registry.device() != nullptr && registry.priority("gpu") >= registry.priority("cpu");
+    options_.keep_channels_last = options.keep_channels_last && !prefers_device(context);
   }
 
   WEFT_COLD Segment& add_segment(const Graph& graph, std::vector<Operand*> ports) {

@@ -28,7 +28,7 @@ class Runner final : public Executable {
                    bool is_guess, const SessionOptions& options)
       : graph_{std::move(graph)},
         state_{context, graph_->model->limits, std::move(sizes), options},
-        kept_{*graph_->model, options.state_capacity, context.options().allocator} {
+        kept_{*graph_->model, options.state_capacity, context} {
     manifest = &graph_->model->manifest;
     input_count = manifest->inputs.size();
     output_count = manifest->outputs.size();
@@ -142,7 +142,7 @@ class Runner final : public Executable {
   void reset_state() override { kept_.reset(); }
   void truncate_state(Index length) override { kept_.truncate(length); }
   [[nodiscard]] Index state_length() const override { return kept_.length(); }
-  [[nodiscard]] InputView state(std::string_view name) const override { return kept_.find(name); }
+  [[nodiscard]] InputView state(std::string_view name) override { return kept_.find(name); }
 
   /// Runs again on the latest tensors, and from the same state as then, with `observer` in the
   /// place of each schedule's own run.
@@ -438,7 +438,7 @@ class Runner final : public Executable {
   WEFT_COLD void reserve() {
     const Sizes largest = state_.sizes;
     plan_for_sizes();
-    if (state_.prefers_device()) {
+    if (prefers_device(state_.context)) {
       return;
     }
     Index batch = 1;

@@ -56,6 +56,7 @@ class Schedule {
         runs_in_place_{options.fuse && options.run_in_place},
         state_capacity_{graph.model->capacity_for(options.state_capacity)},
         is_launched_{context.options().check_nan || is_reproducible(context)},
+        has_caches_on_device_{device_for_caches(context, *graph.model) != nullptr},
         memory_{memory},
         partition_{context} {
     auto port = ports.begin();
@@ -108,9 +109,6 @@ class Schedule {
     for (const ValueId input : graph_->inputs) {
       values[input] = *port_of_[input];
       values[input].desc = values[input].desc.with_device(false);  // The partition sees to that.
-    }
-    if (partition_.device() != nullptr) {
-      stale_.add_all();  // The partition moves the operands of any step.
     }
     stale_.note_inputs(*graph_, values);
     for (const ValueId output : graph_->outputs) {
@@ -195,7 +193,9 @@ class Schedule {
       stale_.add_all();
     }
     memory_.reserve(memory_.workspace, workspace);
-    if (std::exchange(placed_moves_, memory_.moves) != memory_.moves) {
+    // A partition moves the operands of any step.
+    if (std::exchange(placed_moves_, memory_.moves) != memory_.moves ||
+        partition_.device() != nullptr) {
       stale_.add_all();
     }
     place_values();
@@ -278,6 +278,10 @@ class Schedule {
     const Index* offset;
   };
 
+  [[nodiscard]] bool is_state(ValueId value) const {
+    return std::ranges::count(std::span{graph_->outputs}.last(graph_->state_outputs()), value) != 0;
+  }
+
   /// But for views of weights, which are the host's, and are copied by the kernel that reads them.
   WEFT_COLD std::vector<Partition::Use> uses() {
     std::vector<Partition::Use> all;
@@ -287,7 +291,7 @@ class Schedule {
           const Operand* port = port_of_[root];
           all.push_back({i, &operand, root, offsets_[value],
                          port != nullptr ? port : &inference_.values[root], port != nullptr,
-                         std::ranges::count(node_of(i).outputs, value) != 0});
+                         std::ranges::count(node_of(i).outputs, value) != 0, is_state(root)});
         }
       });
     }
@@ -353,7 +357,9 @@ class Schedule {
     TensorDesc& result = inference_.values[value].desc;
     results_[place] = result;
     if (const std::size_t from_end = results_.size() - place; from_end <= graph_->state_outputs()) {
-      given = result = as_state(graph_->model->state.end()[-static_cast<Index>(from_end)], result);
+      const StateVariable& variable = graph_->model->state.end()[-static_cast<Index>(from_end)];
+      result = as_state(variable, result);
+      given = result.with_device(variable.is_cache && has_caches_on_device_);
       return;
     }
     if (!given.present()) {
@@ -458,6 +464,7 @@ class Schedule {
   bool runs_in_place_;
   Index state_capacity_;
   bool is_launched_;  // Whether each step needs what launch() does around its kernel.
+  bool has_caches_on_device_;
   Index placed_moves_ = 0;
   MemoryPlan memory_plan_;
   RunMemory& memory_;

@@ -68,7 +68,7 @@ class Executable {
   virtual void reset_state() = 0;
   virtual void truncate_state(Index length) = 0;
   [[nodiscard]] virtual Index state_length() const = 0;
-  [[nodiscard]] virtual InputView state(std::string_view name) const = 0;
+  [[nodiscard]] virtual InputView state(std::string_view name) = 0;
 
   /// run() once more. Only while can_repeat.
   virtual RunStatus repeat() noexcept = 0;

@@ -18,6 +18,7 @@
 #include <utility>
 #include <vector>
 
+#include <weft/exec/partition.hpp>
 #include <weft/graph/graph.hpp>
 
 namespace weft::detail {
@@ -26,8 +27,9 @@ namespace weft::detail {
 class SessionState {
  public:
   /// A `capacity` of 0 is the model's.
-  WEFT_COLD SessionState(const ModelInfo& model, Index capacity, Allocator* allocator)
+  WEFT_COLD SessionState(const ModelInfo& model, Index capacity, const Context& context)
       : model_{model},
+        device_{device_for_caches(context, model)},
         capacity_{model.capacity_for(capacity)},
         inputs_(model.state.size()),
         outputs_(model.state.size()) {
@@ -38,8 +40,11 @@ class SessionState {
     if (model.state_capacity > 0 && capacity_ > model.state_capacity) {
       fail({"a context of ", capacity_, " is longer than the model's, of ", model.state_capacity});
     }
+    Allocator* const host = context.options().allocator;
     for (const StateVariable& variable : model.state) {
-      slots_.push_back({&variable, {}, Buffer{allocator}, Buffer{allocator}});
+      const bool on_device = variable.is_cache && device_ != nullptr;
+      slots_.push_back(
+          {&variable, on_device, {}, Buffer{on_device ? device_ : host}, Buffer{host}});
     }
   }
 
@@ -53,7 +58,8 @@ class SessionState {
   void describe_inputs(const Sizes& sizes) {
     for (std::size_t i = 0; i < slots_.size(); ++i) {
       Slot& slot = slots_[i];
-      inputs_[i].desc = slot.kept.present() ? slot.kept : start(slot, sizes);
+      inputs_[i].desc =
+          (slot.kept.present() ? slot.kept : start(slot, sizes)).with_device(slot.on_device);
       inputs_[i].data = slot.memory.data();
     }
   }
@@ -81,7 +87,7 @@ class SessionState {
     for (std::size_t i = 0; i < slots_.size(); ++i) {
       Slot& slot = slots_[i];
       const bool is_empty_cache = slot.variable->is_cache && outputs_[i].desc.count() == 0;
-      slot.kept = is_empty_cache ? TensorDesc{} : outputs_[i].desc;
+      slot.kept = is_empty_cache ? TensorDesc{} : outputs_[i].desc.with_device(false);
       if (!slot.variable->is_cache) {
         std::swap(slot.memory, slot.next);
       }
@@ -99,7 +105,8 @@ class SessionState {
     }
     for (std::size_t i = 0; i < slots_.size(); ++i) {
       if (const StateVariable& variable = *slots_[i].variable; variable.is_cache) {
-        inputs_[i].desc = variable.cut(outputs_[i].desc, room, capacity_);
+        inputs_[i].desc =
+            variable.cut(outputs_[i].desc, room, capacity_).with_device(slots_[i].on_device);
       }
     }
     return room;
@@ -135,10 +142,11 @@ class SessionState {
     }
   }
 
-  [[nodiscard]] WEFT_COLD InputView find(std::string_view name) const {
-    for (const Slot& slot : slots_) {
+  /// On the host.
+  [[nodiscard]] WEFT_COLD InputView find(std::string_view name) {
+    for (Slot& slot : slots_) {
       if (slot.variable->past.name == name || slot.variable->present.name == name) {
-        return slot.kept.present() ? InputView{slot.memory.data(), slot.kept} : InputView{};
+        return slot.kept.present() ? on_host(slot) : InputView{};
       }
     }
     fail({"the session has no state named \"", name, "\""});
@@ -147,14 +155,25 @@ class SessionState {
  private:
   struct Slot {
     const StateVariable* variable;
+    bool on_device;
     TensorDesc kept;  ///< Absent until a run has given it something.
     Buffer memory;
-    Buffer next;
+    Buffer next;  ///< For a cache, which needs none: the host's copy of one on a device.
 
     [[nodiscard]] Index length() const {
       return variable->is_cache && kept.present() ? kept.size(variable->axis) : 0;
     }
   };
+
+  InputView on_host(Slot& slot) {
+    if (!slot.on_device) {
+      return {slot.memory.data(), slot.kept};
+    }
+    slot.next.reserve(slot.memory.size());
+    raise_fault(
+        {device_->download(slot.kept, slot.memory.data(), slot.next.data()).fault, "state"});
+    return {slot.next.data(), slot.kept};
+  }
 
   /// A cache starts empty, and anything else as zeros. A size that no input gives is 0.
   WEFT_COLD TensorDesc start(Slot& slot, const Sizes& sizes) {
@@ -183,6 +202,7 @@ class SessionState {
   }
 
   const ModelInfo& model_;
+  Accelerator* device_;
   Index capacity_;
   Index bytes_ = 0;
   std::vector<Slot> slots_;

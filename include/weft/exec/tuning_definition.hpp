@@ -34,8 +34,9 @@ class Tuner {
       raise_fault(schedule.partition().run_transfers(&step - steps.data()));
       const Index key = step.key();
       if (std::ranges::find(choices, key, &TunedChoice::key) == choices.end()) {
-        if (const auto candidates = step.candidates();
-            candidates.size() > 1 && step.call().output(0).count() > 0) {
+        const std::vector<const Kernel*> candidates = step.candidates();
+        const bool has_choice = candidates.size() > 1 || !neighbours(*candidates[0], step).empty();
+        if (has_choice && step.call().output(0).count() > 0) {
           const Operand& y = step.call().outputs[0];
           std::vector<std::byte> before(is_in_place(step) ? y.desc.bytes() : 0);
           copy_bytes(step, &Accelerator::download, y.data, before.data(), before.size());
@@ -70,34 +71,71 @@ class Tuner {
     std::copy_n(static_cast<const std::byte*>(from), bytes, static_cast<std::byte*>(to));
   }
 
-  static TunedChoice fastest(PlannedCall& step, const std::vector<const Kernel*>& candidates,
-                             Index key, double seconds) {
-    std::byte* const own_workspace = step.call().workspace;
+  static std::vector<const Kernel*> neighbours(const Kernel& kernel, const PlannedCall& step) {
+    return kernel.device == nullptr ? std::vector<const Kernel*>{}
+                                    : kernel.device->neighbours(kernel, step.call());
+  }
+
+  struct Timed {
+    const Kernel* kernel;
+    double nanoseconds = INFINITY;
+  };
+
+  /// Times some rivals and a `leader`, whose time it brings up to date. It gives the leader, unless
+  /// one of them is clearly faster.
+  static Timed race(PlannedCall& step, Timed& leader, std::span<const Kernel* const> rivals,
+                    double seconds) {
+    std::vector<Timed> field{{leader.kernel}};
+    for (const Kernel* rival : rivals) {
+      field.push_back({rival});
+    }
+    const auto best = [&] { return *std::ranges::min_element(field, {}, &Timed::nanoseconds); };
     Buffer workspace;
-    std::vector<double> times(candidates.size(), INFINITY);
     for (int round = 0; round < rounds; ++round) {
-      for (std::size_t i = 0; i < candidates.size(); ++i) {
-        if (round == 0 || times[i] < hopeless * *std::ranges::min_element(times)) {
-          step.plan(*candidates[i]);
+      for (auto& [kernel, nanoseconds] : field) {
+        if (round > 0 && nanoseconds >= hopeless * best().nanoseconds) {
+          continue;
+        }
+        step.plan(*kernel);
+        if (&step.kernel() == kernel) {  // Unless the driver will not run it.
           workspace.reserve(step.call().plan.workspace_bytes);
           step.call().workspace = workspace.data();
           const Timings timings =
-              time_runs([&] { raise_fault(step.run()); }, seconds / rounds, step.kernel().device);
-          times[i] = std::fmin(times[i], timings.percentile(50));
+              time_runs([&step] { raise_fault(step.run()); }, seconds / rounds, kernel->device);
+          nanoseconds = std::fmin(nanoseconds, timings.percentile(50));
         }
       }
     }
+    leader = field[0];
+    return best().nanoseconds * least_gain < leader.nanoseconds ? best() : leader;
+  }
+
+  /// Hill climbing: it moves to the fastest of a kernel's neighbours, until none is faster.
+  static Timed climb(PlannedCall& step, Timed best, double seconds) {
+    std::set<const Kernel*> tried{best.kernel};
+    for (const Kernel* last = nullptr; best.kernel != last;) {
+      last = best.kernel;
+      std::vector<const Kernel*> untried = neighbours(*last, step);
+      std::erase_if(untried, [&](const Kernel* kernel) { return !tried.insert(kernel).second; });
+      best = untried.empty() ? best : race(step, best, untried, seconds);
+    }
+    return best;
+  }
+
+  /// The first candidate is the usual one.
+  static TunedChoice fastest(PlannedCall& step, std::span<const Kernel* const> candidates,
+                             Index key, double seconds) {
+    std::byte* const own_workspace = step.call().workspace;
+    Timed usual{candidates[0]};
+    const Timed best = climb(step, race(step, usual, candidates.subspan(1), seconds), seconds);
     step.plan();
     step.call().workspace = own_workspace;
-
-    auto best = static_cast<std::size_t>(std::ranges::min_element(times) - times.begin());
-    best = times[best] * least_gain < times[0] ? best : 0;
     return {describe(step.contract(), step.call()),
             key,
-            candidates[best]->name,
-            std::round(times[best]),
-            candidates[0]->name,
-            std::round(times[0])};
+            best.kernel->name,
+            std::round(best.nanoseconds),
+            usual.kernel->name,
+            std::round(usual.nanoseconds)};
   }
 };
 
@@ -113,6 +151,11 @@ inline bool is_for_here(const TuningSection& section) {
   return section.processor == processor_name();
 }
 
+inline std::string_view without_variant(std::string_view kernel) {
+  const std::size_t at = kernel.find(".gpu:");
+  return at == std::string_view::npos ? kernel : kernel.substr(0, at + 4);
+}
+
 /// The kernels that the choices in force name and that the context lacks, as a list for a message.
 WEFT_COLD inline std::string list_unknown_kernels(std::span<const TunedChoice> choices,
                                                   const Context& context,
@@ -122,9 +165,10 @@ WEFT_COLD inline std::string list_unknown_kernels(std::span<const TunedChoice> c
   for (std::size_t i = choices.size(); i > 0; --i) {
     const TunedChoice& choice = choices[i - 1];
     // A key stands for the device too, so without one a GPU's choices are not for this context.
-    const bool applies = context.registry().device() != nullptr || !choice.kernel.ends_with(".gpu");
+    const std::string_view kernel = without_variant(choice.kernel);
+    const bool applies = context.registry().device() != nullptr || !kernel.ends_with(".gpu");
     if (settled.insert(choice.key).second && applies) {
-      unknown.insert(choice.kernel);
+      unknown.insert(kernel);
     }
   }
   const std::vector<Operator> added = context.registry().operators();

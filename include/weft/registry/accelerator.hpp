@@ -3,6 +3,8 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include <weft/registry/kernel.hpp>
 #include <weft/runtime/allocator.hpp>
@@ -19,12 +21,19 @@ class Accelerator : public Allocator {
   /// Whether an address is in one of its allocations.
   [[nodiscard]] virtual bool holds(const void* address) const = 0;
 
-  /// For its kernels, these stand in for the Kernel's own functions. A plan lasts as long as what
-  /// plan() gives.
+  /// For its kernels, these stand in for the Kernel's own functions.
   [[nodiscard]] virtual const char* declines(const Kernel& kernel,
                                              const Problem& problem) const = 0;
   [[nodiscard]] virtual const char* defers(const Kernel& kernel, const Problem& problem) const = 0;
-  virtual std::shared_ptr<void> plan(const Kernel& kernel, Call& call) = 0;
+
+  /// A plan lasts as long as what this gives. That is null if the driver turns out not to run the
+  /// kernel, which from then on declines. `is_passing` means that the shapes will soon be others.
+  virtual std::shared_ptr<void> plan(const Kernel& kernel, Call& call, bool is_passing) = 0;
+
+  /// A variant is one of its kernels with other parameters, and is named `KERNEL:PARAMETERS`. These
+  /// give the one of that name or null, and those that are one step away, for tuning to try.
+  virtual const Kernel* variant(const Kernel& kernel, std::string_view name) = 0;
+  virtual std::vector<const Kernel*> neighbours(const Kernel& kernel, const Problem& problem) = 0;
 
   /// Calls the contract's locate_fault, with the inputs of integers brought to the host.
   virtual std::string locate_fault(const Contract& contract, const Problem& problem) = 0;

@@ -14,9 +14,9 @@
 namespace weft::detail {
 
 /// Readies a call that has its problem and its packed weights, up to the addresses. What it gives
-/// must be held for as long as the call runs.
+/// must be held for as long as the call runs. For a device's kernel, null means: choose another.
 [[nodiscard]] inline std::shared_ptr<void> plan_kernel(const Context& context, const Kernel& kernel,
-                                                       Call& call) {
+                                                       Call& call, bool is_passing = false) {
   call.executor = context.executor();
   call.kernel_data = kernel.data;
   call.plan.threads = context.options().threads;
@@ -26,7 +26,7 @@ namespace weft::detail {
   if (kernel.plan != nullptr) {
     kernel.plan(call, call.plan);
   }
-  return kernel.device == nullptr ? nullptr : kernel.device->plan(kernel, call);
+  return kernel.device == nullptr ? nullptr : kernel.device->plan(kernel, call, is_passing);
 }
 
 WEFT_COLD inline RunStatus find_nan(const Call& call) noexcept {
@@ -82,8 +82,12 @@ WEFT_NOINLINE inline void call_once(const Context& context, const Operator& op,
   check_descriptors(*op.contract, call);
   check_addresses(*op.contract, call);
 
-  const Kernel kernel = context.registry().select(op, call);
-  const std::shared_ptr<void> held = plan_kernel(context, kernel, call);
+  Kernel kernel;
+  std::shared_ptr<void> held;
+  do {
+    kernel = context.registry().select(op, call);
+    held = plan_kernel(context, kernel, call);
+  } while (kernel.device != nullptr && held == nullptr);
 
   Scratch scratch{context};
   call.workspace = scratch.take(call.plan.workspace_bytes);

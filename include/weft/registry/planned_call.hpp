@@ -63,7 +63,7 @@ class PlannedCall {
                : 0;
   }
 
-  /// With a kernel that accepts the problem.
+  /// With a kernel that accepts the problem, or the next choice if a driver will not run that one.
   void plan(const Kernel& kernel) {
     kernel_ = &kernel;
     call_.packed = nullptr;
@@ -84,7 +84,10 @@ class PlannedCall {
         call_.inputs[i].data = on_device_[i].get();
       }
     }
-    device_plan_ = plan_kernel(*context_, kernel, call_);
+    device_plan_ = plan_kernel(*context_, kernel, call_, kernel.device != nullptr && is_passing());
+    if (kernel.device != nullptr && device_plan_ == nullptr) {
+      plan();
+    }
   }
 
   /// The kernel that is chosen without tuning, and then those that tuning could put in its place.
@@ -124,6 +127,18 @@ class PlannedCall {
  private:
   [[nodiscard]] const char* tuned() const { return preferences_.kernel_for(*contract_, call_); }
 
+  /// Whether the problem is none of the first few that this has planned on a device.
+  WEFT_COLD bool is_passing() {
+    const Index problem = key();
+    for (Index& first : first_problems_) {
+      if (first == 0 || first == problem) {
+        first = problem;
+        return false;
+      }
+    }
+    return true;
+  }
+
   const Context* context_;
   const Contract* contract_;
   std::vector<Kernel> changed_kernels_;  // A copy, since the registry may change again.
@@ -133,6 +148,7 @@ class PlannedCall {
   std::vector<SharedConstant> constants_;
   std::vector<std::shared_ptr<void>> on_device_;  // Their copies, once there are any.
   std::shared_ptr<void> device_plan_;
+  Index first_problems_[3] = {};  // A prompt's chunk, one token, and one more.
   std::vector<Operand> operands_;
   const Kernel* kernel_ = nullptr;
   bool check_nan_;

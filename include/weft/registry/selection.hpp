@@ -72,6 +72,14 @@ WEFT_COLD inline const Kernel* cheapest(const Kernel* first, const Kernel* end,
   return chosen;
 }
 
+/// The kernel, or the variant of it, that has this name. Or else null.
+inline const Kernel* as_named(const Kernel& kernel, std::string_view name) {
+  if (name == kernel.name) {
+    return &kernel;
+  }
+  return kernel.device == nullptr ? nullptr : kernel.device->variant(kernel, name);
+}
+
 /// The first kernel that accepts and does not defer, or its cheapest rival, or else the first that
 /// accepts, or null. The one named `tuned` comes before them, if it accepts and has the same back
 /// end.
@@ -91,8 +99,10 @@ WEFT_NOINLINE inline const Kernel* choose(std::span<const Kernel> kernels, const
     chosen = cheapest(chosen, kernels.data() + kernels.size(), problem);
   }
   for (std::size_t i = 0; tuned != nullptr && i < kernels.size(); ++i) {
-    if (std::string_view{tuned} == kernels[i].name && can_replace(kernels[i], chosen, problem)) {
-      return &kernels[i];
+    const Kernel* named = as_named(kernels[i], tuned);
+    if (named != nullptr && can_replace(kernels[i], chosen, problem) &&
+        reason_against(*named, problem) == nullptr) {
+      return named;
     }
   }
   return chosen;
@@ -117,7 +127,14 @@ WEFT_COLD inline std::string explain_choice(const Contract& contract,
   std::string text = describe(contract, problem);
   text += kernels.empty() ? "\n  this context's registry has no kernel for the operator\n" : "\n";
   const Kernel* chosen = choose(kernels, problem, tuned);
+  bool is_past_chosen = false;
   for (const Kernel& kernel : kernels) {
+    const bool is_chosen = chosen != nullptr && as_named(kernel, chosen->name) == chosen;
+    is_past_chosen = is_past_chosen || is_chosen;
+    if (is_chosen && chosen != &kernel) {
+      append(text, {"  ", chosen->name, ": chosen by tuning\n"});
+      continue;
+    }
     const char* verdict = reason_against(kernel, problem);
     const bool is_estimated = verdict == nullptr && kernel.estimate != nullptr;
     if (&kernel == chosen) {
@@ -127,7 +144,7 @@ WEFT_COLD inline std::string explain_choice(const Contract& contract,
       verdict = reason_to_defer(kernel, problem);
       verdict = verdict != nullptr ? verdict
                 : is_estimated     ? "accepts"
-                : &kernel < chosen ? "accepts, but was timed as slower"
+                : !is_past_chosen  ? "accepts, but was timed as slower"
                                    : "accepts, but comes later";
     }
     if (is_estimated) {

@@ -12,20 +12,6 @@ namespace {
 
 namespace gpu = weft::gpu;
 
-/// A context with the tests' device.
-struct OnDevice : weft::Context {
-  std::shared_ptr<gpu::Device> device;
-
-  explicit OnDevice(DeviceMode mode = DeviceMode::specialised) : device{test_device(mode)} {
-    gpu::install(*this, device);
-  }
-};
-
-weft::detail::gpu::FoundDevice fake(const char* name, bool is_gpu, Index units, Index group = 256) {
-  return {nullptr,
-          {.name = name, .is_gpu = is_gpu, .compute_units = units, .work_group_size = group}};
-}
-
 }  // namespace
 
 TEST_CASE("docs/guide/gpu.md", "[gpu]") {
@@ -75,17 +61,7 @@ TEST_CASE("docs/guide/gpu.md", "[gpu]") {
   check_close(c, want, {.atol = 1e-5});
 }
 
-TEST_CASE("A GPU is chosen before any other device, and none is no obstacle", "[gpu]") {
-  using weft::detail::gpu::choose_device;
-  const std::vector devices{fake("many cores", false, 64), fake("built in", true, 8),
-                            fake("card", true, 40), fake("tiny groups", true, 99, 64)};
-  CHECK(choose_device(devices, "").profile.name == "card");
-  CHECK(choose_device(devices, "cores").profile.name == "many cores");
-  CHECK_REFUSED("no OpenCL device has \"tpu\" in its name; there are many cores",
-                choose_device(devices, "tpu"));
-  CHECK_REFUSED("needs work-groups of 256", choose_device(devices, "tiny"));
-  CHECK_REFUSED("there is no OpenCL driver", choose_device({}, ""));
-
+TEST_CASE("No device is no obstacle", "[gpu]") {
   const gpu::DeviceProfile real = gpu::devices().at(0);
   CHECK(real.local_memory_bytes >= 1024);
   CHECK(real.vector_width >= 1);
@@ -398,7 +374,7 @@ TEST_CASE("matmul_source() gives a whole program with the caller's tiles", "[gpu
   const Floats b = Random{2}.tensor({21, 40});
   const std::string text = gpu::matmul_source(a.desc(), b.desc(), tiles);
   check_contains(text, "// Launch multiply as 6 groups of 64 items.");
-  CHECK_REFUSED("do not divide a group's 64 x 64",
+  CHECK_REFUSED("64x64x16/5x4x4, but an item's rows and columns must divide a group's",
                 gpu::matmul_source(a.desc(), b.desc(), {.item_rows = 5}));
   CHECK_REFUSED("inner sizes differ", gpu::matmul_source(a.desc(), a.desc()));
 

@@ -126,7 +126,7 @@ class Rationed {
     }
     using Fixes = ProgramBuilder::Fixes;
     ProgramBuilder builder{problem, device,
-                           self.mode_ == DeviceMode::general ? Fixes::nothing : Fixes::shapes};
+                           is_general(self.mode_) ? Fixes::nothing : Fixes::shapes};
     self.recipe_.describe(problem, builder);
     const std::string text = builder.text();
     if (!self.is_spent() && (self.has_run() || self.deserves_first_program(problem))) {
@@ -142,8 +142,8 @@ class Rationed {
       return false;
     }
     const bool takes_any_type = recipe_.name.find(".any.") != std::string::npos;
-    const bool would_wait = mode_ == DeviceMode::general && takes_any_type &&
-                            problem.input(0).dtype() != weft::DType::f32;
+    const bool would_wait =
+        is_general(mode_) && takes_any_type && problem.input(0).dtype() != weft::DType::f32;
     return !would_wait || passed_over_++ > 3;
   }
 
@@ -155,11 +155,6 @@ class Rationed {
   int passed_over_ = 0;
   std::set<std::string> texts_;
 };
-
-/// WEFT_TEST_GPU_PROGRAMS gives each kernel that many more programs in each mode, and more samples.
-std::size_t extra_programs() {
-  return std::stoul("0" + setting("WEFT_TEST_GPU_PROGRAMS"));
-}
 
 /// One recipe on one device, beside its operator's reference kernel.
 class RecipeCheck {
@@ -303,6 +298,33 @@ TEST_CASE("The GPU's element-wise operators agree with their references",
 
 TEST_CASE("The GPU's copies agree with their references", "[gpu-samples][copy]") {
   check_recipes(copy_recipes());
+}
+
+TEST_CASE("The GPU's gather, pad and resize agree with their references",
+          "[gpu-samples][indexing]") {
+  check_recipes(indexing_recipes());
+  check_recipes(resize_recipes());
+}
+
+TEST_CASE("The GPU's rotary embedding and KV cache agree with their references",
+          "[gpu-samples][decoder]") {
+  check_recipes(rotary_recipes());
+  check_recipes(kv_cache_recipes());
+}
+
+TEST_CASE("The GPU's products with quantised weights agree with their references",
+          "[gpu-products][blocks]") {
+  check_recipes(block_recipes());
+}
+
+TEST_CASE("Kernels whose items work together agree with their references in groups of 16",
+          "[gpu-samples][small-groups]") {
+  const Recipes staged{&weft::detail::matmul_contract, {matmul_recipes()[0].list[2]}};
+  const std::vector family{staged, copy_recipes()[1], reduce_recipes()[0], line_recipes()[0],
+                           attention_recipes()[0]};
+  for_each_recipe(family, [](const weft::Contract* contract, const Recipe& recipe) {
+    RecipeCheck{contract, recipe, DeviceMode::small_groups}.run_general();
+  });
 }
 
 TEST_CASE("The GPU's reductions agree with their references", "[gpu-samples][reduce]") {

@@ -27,9 +27,15 @@ void check_against_cpu(const weft::Model& model, weft::Session& session, const F
   }
 }
 
-/// The device has no kernel for Pad.
 const std::string mixed_graph = R"(
   a = MatMul x w:8x6; b = Relu a; c = Pad b [0,1,0,1]; d = Add c x; y = Softmax d; y2 = Pad b [0,0,0,1])";
+
+void leave_to_the_cpu(weft::Context& context, const char* name) {
+  const weft::Operator op = weft::find_operator(context, name);
+  for (const weft::Kernel& kernel : context.registry().kernels(op, "gpu")) {
+    context.registry().remove(op, kernel.name);
+  }
+}
 
 }  // namespace
 
@@ -37,6 +43,7 @@ TEST_CASE("The CPU takes what the device does not claim, and each value crosses 
   const weft::Model model = text_model(mixed_graph, {"batch", 8});
   weft::Context context;
   weft::gpu::install(context, test_device(DeviceMode::general));
+  leave_to_the_cpu(context, "pad");
   auto session = model.prepare(context, {{"batch", 5}});
   const Floats x = Random{1}.tensor({5, 8});
   CHECK(itinerary(session, x) ==
@@ -57,6 +64,7 @@ TEST_CASE("A session's inputs and outputs may be on the device", "[gpu]") {
   const auto& device = test_device(DeviceMode::general);
   weft::Context context;
   weft::gpu::install(context, device);
+  leave_to_the_cpu(context, "pad");
   auto session = model.prepare(context, {{"batch", 5}});
   const Floats x = Random{1}.tensor({5, 8});
   const std::vector<weft::AnyTensor> want = session.run({x});
@@ -85,6 +93,9 @@ TEST_CASE("A device reads a session's state, and writes it", "[gpu]") {
       {.state = {.bindings = {{"xp", "y1"}, {"xs", "y2"}}, .capacity = 20}});
   weft::Context context;
   weft::gpu::install(context, test_device(DeviceMode::general));
+  if (GENERATE(false, true)) {  // The cache, which is the device's, then goes there and back.
+    leave_to_the_cpu(context, "append_to_cache");
+  }
   const weft::Context cpu;
   auto session = model.prepare(context);
   auto on_cpu = model.prepare(cpu);
@@ -92,6 +103,7 @@ TEST_CASE("A device reads a session's state, and writes it", "[gpu]") {
   for (const Index rows : {3, 1, 1, 9}) {
     const Floats x = random.tensor({rows, 8});
     check_close(session.run({x})[0], on_cpu.run({x})[0], {.rtol = 1e-5});
+    CHECK(values(session.state("xp")) == values(on_cpu.state("xp")));
   }
   check_contains(session.explain(), ".gpu");
 }
@@ -145,10 +157,8 @@ TEST_CASE("Random graphs give the CPU's results, however they are partitioned", 
     weft::Context context{{.check_nan = seed % 8 == 7}};
     weft::gpu::install(context, test_device(DeviceMode::general));
     for (const char* name : operators) {
-      const weft::Operator op = weft::find_operator(context, name);
-      for (const weft::Kernel& kernel :
-           context.registry().kernels(op, random.one_in(2) ? "gpu" : "none")) {
-        context.registry().remove(op, kernel.name);
+      if (random.one_in(2)) {
+        leave_to_the_cpu(context, name);
       }
     }
     const weft::Model model = text_model(text, {"batch", 6, 6});
@@ -178,6 +188,22 @@ TEST_CASE("Tuning times the device's kernels, and is kept apart from the CPU's",
   for (const weft::TunedChoice& choice : weft::tune(on_cpu, {x}, 0.002)) {
     CHECK(choice.key != choices[0].key);
   }
+}
+
+TEST_CASE("A session whose shapes keep changing stops building programs", "[gpu]") {
+  const weft::Model model = text_model("a = Softmax x; y = Tanh a", {"batch", 19});
+  const OnDevice context;
+  const auto programs = [&] { return context.device->statistics().compiled_programs; };
+  const Index before = programs();
+  auto session = model.prepare(context);
+  for (Index batch = 1; batch <= 20; ++batch) {
+    const Floats x = Random{1}.tensor({batch, 19});
+    check_against_cpu(model, session, x);
+    if (batch == 5) {  // A program for all shapes gives the bits of one for this shape alone.
+      CHECK(same_bits(session.run({x})[0], model.prepare(context, {{"batch", 5}}).run({x})[0]));
+    }
+  }
+  CHECK(programs() - before <= 2 * (3 + 1 + 1));
 }
 
 TEST_CASE("Fused steps give the written-out graph's NaN on a device too", "[gpu]") {

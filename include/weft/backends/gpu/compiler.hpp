@@ -48,6 +48,13 @@ class Compiler {
     return kernel.get();
   }
 
+  /// The most work-items that a group of this kernel can have. It may be fewer than the device
+  /// allows others, as when the kernel takes many registers.
+  [[nodiscard]] Index most_items(cl_kernel kernel) const {
+    return static_cast<Index>(query<std::size_t>(cl().GetKernelWorkGroupInfo, kernel, device_,
+                                                 CL_KERNEL_WORK_GROUP_SIZE));
+  }
+
   [[nodiscard]] Counts counts() const {
     const std::lock_guard lock{mutex_};
     return counts_;

@@ -1,15 +1,16 @@
 // An open device, with its memory, its programs and its queue. It plans and runs a Recipe:
 //
 //   plan   the recipe writes one or more programs for the problem, and the driver builds them
+//   pack   a program's launch that rearranges a constant is made once, for all plans
 //   run    the host's operands are copied over, the launches are queued, and results copied back
 #pragma once
 
 #include <algorithm>
-#include <forward_list>
-#include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -17,7 +18,8 @@
 #include <weft/backends/gpu/compiler.hpp>
 #include <weft/backends/gpu/host_copy.hpp>
 #include <weft/backends/gpu/queue.hpp>
-#include <weft/backends/gpu/recipe.hpp>
+#include <weft/backends/gpu/recipe_book.hpp>
+#include <weft/backends/gpu/resident_constants.hpp>
 #include <weft/registry/accelerator.hpp>
 
 namespace weft::gpu {
@@ -63,26 +65,25 @@ class Device final : public detail::Accelerator {
 
   /// The kernel that a registry lists for a recipe.
   Kernel kernel_for(Recipe recipe) {
-    if (recipe.name.empty() || recipe.describe == nullptr) {
-      fail({"a GPU kernel needs a name and a describe function"});
-    }
-    const std::lock_guard lock{mutex_};
-    Recipe& kept = recipes_.emplace_front(std::move(recipe));
     const auto run = [](const Call& call) noexcept {
       const auto& planned = *static_cast<const DevicePlan*>(call.plan.state<const void*>());
       return planned.device->guarded([&] { return planned.device->run(planned, call); });
     };
-    return {.name = kept.name.c_str(), .backend = "gpu", .run = run, .data = &kept, .device = this};
+    return recipes_.add(std::move(recipe), {.backend = "gpu", .run = run, .device = this});
   }
 
  private:
   using Binding = detail::gpu::Binding;
+  using ListedRecipe = detail::gpu::ListedRecipe;
   using Location = detail::gpu::BufferPool::Location;
 
   struct BuiltProgram {
     detail::gpu::Commands commands;
     std::vector<cl_kernel> kernels = {};  ///< One for each launch.
     detail::gpu::Owned<cl_mem> numbers = nullptr;
+    /// For each binding: its memory, if that outlasts a run, as a table's or packed weights' does.
+    std::vector<std::shared_ptr<void>> lasting = {};
+    bool is_packed = false;  ///< Whether the launch that packs has been made for good.
   };
 
   /// How a plan's programs use one operand.
@@ -107,10 +108,6 @@ class Device final : public detail::Accelerator {
     return (binding.kind == Binding::Kind::input ? call.inputs : call.outputs)[binding.index];
   }
 
-  static const Recipe& recipe_of(const Kernel& kernel) {
-    return *static_cast<const Recipe*>(kernel.data);
-  }
-
   void* allocate(std::size_t bytes) override { return pool_.take(bytes); }
   void deallocate(void* memory, std::size_t /*bytes*/) noexcept override {
     pool_.give_back(memory);
@@ -131,25 +128,33 @@ class Device final : public detail::Accelerator {
                                  [](DType type) { return detail::is_rare_integer(type); })) {
       return "GPU kernels do not take i16, u16, u32 or u64";
     }
-    const auto own = recipe_of(kernel).declines;
-    return own == nullptr ? nullptr : own(problem, profile_);
+    return ListedRecipe::of(kernel).declines(problem, profile_);
   }
 
   [[nodiscard]] const char* defers(const Kernel& kernel, const Problem& problem) const override {
-    const auto own = recipe_of(kernel).defers;
+    const auto own = ListedRecipe::of(kernel).recipe.defers;
     return own == nullptr ? nullptr : own(problem, profile_);
   }
 
-  std::shared_ptr<void> plan(const Kernel& kernel, Call& call) override {
-    using Fixes = ProgramBuilder::Fixes;
-    ProgramBuilder builder{call, profile_, specialises_ ? Fixes::shapes : Fixes::nothing};
-    if (std::ranges::any_of(call.outputs, [](const auto& y) { return y.desc.count() > 0; })) {
-      recipe_of(kernel).describe(call, builder);
-    }
+  const Kernel* variant(const Kernel& kernel, std::string_view name) override {
+    return recipes_.variant_named(kernel, name);
+  }
 
-    auto planned = std::make_shared<DevicePlan>(DevicePlan{this});
-    for (detail::gpu::Program& program : builder.programs()) {
-      planned->programs.push_back(build(kernel, std::move(program)));
+  std::vector<const Kernel*> neighbours(const Kernel& kernel, const Problem& problem) override {
+    return recipes_.neighbours(kernel, problem, profile_);
+  }
+
+  std::shared_ptr<void> plan(const Kernel& kernel, Call& call, bool is_passing) override {
+    using Fixes = ProgramBuilder::Fixes;
+    const Fixes fixes = specialises_ && !is_passing ? Fixes::shapes : Fixes::nothing;
+    auto programs = build_to_fit(kernel, call, fixes);
+    if (!programs) {
+      ListedRecipe::of(kernel).is_too_large = true;
+      return nullptr;
+    }
+    auto planned = std::make_shared<DevicePlan>(DevicePlan{this, std::move(*programs)});
+    for (BuiltProgram& program : planned->programs) {
+      fill_lasting_memory(program, call);
     }
     planned->uses.resize(call.inputs.size() + call.outputs.size());
     Index scratch_bytes = 0;
@@ -165,6 +170,91 @@ class Device final : public detail::Accelerator {
     call.plan.emplace<const void*>(planned.get());
     call.plan.device_workspace_bytes = scratch_bytes;
     return planned;
+  }
+
+  /// Only once a kernel is built does the driver say how large its groups can be. If that is too
+  /// small, the recipe is asked again, as for a device with no larger ones. It gives nothing if the
+  /// recipe cannot follow.
+  std::optional<std::vector<BuiltProgram>> build_to_fit(const Kernel& kernel,
+                                                        const Problem& problem,
+                                                        ProgramBuilder::Fixes fixes) {
+    DeviceProfile allowed = profile_;
+    while (allowed.work_group_size >= detail::gpu::least_group_size) {
+      std::vector<BuiltProgram> programs;
+      Index limit = allowed.work_group_size;
+      for (auto& program : ListedRecipe::of(kernel).describe(problem, allowed, fixes).programs()) {
+        const auto& launches = program.commands.launches;
+        if (std::ranges::max(launches, {}, &detail::gpu::Launch::items).items >
+            allowed.work_group_size) {
+          return {};
+        }
+        limit = detail::smaller(
+            limit, unmet_limit(programs.emplace_back(build(kernel, std::move(program)))));
+      }
+      if (limit == allowed.work_group_size) {
+        return programs;
+      }
+      allowed.work_group_size = limit;
+    }
+    return {};
+  }
+
+  /// The lowest of the driver's limits that a launch is past, or else a very high one.
+  [[nodiscard]] Index unmet_limit(const BuiltProgram& program) const {
+    Index limit = detail::largest_size;
+    for (std::size_t i = 0; i < program.kernels.size(); ++i) {
+      if (const Index most = compiler_.most_items(program.kernels[i]);
+          most < program.commands.launches[i].items) {
+        limit = detail::smaller(limit, most);
+      }
+    }
+    return limit;
+  }
+
+  /// Copies the program's tables over, and packs its constant, unless another plan has.
+  void fill_lasting_memory(BuiltProgram& program, const Call& call) {
+    const std::vector<Binding>& bindings = program.commands.bindings;
+    program.lasting.resize(bindings.size());
+    for (std::size_t i = 0; i < bindings.size(); ++i) {
+      const Binding& binding = bindings[i];
+      if (binding.kind == Binding::Kind::table) {
+        const auto buffer = std::make_shared<detail::Buffer>(borrow(binding.bytes));
+        copy_up({DType::u8, {binding.bytes}}, binding.content.data(), buffer->data());
+        program.lasting[i] = {buffer, buffer->data()};
+      } else if (binding.kind == Binding::Kind::packed && call.is_constant(binding.index)) {
+        program.lasting[i] = constants_.packed(call.inputs[binding.index].data, binding.content,
+                                               [&] { return pack(program, i, call); });
+        program.is_packed = program.lasting[i] != nullptr;
+      }
+    }
+  }
+
+  /// Queues the launch that writes one binding's packed form. It gets no other memory but the
+  /// input.
+  detail::Buffer pack(const BuiltProgram& program, std::size_t packed, const Call& call) {
+    const std::vector<Binding>& bindings = program.commands.bindings;
+    detail::Buffer form = borrow(bindings[packed].bytes);
+    std::vector<Location> arguments(bindings.size());
+    arguments[packed] = locate(form.data());
+    for (std::size_t i = 0; i < bindings.size(); ++i) {
+      if (bindings[i].kind == Binding::Kind::input && bindings[i].index == bindings[packed].index) {
+        detail::Buffer no_copy;
+        arguments[i] = bring_over(operand_of(call, bindings[i]), true, no_copy);
+      }
+    }
+    queue_launches(program, arguments, [](const auto& launch) { return launch.packs; });
+    return form;
+  }
+
+  template <class IsWanted>
+  void queue_launches(const BuiltProgram& program, std::span<const Location> arguments,
+                      const IsWanted& is_wanted) {
+    for (std::size_t i = 0; i < program.kernels.size(); ++i) {
+      if (const detail::gpu::Launch& launch = program.commands.launches[i]; is_wanted(launch)) {
+        queue_.launch(program.kernels[i], program.numbers.get(), arguments, launch.groups,
+                      launch.items);
+      }
+    }
   }
 
   BuiltProgram build(const Kernel& kernel, detail::gpu::Program program) {
@@ -243,7 +333,9 @@ class Device final : public detail::Accelerator {
     cl_int fault_code = 0;
     for (std::size_t i = 0; i < arguments.size(); ++i) {
       const Binding& binding = commands.bindings[i];
-      if (!binding.is_operand()) {
+      if (program.lasting[i] != nullptr) {
+        arguments[i] = locate(program.lasting[i].get());
+      } else if (!binding.is_operand()) {
         scratch.push_back(borrow(binding.bytes));
         arguments[i] = locate(scratch.back().data());
       }
@@ -252,10 +344,8 @@ class Device final : public detail::Accelerator {
         queue_.write(&fault_code, fault, sizeof fault_code);
       }
     }
-    for (std::size_t i = 0; i < program.kernels.size(); ++i) {
-      queue_.launch(program.kernels[i], program.numbers.get(), arguments,
-                    commands.launches[i].groups, commands.launches[i].items);
-    }
+    queue_launches(program, arguments,
+                   [&](const auto& launch) { return !(launch.packs && program.is_packed); });
     if (fault.buffer != nullptr) {
       queue_.read(fault, &fault_code, sizeof fault_code);
     }
@@ -270,19 +360,12 @@ class Device final : public detail::Accelerator {
   }
 
   std::shared_ptr<void> resident(const void* key, const InputView& elements) override {
-    const std::lock_guard lock{mutex_};
-    std::shared_ptr<void> copy = constants_[key].lock();
-    if (const TensorDesc& desc = elements.desc(); copy == nullptr) {
-      const auto buffer = std::make_shared<detail::Buffer>(borrow(desc.span_bytes()));
-      copy = {buffer, buffer->data() - desc.first_byte()};
-      copy_up(desc, elements.data(), copy.get());
-      constants_[key] = copy;
-    }
-    // Entries of freed constants are swept out only at powers of two, which keeps the cost linear.
-    if (std::has_single_bit(constants_.size())) {
-      std::erase_if(constants_, [](const auto& entry) { return entry.second.expired(); });
-    }
-    return copy;
+    const TensorDesc& desc = elements.desc();
+    return constants_.copy_for(key, -desc.first_byte(), [&] {
+      detail::Buffer copy = borrow(desc.span_bytes());
+      copy_up(desc, elements.data(), copy.data() - desc.first_byte());
+      return copy;
+    });
   }
 
   RunStatus upload(const TensorDesc& desc, const void* from, void* to) noexcept override {
@@ -365,9 +448,10 @@ class Device final : public detail::Accelerator {
   detail::gpu::Compiler compiler_;
   detail::gpu::Queue queue_;
 
-  std::mutex mutex_;  // For the rest.
-  std::forward_list<Recipe> recipes_;
-  std::map<const void*, std::weak_ptr<void>> constants_;
+  detail::gpu::RecipeBook recipes_;
+  detail::gpu::ResidentConstants constants_;
+
+  std::mutex mutex_;  // For the messages.
   std::set<std::string> messages_;
 };
 

@@ -22,6 +22,8 @@ struct DeviceProfile {
   bool has_f64 = false;
   bool has_exact_division = false;  ///< Whether FP32 division and roots can round correctly.
   bool has_tensor_cores = false;    ///< NVIDIA's, from compute capability 8.0.
+  bool is_discrete = false;         ///< Whether it is a GPU with memory of its own.
+  bool has_compiler = true;
 };
 
 /// `NVIDIA H100 (GPU; NVIDIA CUDA OpenCL 3.0, 580.65)`

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -37,6 +38,7 @@ inline DeviceProfile profile_of(cl_platform_id platform, cl_device_id id) {
   };
   const bool is_nvidia = has("cl_nv_device_attribute_query");
   const bool is_amd = has("cl_amd_device_attribute_query");
+  const bool is_gpu = (number(cl_device_type{}, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0;
   Index subgroup_size = 0;
   if (is_amd) {
     subgroup_size = number(cl_uint{}, amd_wavefront_width);
@@ -46,7 +48,7 @@ inline DeviceProfile profile_of(cl_platform_id platform, cl_device_id id) {
   return {.name = text(CL_DEVICE_NAME),
           .driver = join({query<std::string>(cl().GetPlatformInfo, platform, CL_PLATFORM_NAME), " ",
                           text(CL_DRIVER_VERSION)}),
-          .is_gpu = (number(cl_device_type{}, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0,
+          .is_gpu = is_gpu,
           .compute_units = number(cl_uint{}, CL_DEVICE_MAX_COMPUTE_UNITS),
           .memory_bytes = number(cl_ulong{}, CL_DEVICE_GLOBAL_MEM_SIZE),
           .largest_buffer_bytes = number(cl_ulong{}, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
@@ -58,7 +60,9 @@ inline DeviceProfile profile_of(cl_platform_id platform, cl_device_id id) {
           .has_f64 = has("cl_khr_fp64"),
           .has_exact_division = (number(cl_device_fp_config{}, CL_DEVICE_SINGLE_FP_CONFIG) &
                                  CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
-          .has_tensor_cores = is_nvidia && number(cl_uint{}, nvidia_major_version) >= 8};
+          .has_tensor_cores = is_nvidia && number(cl_uint{}, nvidia_major_version) >= 8,
+          .is_discrete = is_gpu && number(cl_bool{}, CL_DEVICE_HOST_UNIFIED_MEMORY) == CL_FALSE,
+          .has_compiler = number(cl_bool{}, CL_DEVICE_COMPILER_AVAILABLE) != CL_FALSE};
 }
 
 /// For the two Get...IDs functions. A failure counts as none.
@@ -84,8 +88,21 @@ inline std::vector<FoundDevice> find_devices() {
   return found;
 }
 
-/// Of those that have `wanted` in their description: a GPU before any other, and then the one with
-/// the most compute units.
+inline const char* unless_usable(const DeviceProfile& device) {
+  if (!device.has_compiler) {
+    return "has no compiler";
+  }
+  return device.work_group_size < least_group_size ? "has no work-groups of 16 items" : nullptr;
+}
+
+/// Higher is better. Compute units mean different things to different vendors, so they come last.
+inline auto rank_of(const FoundDevice& device) {
+  const DeviceProfile& its = device.profile;
+  return std::tuple{its.is_gpu, its.is_discrete, its.is_discrete ? its.memory_bytes : 0,
+                    its.compute_units};
+}
+
+/// The best of those that have `wanted` in their description.
 inline FoundDevice choose_device(std::vector<FoundDevice> devices, std::string_view wanted) {
   if (devices.empty()) {
     fail({"there is no OpenCL driver with a device"});
@@ -100,15 +117,18 @@ inline FoundDevice choose_device(std::vector<FoundDevice> devices, std::string_v
   if (devices.empty()) {
     fail({"no OpenCL device has \"", wanted, "\" in its name; there are ", all});
   }
-  std::erase_if(devices, [](const FoundDevice& device) {
-    return device.profile.work_group_size < group_size;
+  std::string reasons;
+  std::erase_if(devices, [&](const FoundDevice& device) {
+    const char* reason = unless_usable(device.profile);
+    if (reason != nullptr) {
+      append(reasons, {reasons.empty() ? "" : "; ", device.profile, " ", reason});
+    }
+    return reason != nullptr;
   });
   if (devices.empty()) {
-    fail({"weft needs work-groups of ", group_size, ", which are too large for ", all});
+    fail({reasons});
   }
-  return *std::ranges::max_element(devices, {}, [](const FoundDevice& device) {
-    return std::pair{device.profile.is_gpu, device.profile.compute_units};
-  });
+  return *std::ranges::max_element(devices, {}, rank_of);
 }
 
 }  // namespace weft::detail::gpu

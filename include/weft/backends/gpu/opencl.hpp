@@ -15,19 +15,31 @@
 
 namespace weft::detail::gpu {
 
-class OpenCl {
-  void* library_ = [] {
-    void* library = open_library("libOpenCL.so.1");
-    if (library == nullptr) {
-      fail({"there is no OpenCL driver: libOpenCL.so.1 cannot be loaded"});
+/// The driver's loader on Linux, Android, macOS and Windows.
+inline constexpr const char* library_names[] = {
+    "libOpenCL.so.1", "libOpenCL.so", "/System/Library/Frameworks/OpenCL.framework/OpenCL",
+    "OpenCL.dll"};
+
+/// The first of those that `open(name)` can load.
+template <class Open>
+void* open_opencl(const Open& open) {
+  std::string tried;
+  for (const char* name : library_names) {
+    if (void* library = open(name)) {
+      return library;
     }
-    return library;
-  }();
+    append(tried, {tried.empty() ? "" : ", ", name});
+  }
+  fail({"there is no OpenCL driver: none of ", tried, " can be loaded"});
+}
+
+class OpenCl {
+  void* library_ = open_opencl(open_library);
 
   void* find(const char* name) const {
     void* function = find_symbol(library_, name);
     if (function == nullptr) {
-      fail({"libOpenCL.so.1 is older than OpenCL 1.2: it has no ", name});
+      fail({"the OpenCL library is older than 1.2: it has no ", name});
     }
     return function;
   }
@@ -52,6 +64,7 @@ class OpenCl {
   WEFT_OPENCL(GetDeviceIDs);
   WEFT_OPENCL(GetDeviceInfo);
   WEFT_OPENCL(GetEventProfilingInfo);
+  WEFT_OPENCL(GetKernelWorkGroupInfo);
   WEFT_OPENCL(GetPlatformIDs);
   WEFT_OPENCL(GetPlatformInfo);
   WEFT_OPENCL(GetProgramBuildInfo);
@@ -66,8 +79,9 @@ class OpenCl {
 #undef WEFT_OPENCL
 };
 
-inline const OpenCl& cl() {
-  static const OpenCl functions;
+/// Only the tests' mock driver changes it.
+inline OpenCl& cl() {
+  static OpenCl functions;
   return functions;
 }
 

@@ -8,17 +8,21 @@
 
 namespace weft::detail::gpu {
 
-/// Work-items in a work-group, unless a kernel has a reason of its own.
-inline constexpr Index group_size = 256;
+/// Work-items in a work-group, unless a kernel has a reason of its own or the driver allows fewer.
+inline constexpr Index usual_group_size = 256;
+inline constexpr Index least_group_size = 16;
 
 /// Says what memory one argument stands for. All kernels of a program take the same arguments.
 struct Binding {
-  enum class Kind { input, output, scratch, fault };
+  enum class Kind { input, output, scratch, fault, packed, table };
 
   Kind kind;
-  std::size_t index = 0;  ///< Among the problem's inputs, or among its outputs.
+  /// Among the problem's inputs, or among its outputs. A packed form has its input's.
+  std::size_t index = 0;
   bool is_read = true;
-  Index bytes = 0;  ///< For scratch memory and the fault's code.
+  Index bytes = 0;  ///< Unless it is an operand.
+  std::string content =
+      {};  ///< A table's bytes, or what tells a packed form from its input's others.
 
   [[nodiscard]] bool is_operand() const { return kind == Kind::input || kind == Kind::output; }
 };
@@ -26,7 +30,8 @@ struct Binding {
 struct Launch {
   std::string kernel;
   Index groups;
-  Index items;  ///< In each group.
+  Index items;         ///< In each group.
+  bool packs = false;  ///< Whether it writes the program's packed form.
 };
 
 /// What a device needs to run a program, besides its text.

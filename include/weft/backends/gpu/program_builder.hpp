@@ -9,12 +9,14 @@
 
 #include <bit>
 #include <cmath>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include <weft/backends/gpu/device_profile.hpp>
+#include <weft/backends/gpu/gemm/tiles.hpp>
 #include <weft/backends/gpu/prelude.hpp>
 #include <weft/backends/gpu/program.hpp>
 #include <weft/core/loop.hpp>
@@ -70,11 +72,25 @@ class ProgramBuilder {
   /// What is compiled in. The rest is read when it runs, so that one text serves many problems.
   enum class Fixes { nothing, shapes, everything };
 
-  ProgramBuilder(const Problem& problem, const DeviceProfile& device, Fixes fixes = Fixes::shapes)
-      : problem_{problem}, device_{device}, fixes_{fixes} {}
+  ProgramBuilder(const Problem& problem, const DeviceProfile& device, Fixes fixes = Fixes::shapes,
+                 const std::optional<Tiles>& tuned = {})
+      : problem_{problem}, device_{device}, fixes_{fixes}, tiles_{tuned} {}
 
   [[nodiscard]] const Problem& problem() const { return problem_; }
   [[nodiscard]] const DeviceProfile& device() const { return device_; }
+
+  /// The code's GROUP_SIZE: 256, or a smaller power of two if the driver allows no more.
+  [[nodiscard]] Index group_size() const {
+    const auto allowed = static_cast<std::size_t>(device_.work_group_size);
+    return detail::smaller(detail::gpu::usual_group_size,
+                           static_cast<Index>(std::bit_floor(allowed)));
+  }
+
+  /// The tiles for the program's product: `usual`, unless tuning has set others.
+  const Tiles& tiles(const Tiles& usual) { return tiles_ ? *tiles_ : tiles_.emplace(usual); }
+
+  /// What those were, if it has a product.
+  [[nodiscard]] const std::optional<Tiles>& tiles() const { return tiles_; }
 
   /// Gives the code NAME(offset), which is 0 for an absent input, and HAS_NAME.
   void input(const std::string& name, std::size_t index) {
@@ -91,6 +107,27 @@ class ProgramBuilder {
     const TensorDesc desc{dtype, shape};
     commands_.scratch_bytes += desc.bytes();
     add_argument(name, {.kind = Kind::scratch, .bytes = desc.bytes()}, desc);
+  }
+
+  /// The same for a rearranged copy of an input, which `kernel` writes from that input alone. If
+  /// the input is constant, that is done once, for all plans. A program can have one.
+  void packed(const std::string& name, std::size_t index, const TensorDesc& desc,
+              std::string kernel, Index items) {
+    commands_.scratch_bytes += problem_.is_constant(index) ? 0 : desc.bytes();
+    add_argument(name, {Kind::packed, index, true, desc.bytes(), detail::join({name, desc})}, desc);
+    if (items > 0) {
+      launch(std::move(kernel), items, group_size());
+      commands_.launches.back().packs = true;
+    }
+  }
+
+  /// Gives the code NAME(i), for numbers that the host has worked out. They are not compiled in.
+  template <class T>
+  void table(const std::string& name, const std::vector<T>& values) {
+    const TensorDesc desc{dtype_of<T>, {values.size()}};
+    const std::string bytes{reinterpret_cast<const char*>(values.data()),
+                            values.size() * sizeof(T)};
+    add_argument(name, {Kind::table, 0, true, desc.bytes(), bytes}, desc);
   }
 
   /// Gives the code NAME(), which makes the run report a fault in the data. Runs then wait.
@@ -152,7 +189,8 @@ class ProgramBuilder {
 
   /// Runs the code's `KERNEL(kernel, items_in_group)`, after those before it. The items are rounded
   /// up to whole groups.
-  void launch(std::string kernel, Index items, Index items_in_group = detail::gpu::group_size) {
+  void launch(std::string kernel, Index items,
+              Index items_in_group = detail::gpu::usual_group_size) {
     make_index_hold(items);
     if (items > 0) {
       commands_.launches.push_back(
@@ -175,9 +213,9 @@ class ProgramBuilder {
             ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n#define Real double\n"
             : "#define Real float\n";
     const char* index_type = needs_long_ ? "typedef long Index;\n" : "typedef int Index;\n";
-    return detail::join({real_type, index_type, "#define OPERANDS ", parameters_,
-                         "\n#define GIVEN ", arguments_, detail::gpu::prelude, "\n", macros_,
-                         code_});
+    return detail::join({real_type, index_type, "#define GROUP_SIZE ", group_size(),
+                         "\n#define OPERANDS ", parameters_, "\n#define GIVEN ", arguments_,
+                         detail::gpu::prelude, "\n", macros_, code_});
   }
 
   [[nodiscard]] const detail::gpu::Commands& commands() const { return commands_; }
@@ -246,7 +284,7 @@ class ProgramBuilder {
   /// them.
   void add_argument(const std::string& name, const detail::gpu::Binding& binding,
                     const TensorDesc& desc) {
-    const bool is_input = binding.kind == Kind::input;
+    const bool is_input = binding.kind == Kind::input || binding.kind == Kind::table;
     const DType dtype = desc.present() ? desc.dtype() : problem_.output(0).dtype();
     const auto [stored, loaded, access] = detail::gpu::names_of(dtype);
     make_index_hold(desc.count());
@@ -273,6 +311,7 @@ class ProgramBuilder {
   const Problem& problem_;
   const DeviceProfile& device_;
   Fixes fixes_;
+  std::optional<Tiles> tiles_;
   bool needs_long_ = false;
   std::string parameters_ = "__constant long* numbers";
   std::string arguments_ = "numbers";

@@ -115,6 +115,8 @@ WEFT_UNIQUE inline constexpr Contract append_to_cache_contract{
     .locate_fault = locate_bad_start,
 };
 
+inline constexpr const char* does_not_fit_in_cache = "what is added does not fit in the cache";
+
 /// A matrix of elements on their way into the cache.
 struct CacheRows {
   const void* from;
@@ -167,7 +169,7 @@ WEFT_INLINE RunStatus append_to_cache_by(const Call& call, const Copy& copy) {
   };
   for (Index item = 0; starts.present() && item < all_items.size; ++item) {
     if (start_of(item) < 0 || start_of(item) > length - added.desc.size(axis)) {
-      return {"what is added does not fit in the cache"};
+      return {does_not_fit_in_cache};
     }
   }
 

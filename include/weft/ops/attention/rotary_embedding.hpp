@@ -49,6 +49,8 @@ struct RotaryShape {
   }
 };
 
+inline constexpr const char* position_outside_tables = "a position is outside the tables";
+
 /// Sets where a token's row starts in cos and in sin.
 WEFT_INLINE RunStatus find_angles(const Problem& call, Index b, Index token, Index (&starts)[2]) {
   const TensorDesc& positions = call.input(3);
@@ -60,7 +62,7 @@ WEFT_INLINE RunStatus find_angles(const Problem& call, Index b, Index token, Ind
     }
     const Index position = call.input_data<Index>(3)[last_two_axes(positions).offset(b, token)];
     if (position < 0 || position >= table.size(0)) {
-      return {"a position is outside the tables"};
+      return {position_outside_tables};
     }
     starts[i] = position * table.stride(0);
   }

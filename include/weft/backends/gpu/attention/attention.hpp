@@ -1,9 +1,9 @@
 // Attention, y = softmax(scale * q k' + mask) v, without ever storing the matrix of scores.
 //
-// A work-group takes 16 queries of one head, and streams over the keys 16 at a time. For each query
-// it keeps an online softmax: the largest score so far, and the sum of the weights and of the
-// weighted values, both relative to that score. When a block brings a larger score, both sums are
-// rescaled.
+// A work-group takes ROWS queries of one head, usually 16, and streams over the keys 16 at a time.
+// For each query it keeps an online softmax: the largest score so far, and the sum of the weights
+// and of the weighted values, both relative to that score. When a block brings a larger score, both
+// sums are rescaled.
 //
 // Work-item 16 * row + lane has two jobs in each block:
 //
@@ -23,6 +23,7 @@
 #include <string>
 #include <vector>
 
+#include <weft/backends/gpu/attention/heads.hpp>
 #include <weft/backends/gpu/copy/copy.hpp>
 #include <weft/ops/attention/attention.hpp>
 
@@ -50,13 +51,15 @@ INLINE long2 visible(OPERANDS, Index count, Index query) {
 #define HIDDEN -1
 #define WEIGHT_OF(score, largest) ((score) == -INFINITY ? 0 : exp((score) - (largest)))
 
-KERNEL(attend, 256) {
+#define ROWS (GROUP_SIZE / 16)
+
+KERNEL(attend, GROUP_SIZE) {
   // Each row is padded by one element, which spreads a column over the banks.
-  __local Real queries[16][HEAD_ROOM + 1], keys[16][HEAD_ROOM + 1];
-  __local Real scores[16][17], weights[16][17];
+  __local Real queries[ROWS][HEAD_ROOM + 1], keys[16][HEAD_ROOM + 1];
+  __local Real scores[ROWS][17], weights[ROWS][17];
   const int row = ITEM_IN_GROUP / 16, lane = ITEM_IN_GROUP % 16;
-  const Index blocks = DIVIDE_UP(QUERIES, 16);
-  const Index first_query = GROUP % blocks * 16, query = min(first_query + row, QUERIES - 1);
+  const Index blocks = DIVIDE_UP(QUERIES, ROWS);
+  const Index first_query = GROUP % blocks * ROWS, query = min(first_query + row, QUERIES - 1);
   const Index head = GROUP / blocks % HEADS, kv_head = head / HEADS_PER_KV_HEAD;
   const Index batch = GROUP / blocks / HEADS;
   const long given = HAS_LENGTHS ? (long)LENGTHS(batch * LENGTHS_STRIDE) : KEYS;
@@ -70,10 +73,13 @@ KERNEL(attend, 256) {
   UNROLL for (int n = 0; n < HEAD_ROOM / 16; ++n) {
     accumulators[n] = 0;
   }
-  const Index end = visible(GIVEN, count, min(first_query + 15, QUERIES - 1)).y;
+  const Index end = visible(GIVEN, count, min(first_query + ROWS - 1, QUERIES - 1)).y;
   for (Index first = visible(GIVEN, count, first_query).x; first < end; first += 16) {
-    for (int i = lane; i < HEAD_SIZE; i += 16) {
-      keys[row][i] = first + row < end ? KV_AT(K, first + row, i) : 0;
+    ALWAYS_UNROLL for (int round = 0; round < 16 / ROWS; ++round) {
+      const int nth = round * ROWS + row;
+      for (int i = lane; i < HEAD_SIZE; i += 16) {
+        keys[nth][i] = first + nth < end ? KV_AT(K, first + nth, i) : 0;
+      }
     }
     BARRIER;
 
@@ -150,16 +156,6 @@ inline Index room_for_head(const AttentionShape& shape) {
   return round_up(larger(1, larger(shape.q.size(), shape.v.size())), 32);
 }
 
-inline void add_heads(ProgramBuilder& program, const std::string& name, const Heads& heads) {
-  program.number(name + "_BATCH", heads.batch_stride);
-  program.number(name + "_HEAD", heads.head_stride);
-  program.number(name + "_TOKEN", heads.matrix.row_stride);
-  program.number(name + "_ELEMENT", heads.matrix.column_stride);
-  program.define(name + "_AT(b, h, t, i)",
-                 {"((b) * ", name, "_BATCH + (h) * ", name, "_HEAD + (t) * ", name,
-                  "_TOKEN + (i) * ", name, "_ELEMENT)"});
-}
-
 /// Gives the code the past and the new keys, or values. If output `present` is wanted, it also
 /// launches the copies that join the two there.
 inline void add_cache(ProgramBuilder& program, const AttentionShape& shape, const std::string& name,
@@ -233,16 +229,14 @@ inline void describe_attention(const Problem& problem, ProgramBuilder& program) 
   program.real("SCORE_SCALE", shape.score_scale());
   program.real("SOFTCAP", shape.how.softcap);
   program.add(attention_code);
-  program.launch("attend",
-                 shape.batch * shape.q.count * divide_up(shape.q.tokens(), 16) * group_size);
+  const Index items = program.group_size();
+  const Index groups = shape.batch * shape.q.count * divide_up(shape.q.tokens(), items / 16);
+  program.launch("attend", groups * items, items);
 }
 
 inline const char* declines_attention(const Problem& problem, const DeviceProfile& device) {
   if (problem.output(attention_output::scores).present()) {
     return "it stores no scores";
-  }
-  if (has_half_keys(problem)) {
-    return "k has another element type than q";
   }
   const Index room = room_for_head(AttentionShape{problem});
   const Index elements = 2 * 16 * ((room + 1) + 17);  // The four arrays in local memory.

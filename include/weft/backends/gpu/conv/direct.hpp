@@ -10,7 +10,7 @@ namespace weft::detail::gpu {
 
 /// Nothing is staged: neighbouring work-items find the pixels that they share in the cache.
 inline constexpr std::string_view depthwise_code = R"(
-KERNEL(convolve, 256) {
+KERNEL(convolve, GROUP_SIZE) {
   if (ITEM < OUTPUTS) {
     const Position output = nth_output(GIVEN, ITEM);
     const Index group = output.channel / FILTERS;
@@ -32,7 +32,7 @@ inline const char* unless_depthwise(const ConvShape& shape) {
 inline void describe_depthwise(const Problem& problem, ProgramBuilder& program) {
   add_conv_operands(program);
   program.add(depthwise_code);
-  program.launch("convolve", problem.output(0).count());
+  program.launch("convolve", problem.output(0).count(), program.group_size());
 }
 
 /// A work-group computes 16 x 16 output pixels for ITEM_FILTERS filters, one pixel in each item.

@@ -30,7 +30,7 @@ INLINE void epilogue(OPERANDS, Index group, Index filter, Index pixel, Real sum)
 )";
 
 inline constexpr std::string_view im2col_code = R"(
-KERNEL(write_windows, 256) {
+KERNEL(write_windows, GROUP_SIZE) {
   const Index pixels = IMAGES * Y_AREA, line = ITEM / pixels;
   if (line < GROUPS * INPUTS * TAPS) {
     SET_WINDOWS(ITEM, window_at(GIVEN, line / (INPUTS * TAPS), ITEM % pixels, line % (INPUTS * TAPS)));
@@ -87,11 +87,6 @@ INLINE void epilogue(OPERANDS, Index batch, Index filter, Index pixel, Real sum)
 }
 )";
 
-inline void add_best_product(ProgramBuilder& program, const ProductSize& size,
-                             const Summation& summation = {}) {
-  add_product(program, size, best_tiles(size, program.device(), false), summation);
-}
-
 /// Makes the filters factor A, with their depth in the order of window_at(), and adds the epilogue.
 inline ProductSize add_filters(ProgramBuilder& program, const ConvShape& shape) {
   const Filters& w = shape.w;
@@ -140,7 +135,7 @@ inline void describe_im2col(const Problem& /*problem*/, ProgramBuilder& program)
   const ProductSize size = add_filters(program, add_conv_operands(program));
   program.scratch("WINDOWS", DType::f32, {size.batch, size.depth, size.columns});
   program.add(im2col_code);
-  program.launch("write_windows", size.batch * size.depth * size.columns);
+  program.launch("write_windows", size.batch * size.depth * size.columns, program.group_size());
   add_factor(program, "B", "WINDOWS", strided(size.batch, size.depth * size.columns),
              strided(size.columns, 1), strided(size.depth, size.columns));
   add_best_product(program, size);

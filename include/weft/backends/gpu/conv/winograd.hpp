@@ -6,7 +6,7 @@
 // The sum over the input channels is taken before the output transform. For each of the 36 points
 // of a transformed tile it is then a matrix product, so there are four stages:
 //
-//   U[point][filter, input] = G g G'               transform_filters
+//   U[point][filter, input] = G g G'               transform_filters, once if they are constant
 //   V[point][input, tile]   = B' d B               transform_inputs
 //   M[point]                = U[point] V[point]    one batched product
 //   y                       = A' M A               transform_outputs, with the epilogue
@@ -87,7 +87,7 @@ INLINE Position in_tile(OPERANDS, Index channel_and_tile, Index i, Index j) {
   return position;
 }
 
-KERNEL(transform_filters, 256) {
+KERNEL(transform_filters, GROUP_SIZE) {
   if (ITEM < Y_CHANNELS * INPUTS) {
     const Index filter = ITEM / INPUTS;
     TRANSFORM(filter_transform, 3, 6, WEIGHT(filter / FILTERS, filter % FILTERS, ITEM % INPUTS, TAP_AT(3 * i + j)),
@@ -95,7 +95,7 @@ KERNEL(transform_filters, 256) {
   }
 }
 
-KERNEL(transform_inputs, 256) {
+KERNEL(transform_inputs, GROUP_SIZE) {
   if (ITEM < X_CHANNELS * TILES) {
     TRANSFORM(input_transform, 6, 6, pixel_or_zero(GIVEN, in_tile(GIVEN, ITEM, i - PAD_1, j - PAD_2)),
               SET_V(POINT(X_CHANNELS * TILES), value))
@@ -106,7 +106,7 @@ INLINE void epilogue(OPERANDS, Index point_and_group, Index filter, Index tile, 
   SET_M((point_and_group * FILTERS + filter) * TILES + tile, sum);
 }
 
-KERNEL(transform_outputs, 256) {
+KERNEL(transform_outputs, GROUP_SIZE) {
   if (ITEM < Y_CHANNELS * TILES) {
     TRANSFORM(output_transform, 6, 4, M(POINT(Y_CHANNELS * TILES)),
               const Position output = in_tile(GIVEN, ITEM, i, j);
@@ -156,7 +156,8 @@ inline void describe_winograd(const Problem& /*problem*/, ProgramBuilder& progra
   const auto [batch, filters, tiles, inputs] = size;
   program.number("TILES_DOWN", divide_up(shape.y.row().size, 4));
   program.number("TILES_ACROSS", divide_up(shape.y.column().size, 4));
-  program.scratch("U", DType::f32, {batch, filters, inputs});
+  program.packed("U", ConvInput::w, {DType::f32, {batch, filters, inputs}}, "transform_filters",
+                 shape.y.channel.size * inputs);
   program.scratch("V", DType::f32, {batch, inputs, tiles});
   program.scratch("M", DType::f32, {batch, filters, tiles});
   add_factor(program, "A", "U", strided(batch, filters * inputs), strided(filters, inputs),
@@ -164,10 +165,9 @@ inline void describe_winograd(const Problem& /*problem*/, ProgramBuilder& progra
   add_factor(program, "B", "V", strided(batch, inputs * tiles), strided(tiles, 1),
              strided(inputs, tiles));
   program.add(winograd_code);
-  program.launch("transform_filters", shape.y.channel.size * inputs);
-  program.launch("transform_inputs", shape.x.channel.size * tiles);
+  program.launch("transform_inputs", shape.x.channel.size * tiles, program.group_size());
   add_best_product(program, size, winograd_summation);
-  program.launch("transform_outputs", shape.y.channel.size * tiles);
+  program.launch("transform_outputs", shape.y.channel.size * tiles, program.group_size());
 }
 
 }  // namespace weft::detail::gpu

@@ -25,7 +25,7 @@ namespace weft::detail::gpu {
 
 /// $ is the copy's name. A tile's rows are padded to 33, which spreads a column over all the banks.
 inline constexpr std::string_view copy_code = R"(
-KERNEL(copy_$, 256) {
+KERNEL(copy_$, GROUP_SIZE) {
   __local TO_$_STORED tile[32][33];
   // This does not return early: a barrier follows, and TILED may be read at run time.
   if (!TILED_$) {
@@ -36,15 +36,16 @@ KERNEL(copy_$, 256) {
   const Index across = DIVIDE_UP(WRITE_LENGTH_$, 32), down = DIVIDE_UP(READ_LENGTH_$, 32);
   const Index first_written = GROUP % across * 32, first_read = GROUP / across % down * 32;
   const Index plane = GROUP / across / down;
-  const int fast = ITEM_IN_GROUP % 32;
-  for (int slow = ITEM_IN_GROUP / 32; TILED_$ && slow < 32; slow += 8) {
+  for (int i = ITEM_IN_GROUP; TILED_$ && i < 32 * 32; i += GROUP_SIZE) {
+    const int slow = i / 32, fast = i % 32;
     const Index read = first_read + fast, written = first_written + slow;
     if (read < READ_LENGTH_$ && written < WRITE_LENGTH_$) {
       tile[slow][fast] = *FROM_$(FROM_AT_$(plane) + read + written * FROM_STRIDE_$);
     }
   }
   BARRIER;
-  for (int slow = ITEM_IN_GROUP / 32; TILED_$ && slow < 32; slow += 8) {
+  for (int i = ITEM_IN_GROUP; TILED_$ && i < 32 * 32; i += GROUP_SIZE) {
+    const int slow = i / 32, fast = i % 32;
     const Index read = first_read + slow, written = first_written + fast;
     if (read < READ_LENGTH_$ && written < WRITE_LENGTH_$) {
       *TO_$(TO_AT_$(plane) + read * TO_STRIDE_$ + written) = tile[fast][slow];
@@ -103,7 +104,8 @@ inline void add_copy(ProgramBuilder& program, StridedCopy copy) {
   program.loop("FROM_AT_" + name, tiled ? planes : loop, 0);
   program.loop("TO_AT_" + name, tiled ? planes : loop, 1);
   program.add(copy_code, name);
-  program.launch("copy_" + name, tiled ? tiles * group_size : loop.count());
+  program.launch("copy_" + name, tiled ? tiles * program.group_size() : loop.count(),
+                 program.group_size());
 }
 
 /// The axes of `shape`, with the strides that these two have along them.

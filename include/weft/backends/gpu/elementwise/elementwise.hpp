@@ -27,7 +27,7 @@ inline constexpr std::string_view elementwise_code = R"(
     } \
   }
 
-KERNEL(apply, 256) {
+KERNEL(apply, GROUP_SIZE) {
   const Index first = ITEM * 4;
   if (first >= COUNT) {
     return;
@@ -71,7 +71,7 @@ inline void add_elementwise_loop(ProgramBuilder& program, const ElementwiseLoop&
   program.number("COUNT", loop.count());
   program.define("READ_INPUTS", {reads});
   program.add(elementwise_code, body);
-  program.launch("apply", divide_up(loop.count(), 4));
+  program.launch("apply", divide_up(loop.count(), 4), program.group_size());
 }
 
 /// Step i of the expression becomes `Value ri`, computed from its operands as a, b and c.

@@ -1,5 +1,5 @@
 // Matmul, batched or not: its operands and its epilogue around the product of gemm/product.hpp, and
-// a kernel for each kind of tile.
+// a kernel for each kind of tile, from which tuning goes on (gemm/tile_space.hpp).
 #pragma once
 
 #include <vector>
@@ -105,7 +105,8 @@ Recipe tiled_recipe(const char* name) {
   };
   return {join({"matmul.any.", name, ".gpu"}),
           [](const Problem& problem, ProgramBuilder& program) {
-            add_product(program, add_matmul_operands(program), tiles(problem, program.device()));
+            add_product(program, add_matmul_operands(program), tiles(problem, program.device()), {},
+                        1);
           },
           [](const Problem& problem, const DeviceProfile& device) {
             return declines_tiles(problem, device, tiles(problem, device));

@@ -23,6 +23,7 @@
 // row of A or a column of B a line.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include <weft/backends/gpu/gemm/tiles.hpp>
@@ -211,7 +212,7 @@ inline constexpr std::string_view unstaged_code = R"(
 #define Vector JOIN(Real, WIDTH)
 #define LOAD_B(v) ((__global const Vector*)PANELS_ADDRESS(PANEL_AT(column, k)))[v]
 
-KERNEL(pack, 64) {
+KERNEL(pack, GROUP_SIZE) {
   const Index k = ITEM % max(DEPTH, (Index)1), panel = ITEM / max(DEPTH, (Index)1);
   const Index batch = panel / PANELS_ACROSS, column = panel % PANELS_ACROSS * ITEM_COLUMNS;
   if (batch >= BATCH) {
@@ -286,20 +287,33 @@ inline void add_tile_sizes(ProgramBuilder& program, const ProductSize& size, con
 }
 
 /// Adds the kernels and their launches. The program must have the factors and the epilogue.
-inline void add_product(ProgramBuilder& program, const ProductSize& size, const Tiles& tiles,
-                        const Summation& summation = {}) {
+/// `b_input` is the input that B is, if it is one.
+inline void add_product(ProgramBuilder& program, const ProductSize& size, const Tiles& usual,
+                        const Summation& summation = {}, std::optional<std::size_t> b_input = {}) {
+  const Tiles tiles = shrunk(program.tiles(usual), program.device().work_group_size);
   add_tile_sizes(program, size, tiles, summation);
   program.define("ITEM_ROWS", {tiles.item_rows});
   program.define("ITEM_COLUMNS", {tiles.item_columns});
   program.define("WIDTH", {tiles.width});
   program.add(tiles.depth > 0 ? staged_code : unstaged_code);
   if (tiles.depth == 0 && tiles.width > 1) {
-    const Index panels = divide_up(size.columns, tiles.item_columns);
-    program.scratch("PANELS", has_f64(program.problem()) ? DType::f64 : DType::f32,
-                    {size.batch, panels, size.depth, tiles.item_columns});
-    program.launch("pack", size.batch * panels * size.depth, 64);
+    const Index across = divide_up(size.columns, tiles.item_columns);
+    const TensorDesc panels{has_f64(program.problem()) ? DType::f64 : DType::f32,
+                            {size.batch, across, size.depth, tiles.item_columns}};
+    const Index lines = size.batch * across * size.depth;
+    if (b_input && size.batch == 1) {  // Or else the panels follow how A is broadcast too.
+      program.packed("PANELS", *b_input, panels, "pack", lines);
+    } else {
+      program.scratch("PANELS", panels.dtype(), panels.shape());
+      program.launch("pack", lines, program.group_size());
+    }
   }
   program.launch("multiply", size.groups(tiles) * tiles.items(), tiles.items());
+}
+
+inline void add_best_product(ProgramBuilder& program, const ProductSize& size,
+                             const Summation& summation = {}) {
+  add_product(program, size, best_tiles(size, program.device(), false), summation);
 }
 
 }  // namespace weft::detail::gpu

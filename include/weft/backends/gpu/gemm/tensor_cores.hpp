@@ -163,7 +163,7 @@ inline void add_tensor_core_product(ProgramBuilder& program, const ProductSize& 
   add_tile_sizes(program, size, tiles);
   program.add(mma_code, traits.instruction);
   program.add(tensor_core_code);
-  program.launch("multiply", size.groups(tiles) * group_size);
+  program.launch("multiply", size.groups(tiles) * tiles.items(), tiles.items());
 }
 
 }  // namespace weft::detail::gpu

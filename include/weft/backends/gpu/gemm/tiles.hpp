@@ -31,8 +31,8 @@ namespace weft::detail::gpu {
 using weft::gpu::DeviceProfile;
 using weft::gpu::Tiles;
 
-// Each is {rows, columns, depth, item_rows, item_columns, width}, and has 256 work-items. None of
-// them has been tuned on a GPU.
+// Each is {rows, columns, depth, item_rows, item_columns, width}, and has 256 work-items. They are
+// where tuning starts from, and none has been timed on a GPU.
 inline constexpr Tiles naive_tiles{4, 64, 0, 1, 1, 1};
 inline constexpr Tiles local_tiles{16, 16, 16, 1, 1, 1};
 inline constexpr Tiles small_tiles{64, 64, 16, 4, 4, 4};
@@ -101,27 +101,39 @@ inline Tiles best_tiles(const ProductSize& size, const DeviceProfile& device, bo
   return small_tiles_fill_the_device ? small_tiles : local_tiles;
 }
 
-inline void check_tiles(const Tiles& tiles) {
+/// With a smaller part for each group, until that has no more than `most_items`, or cannot shrink.
+inline Tiles shrunk(Tiles tiles, Index most_items) {
+  while (tiles.items() > most_items) {
+    const bool is_tall = tiles.rows / tiles.item_rows > tiles.columns / tiles.item_columns;
+    Index& side = is_tall ? tiles.rows : tiles.columns;
+    if (side % (2 * larger(is_tall ? tiles.item_rows : tiles.item_columns, 4)) != 0) {
+      break;
+    }
+    side /= 2;
+  }
+  return tiles;
+}
+
+/// Null, or the rule that they break.
+inline const char* unless_valid(const Tiles& tiles) {
   const auto is_within = [](Index value, Index most) { return value >= 1 && value <= most; };
   if (!is_within(tiles.rows, 1024) || !is_within(tiles.columns, 1024) ||
       !is_within(tiles.item_rows, 16) || !is_within(tiles.item_columns, 64) ||
       !is_within(tiles.depth + 1, 257)) {
-    fail(
-        {"tiles: a group has 1 to 1024 rows and columns and a depth of 0 to 256, and an item 1 to "
-         "16 rows and 1 to 64 columns"});
+    return "a group has 1 to 1024 rows and columns and a depth of 0 to 256, and an item 1 to 16 "
+           "rows and 1 to 64 columns";
   }
   if (!is_within(tiles.width, 16) || !std::has_single_bit(static_cast<unsigned>(tiles.width)) ||
       tiles.item_columns % tiles.width != 0) {
-    fail({"tiles: width is ", tiles.width,
-          ", but must be 1, 2, 4, 8 or 16, and divide item_columns"});
+    return "width must be 1, 2, 4, 8 or 16, and divide item_columns";
   }
   if (tiles.rows % tiles.item_rows != 0 || tiles.columns % tiles.item_columns != 0) {
-    fail({"tiles: an item's ", tiles.item_rows, " x ", tiles.item_columns,
-          " do not divide a group's ", tiles.rows, " x ", tiles.columns});
+    return "an item's rows and columns must divide a group's";
   }
   if (tiles.depth > 0 && (tiles.depth % 4 != 0 || tiles.rows % 4 != 0 || tiles.columns % 4 != 0)) {
-    fail({"tiles: with local memory, the rows, the columns and the depth must be multiples of 4"});
+    return "with local memory, the rows, the columns and the depth must be multiples of 4";
   }
+  return nullptr;
 }
 
 }  // namespace weft::detail::gpu

@@ -54,7 +54,7 @@ ACROSS_TEAM(team_sum, Real, PLUS)
 inline constexpr std::string_view softmax_code = R"(
 ACROSS_TEAM(team_max, Real, fmax)
 
-KERNEL(along_lines, 256) {
+KERNEL(along_lines, GROUP_SIZE) {
   READ_LINE
   Real largest = -INFINITY;
   FOR_EACH(largest = fmax(largest, x))
@@ -78,7 +78,7 @@ KERNEL(along_lines, 256) {
 /// The mean is taken in two passes. The deviations from the first one average to its rounding
 /// error, which is kept apart as a correction.
 inline constexpr std::string_view norm_code = R"(
-KERNEL(along_lines, 256) {
+KERNEL(along_lines, GROUP_SIZE) {
   READ_LINE
 #if IS_CENTRED
   SUM(total, x)
@@ -115,8 +115,8 @@ void add_lines(ProgramBuilder& program, const Loop<N>& lines, const Loop<N>& lin
   program.define("AT(X, i)", {"(X##_LINE(team.line) + X##_ALONG(i))"});
   program.number("LENGTH", line.count());
   program.define("KEPT", {kept_elements});
-  const Teams teams{lines.count(), line.count(), line.inner().strides[0], lines.inner().strides[0],
-                    false};
+  const Teams teams{program.group_size(),     lines.count(), line.count(), line.inner().strides[0],
+                    lines.inner().strides[0], false};
   teams.add(program, "TEAM", "along_lines");
   program.add(team_code);
   program.add(line_code);

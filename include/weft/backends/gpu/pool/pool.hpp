@@ -21,7 +21,7 @@ INLINE long2 taps_within(long first, long low, long high, long taps, long dilati
 #define COUNT(taps) (Real)(taps.y - taps.x)
 #define FOR_TAPS(axis) for (tap.at[axis] = INSIDE(axis).x; tap.at[axis] < INSIDE(axis).y; ++tap.at[axis])
 
-KERNEL(pool, 256) {
+KERNEL(pool, GROUP_SIZE) {
   if (ITEM >= OUTPUTS) {
     return;
   }
@@ -68,7 +68,7 @@ void describe_pool(const Problem& problem, ProgramBuilder& program) {
   program.real("LOWEST",
                is_floating(x.dtype()) ? -HUGE_VAL : static_cast<double>(lowest_of(x.dtype())));
   program.add(pool_code);
-  program.launch("pool", problem.output(0).count());
+  program.launch("pool", problem.output(0).count(), program.group_size());
 }
 
 inline std::vector<Recipes> pool_recipes() {

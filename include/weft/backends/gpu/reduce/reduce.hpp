@@ -85,14 +85,14 @@ INLINE void reduce(OPERANDS, Team team, __local Partial* shared, bool reads_part
   }
 }
 
-KERNEL(first_stage, 256) {
+KERNEL(first_stage, GROUP_SIZE) {
   __local Partial shared[512];
   reduce(GIVEN, FIRST_TEAM, shared, false, PARTS > 1);
 }
 )";
 
 inline constexpr std::string_view second_stage_code = R"(
-KERNEL(second_stage, 256) {
+KERNEL(second_stage, GROUP_SIZE) {
   __local Partial shared[512];
   reduce(GIVEN, SECOND_TEAM, shared, true, false);
 }
@@ -100,8 +100,11 @@ KERNEL(second_stage, 256) {
 
 enum class ReduceStrategy { multi_stage, work_group, sequential };
 
-inline Teams teams_for(const ReduceShape& shape, ReduceStrategy how, Index parts = 1) {
-  return {shape.kept.count() * parts, divide_up(shape.reduced.count(), parts),
+inline Teams teams_for(const ReduceShape& shape, ReduceStrategy how, Index parts = 1,
+                       Index group_size = usual_group_size) {
+  return {group_size,
+          shape.kept.count() * parts,
+          divide_up(shape.reduced.count(), parts),
           shape.reduced.inner().strides[0],
           shape.kept.count() > 1 ? shape.kept.inner().strides[0] : largest_size,
           how == ReduceStrategy::sequential};
@@ -170,10 +173,11 @@ inline void add_reduction(ProgramBuilder& program, Reduction reduction, ReduceSt
   program.define("RESULT(total)", {result_text(reduction)});
   program.add(team_code);
   program.add(reduce_code);
-  teams_for(shape, how, parts).add(program, "FIRST_TEAM", "first_stage");
+  teams_for(shape, how, parts, program.group_size()).add(program, "FIRST_TEAM", "first_stage");
   if (parts > 1) {
     program.add(second_stage_code);
-    const Teams teams{shape.kept.count(), parts, shape.kept.count(), 1, false};
+    const Teams teams{
+        program.group_size(), shape.kept.count(), parts, shape.kept.count(), 1, false};
     teams.add(program, "SECOND_TEAM", "second_stage");
   }
 }

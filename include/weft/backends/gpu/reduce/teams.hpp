@@ -25,7 +25,7 @@ typedef struct {
 } Team;
 
 INLINE Team team_for(Index lines, int size, bool side_by_side) {
-  const int teams = 256 / size, item = ITEM_IN_GROUP;
+  const int teams = GROUP_SIZE / size, item = ITEM_IN_GROUP;
   const int team = side_by_side ? item % teams : item / size;
   const Index line = GROUP * teams + team;
   const Team found = {size, side_by_side ? item / teams : item % size,
@@ -69,7 +69,7 @@ struct Teams {
   bool side_by_side;
 
   /// `along` and `across` are the input's strides within a line and from one to the next.
-  Teams(Index count, Index length, Index along, Index across, bool is_sequential)
+  Teams(Index group_size, Index count, Index length, Index along, Index across, bool is_sequential)
       : lines{count}, side_by_side{count > 1 && magnitude(across) < magnitude(along)} {
     if (is_sequential) {
       return;
@@ -80,7 +80,7 @@ struct Teams {
     const Index wanted = power_of_two_from(divide_up(length, kept_elements));
     if (side_by_side) {
       const Index fewest_teams = smaller(power_of_two_from(count), least_neighbours);
-      size = smaller(wanted, group_size / fewest_teams);
+      size = smaller(wanted, larger(group_size / fewest_teams, 1));
     } else {
       const Index fewest_members = smaller(power_of_two_from(length), least_neighbours);
       size = smaller(larger(wanted, fewest_members), group_size);
@@ -93,7 +93,7 @@ struct Teams {
     program.number(name + "_SIZE", size);
     program.number(name + "_SIDE_BY_SIDE", side_by_side);
     program.define(name, {"team_for(", name, "_LINES, ", name, "_SIZE, ", name, "_SIDE_BY_SIDE)"});
-    program.launch(kernel, checked_product(lines, size));
+    program.launch(kernel, checked_product(lines, size), program.group_size());
   }
 };
 
