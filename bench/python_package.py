@@ -2,6 +2,7 @@
 """Times the Python package: one row of the MLP beside ONNX Runtime, and Ray's workers on MiniLM."""
 
 import argparse
+import os
 import random
 import statistics
 import sys
@@ -42,11 +43,11 @@ def time_one_row(rounds: int) -> None:
 
 
 def lines_per_second(workers: int, count: int) -> float:
-    """From when every worker has given a block, to the end."""
+    """From when a tenth of the blocks are done, by which time every worker has started."""
     import embed_folder
     import ray
 
-    words = (ROOT / "README.md").read_text().split()
+    words = (ROOT / "LICENSE").read_text().split()
     draw = random.Random(0)
     texts = [" ".join(draw.choices(words, k=draw.randint(5, 30))) for _ in range(count)]
     blocks = 60
@@ -61,6 +62,7 @@ def lines_per_second(workers: int, count: int) -> float:
 def time_workers(rounds: int, count: int) -> None:
     import ray
 
+    os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)  # So that the workers find the example.
     ray.init(num_cpus=2, include_dashboard=False)
     rates = [[lines_per_second(workers, count) for workers in (1, 2)] for _ in range(rounds)]
     for one, two in rates:
@@ -71,7 +73,7 @@ def time_workers(rounds: int, count: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ray", action="store_true", help="time two workers against one")
-    parser.add_argument("--lines", type=int, default=2400, help="how many they embed")
+    parser.add_argument("--lines", type=int, default=960, help="how many they embed")
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
     if arguments.ray:

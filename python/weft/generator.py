@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _weft
+from ._context import make_context
 from ._typing import Array, BlockActivations, CacheType, PathLike, Precision
 
 
@@ -18,6 +19,7 @@ class Generator:
         *,
         threads: int = 1,
         precision: Precision = "standard",
+        backend: str = "cpu",
         context_length: int = 0,
         cache: CacheType | None = None,
         activations: BlockActivations | None = None,
@@ -31,7 +33,7 @@ class Generator:
         The others are as Session's. A GGUF file's cache is f16 by default.
         """
         options = _weft.load_options(dict(limits or {}), activations, cache)
-        context = _weft.Context(threads, precision)
+        context = make_context(threads, precision, backend)
         self._native = _weft.Generator(model, options, context, context_length)
 
     def feed(self, tokens: ArrayLike, *, logits: bool = False) -> Array | None:

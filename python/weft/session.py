@@ -1,13 +1,13 @@
 """Runs a model from a .onnx file or a model folder."""
 
 import json
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 from . import _weft
+from ._context import make_context
 from ._typing import Array, BlockActivations, CacheType, PathLike, Precision
 
 _NUMPY_NAMES = {"f16": "float16", "f32": "float32", "f64": "float64", "bf16": "bfloat16"}
@@ -69,15 +69,6 @@ class _Settings:
             self.overridden,
             self.seed,
         )
-
-    def context(self) -> _weft.Context:
-        context = _weft.Context(self.threads, self.precision)
-        device = context.prefer_backend(self.backend)
-        if device and not context.has_device:
-            warnings.warn(device, stacklevel=4)
-        if self.tuning and (note := context.load_tuning(self.tuning)):
-            warnings.warn(note, stacklevel=4)
-        return context
 
 
 def _tuning_file(model: PathLike | bytes, named: PathLike | None) -> Path | None:
@@ -215,7 +206,7 @@ class Session:
         self._native = _weft.Session(
             stored,
             settings.load_options(),
-            settings.context(),
+            make_context(settings.threads, settings.precision, settings.backend, settings.tuning),
             settings.sizes,
             settings.state_capacity,
         )

@@ -236,7 +236,7 @@ inline Arguments parse_arguments(int argc, char** argv) {
                                                            {"bench", "ibtpsjuldea"},
                                                            {"profile", "ibtpsjurldea"},
                                                            {"tune", "ibtpsuldea"},
-                                                           {"generate", "tpjleaINLSTKPC"},
+                                                           {"generate", "btpjleaINLSTKPC"},
                                                            {"verify", "l"},
                                                            {"kernels", ""},
                                                            {"operators", ""},

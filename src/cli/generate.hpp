@@ -12,6 +12,7 @@
 #include <weft/model.hpp>
 
 #include "arguments.hpp"
+#include "job.hpp"
 #include "progress.hpp"
 #include "runtime/model_files.hpp"
 
@@ -64,7 +65,8 @@ inline int generate(const Arguments& arguments) {
     weft::fail({"the prompt's ", prompt.size(), " tokens and ", *asked.count,
                 " more do not fit in the model's context of ", model.state_capacity()});
   }
-  const weft::Context context{arguments.context};
+  weft::Context context{arguments.context};
+  use_backend(context, arguments);
   weft::Generator generator = with_progress("preparing", [&] {
     return weft::Generator{context, model, {.context_length = length}};
   });

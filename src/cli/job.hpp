@@ -19,6 +19,12 @@
 
 namespace cli {
 
+inline void use_backend(weft::Context& context, const Arguments& arguments) {
+  if (const std::string device = prefer_backend(context, arguments.backend); !device.empty()) {
+    std::cerr << "weft: " << printable(device) << '\n';
+  }
+}
+
 inline std::filesystem::path tuning_file(const Arguments& arguments) {
   return arguments.tuning_file.empty() ? weft::detail::usual_tuning_file(arguments.subject)
                                        : std::filesystem::path{arguments.tuning_file};
@@ -67,9 +73,7 @@ struct Job {
         session{prepare(arguments)} {}
 
   weft::Session prepare(const Arguments& arguments) {
-    if (const std::string device = prefer_backend(context, arguments.backend); !device.empty()) {
-      std::cerr << "weft: " << printable(device) << '\n';
-    }
+    use_backend(context, arguments);
     if (arguments.command != "tune" &&
         (!arguments.tuning_file.empty() || exists(tuning_file(arguments)))) {
       if (const std::string text = load_tuning(context, tuning_file(arguments)); !text.empty()) {

@@ -146,7 +146,6 @@ def test_headers_compile_after_hostile_macros():
 
 # Most headers include one of these, which take most of their time. The largest comes first.
 PRECOMPILED = [
-    "model.hpp",
     "graph/passes.hpp",
     "io/json_document.hpp",
     "backends/cpu/gemm/matmul_run.hpp",
@@ -188,6 +187,9 @@ def test_each_header_compiles_alone(tmp_path):
         # Only a header that it includes anyway may go before it, so that it sees nothing more.
         text = f"#include <weft/{header}>"
         included = included_by(str(header))
+        # With every kernel these take most of a minute each, and other tests compile them so.
+        if "families/all.hpp" in included:
+            return compile_text(text, "-fsyntax-only", "-DWEFT_DISPATCH").stderr
         usable = [stub for name, stub in stubs.items() if name in included]
         first = ["-include", usable[0]] if usable and str(header) not in stubs else []
         return compile_text(text, "-fsyntax-only", *first).stderr
@@ -195,3 +197,13 @@ def test_each_header_compiles_alone(tmp_path):
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         stubs = dict(zip(PRECOMPILED, pool.map(precompile, PRECOMPILED), strict=True))
         assert "".join(pool.map(errors, [h for h in HEADERS if h not in FORWARDERS])) == ""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("before", ["", "#include <windows.h>"], ids=["alone", "after windows.h"])
+def test_the_opencl_loader_compiles_for_windows(before, tmp_path):
+    (tmp_path / "CL").symlink_to("/usr/include/CL")
+    text = f"{before}\n#include <weft/backends/gpu/opencl.hpp>\n"
+    text += "int main() { return weft::detail::gpu::cl().Finish(nullptr); }"
+    flags = ["-isystem", tmp_path, "-o", tmp_path / "program.exe"]
+    assert compile_text(text, *flags, compiler="x86_64-w64-mingw32-g++-posix").stderr == ""

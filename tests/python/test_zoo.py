@@ -3,6 +3,8 @@
 This needs the zoo's environment: build/zoo-env/bin/pytest, after `./setup.sh zoo --list`.
 """
 
+import json
+
 import numpy as np
 import pytest
 from conftest import BUILD
@@ -65,3 +67,17 @@ def test_the_command_writes_its_page_and_lists_what_fails(tmp_path, monkeypatch)
     assert "- images/vit-torchscript fails: logits: off by 1.0e-03" in page.read_text()
     assert "| geometric mean, of the 1 that pass |" in page.read_text()
     assert "images/vit-torchscript" not in page.with_suffix(".svg").read_text()
+
+
+@pytest.mark.parametrize(
+    "name", ["images/resnet18-dynamo", "images/unet-dynamo", "text/minilm-dynamo"]
+)
+def test_a_model_stays_on_the_gpu(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("WEFT_GPU_CACHE", "none")
+    contest = Contest(MODELS[name], tmp_path, WEFT)
+    check(*contest.results("--backend", "gpu"))
+    profile = json.loads(
+        contest.call_weft("profile", "--backend", "gpu", "--json", "--seconds", "0")
+    )
+    transfers = [step["op"] for step in profile["steps"] if step["backend"] != "gpu"]
+    assert transfers == ["upload"] * len(contest.inputs) + ["download"] * len(contest.outputs)

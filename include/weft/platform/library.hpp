@@ -5,9 +5,9 @@
 #include <dlfcn.h>
 #elif defined(_WIN32)
 // As <windows.h> declares them, without its macros.
-struct HINSTANCE__;
 extern "C" {
-__declspec(dllimport) HINSTANCE__* __stdcall LoadLibraryExA(const char*, void*, unsigned long);
+__declspec(dllimport) struct HINSTANCE__* __stdcall LoadLibraryExA(const char*, void*,
+                                                                   unsigned long);
 __declspec(dllimport) long long(__stdcall* __stdcall GetProcAddress(HINSTANCE__*, const char*))();
 }
 #endif

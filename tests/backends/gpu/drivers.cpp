@@ -1,5 +1,9 @@
 // What weft asks of a driver, and how it follows the answers.
+#include <weft/generate.hpp>
+#include <weft/gguf.hpp>
+
 #include "device.hpp"
+#include "gguf_writer.hpp"
 #include "mock_driver.hpp"
 #include "text_model.hpp"
 
@@ -122,6 +126,34 @@ TEST_CASE("A KV cache stays on the device", "[gpu]") {
   CHECK(values(session.run({filled({1, 8}, 2)})[0]) == Values(8, 42));
   CHECK(driver.bytes_written == 8 * sizeof(float));
   CHECK(driver.bytes_read == 8 * sizeof(float));
+}
+
+TEST_CASE("A language model's step sends a token, and fetches its logits", "[gpu]") {
+  const std::string bytes = small_llama();
+  const weft::Model model = weft::load_gguf(weft::GgufFile{std::as_bytes(std::span{bytes})},
+                                            {.block_activations = weft::BlockActivations::fp32});
+  const OnDevice context{DeviceMode::general};
+  const weft::Context cpu;
+  weft::Generator generator{context, model, {.context_length = 40}};
+  weft::Generator on_cpu{cpu, model, {.context_length = 40}};
+  const auto feed_both = [&](const std::vector<Index>& tokens) {
+    generator.feed(tokens);
+    on_cpu.feed(tokens);
+    check_close(weft::TensorView<const float>{generator.logits().data(), {50}},
+                weft::TensorView<const float>{on_cpu.logits().data(), {50}}, {.atol = 5e-3});
+  };
+  feed_both({3, 1, 4, 1, 5, 9, 2, 6, 5, 3, 5, 8, 9, 7, 9, 3, 2, 3});
+  feed_both({8});
+  for (const std::string_view kernel : generator.session().kernels()) {
+    CAPTURE(kernel);
+    CHECK(kernel.ends_with(".gpu"));
+  }
+
+  // Three inputs of one integer; and each of three gathers clears its fault, and reads it.
+  MockDriver driver;
+  feed_both({4});
+  CHECK(driver.bytes_written == 3 * sizeof(Index) + 3 * sizeof(cl_int));
+  CHECK(driver.bytes_read == 50 * sizeof(float) + 3 * sizeof(cl_int));
 }
 
 }  // namespace drivers

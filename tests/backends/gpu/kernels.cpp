@@ -317,6 +317,38 @@ TEST_CASE("The GPU's products with quantised weights agree with their references
   check_recipes(block_recipes());
 }
 
+TEST_CASE("The GPU decodes every encoding of weights", "[gpu-products][blocks]") {
+  using weft::DType;
+  constexpr auto linear = weft::WeightEncoding::linear;
+  std::vector<weft::WeightFormat> formats{{linear, 2, 16, DType::f16, DType::f32},
+                                          {linear, 5, 48, DType::f32, DType::u8},
+                                          {linear, 6, 64, DType::f16, DType::u8},
+                                          {linear, 8, 32, DType::f32, DType::none}};
+  for (const weft::detail::BlockLayout& layout : weft::detail::gguf_layouts) {
+    formats.push_back({weft::detail::gguf_encoding_named(layout.name)});
+  }
+  const OnDevice context{DeviceMode::general};
+  weft::Context reference;
+  reference.registry().set_priority("reference", 1);
+  Random random{1};
+  for (const weft::WeightFormat& format : formats) {
+    const weft::detail::BlockLayout layout = weft::detail::layout_of(format);
+    CAPTURE(layout.name, format.bits);
+    weft::Tensor<std::uint8_t> blocks({5, 2 * layout.bytes});
+    for (std::uint8_t* block = blocks.begin(); block != blocks.end(); block += layout.bytes) {
+      do {
+        std::generate_n(block, layout.bytes, [&] { return random.between(0, 255); });
+      } while (!has_finite_header(format, layout, {block, 1}));
+    }
+    const weft::BlockGatherAttributes attributes{format, 2 * layout.elements};
+    weft::gpu::Tensor<float> got{context.device, {5, attributes.depth}};
+    Floats want{got.shape()};
+    weft::call(context, "block_gather", {{}, blocks}, {got}, attributes);
+    weft::call(reference, "block_gather", {{}, blocks}, {want}, attributes);
+    check_close(got.download(), want, {.atol = 1e-30, .rtol = 2e-7});
+  }
+}
+
 TEST_CASE("Kernels whose items work together agree with their references in groups of 16",
           "[gpu-samples][small-groups]") {
   const Recipes staged{&weft::detail::matmul_contract, {matmul_recipes()[0].list[2]}};
