@@ -90,9 +90,15 @@ class Partition {
       }
       if (use.is_written) {
         (at_home ? sides.mirror : sides.home) = false;
+        sides.is_written = true;
       }
       if (!std::exchange(at_home ? sides.home : sides.mirror, true) && !use.is_written) {
-        transfers_.push_back({use.step, on_device, use.home, sides.mirror_address});
+        const Transfer transfer{use.step, on_device, use.home, sides.mirror_address};
+        if (use.is_port || sides.is_written) {
+          transfers_.push_back(transfer);
+        } else {  // It follows from the shapes, so it lasts as long as the plan.
+          raise_fault(transfer.run(*device_));
+        }
       }
     }
     for (const Use& use : uses) {
@@ -139,6 +145,7 @@ class Partition {
   struct Sides {
     bool home = true;
     bool mirror = false;
+    bool is_written = false;  ///< By any step so far.
     void* mirror_address = nullptr;
   };
 

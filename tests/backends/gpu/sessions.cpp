@@ -108,6 +108,19 @@ TEST_CASE("A device reads a session's state, and writes it", "[gpu]") {
   check_contains(session.explain(), ".gpu");
 }
 
+TEST_CASE("What follows from the shapes goes to the device once for each plan", "[gpu]") {
+  const weft::Model model =
+      text_model("s = Shape x end=1; rows = Slice w:9x8 [0] s; y = Add x rows", {"batch", 8});
+  const OnDevice context{DeviceMode::general};
+  auto session = model.prepare(context);
+  for (const Index batch : {5, 5, 2, 9}) {
+    const Floats x = Random{1}.tensor({batch, 8});
+    check_against_cpu(model, session, x);
+    CHECK(itinerary(session, x) ==
+          weft::detail::join({"upload:", 32 * batch, " add* download:", 32 * batch}));
+  }
+}
+
 TEST_CASE("Sessions share the device's copy of their weights", "[gpu]") {
   const weft::Model model = text_model("y = MatMul x w:700x700", {1, 700});
   weft::Context context;

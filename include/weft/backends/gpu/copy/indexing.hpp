@@ -1,4 +1,4 @@
-// Gather and pad. A work-item finds where one element of the result comes from, and copies it.
+// The gathers and pad. A work-item finds where one element of the result comes from, and copies it.
 #pragma once
 
 #include <string>
@@ -7,46 +7,103 @@
 #include <weft/backends/gpu/element_maps.hpp>
 #include <weft/core/values.hpp>
 #include <weft/ops/copy/copy.hpp>
+#include <weft/ops/copy/gather_elements.hpp>
+#include <weft/ops/copy/gather_nd.hpp>
 
 namespace weft::detail::gpu {
 
+/// INDEXED_AXES(f) has f(n) for each axis of x that an index chooses along.
 inline constexpr std::string_view gather_code = R"(
+#define FOLLOW_INDEX(n) \
+  { \
+    const long entry = INDICES(INDICES_AT(ITEM) + n * INDICES_STEP); \
+    is_inside &= entry >= -ENTRIES_##n && entry < ENTRIES_##n; \
+    from += is_inside ? (Index)(entry < 0 ? entry + ENTRIES_##n : entry) * STRIDE_##n : 0; \
+  }
+
 KERNEL(gather, GROUP_SIZE) {
   if (ITEM < COUNT) {
-    const long entry = INDICES(INDICES_AT(ITEM));
-    if (entry < -ENTRIES || entry >= ENTRIES) {
-      OUT_OF_RANGE();
+    Index from = X_AT(ITEM);
+    bool is_inside = true;
+    INDEXED_AXES(FOLLOW_INDEX)
+    if (is_inside) {
+      RAW(Y, Y_AT(ITEM)) = RAW(X, from);
     } else {
-      RAW(Y, Y_AT(ITEM)) = RAW(X, X_AT(ITEM) + (Index)(entry < 0 ? entry + ENTRIES : entry) * ENTRY_STRIDE);
+      OUT_OF_RANGE();
     }
   }
 }
 )";
 
-inline void describe_gather(const Problem& problem, ProgramBuilder& program) {
-  const TensorDesc& x = problem.input(0);
-  const TensorDesc& indices = problem.input(1);
+/// For all three gathers. Along the `indexed` axes of x, an element of y is where its indices say;
+/// several lie along the last axis of `indices`. `in_x(axis)` and `in_indices(axis)` give the
+/// strides that go with each axis of y.
+template <class InX, class InIndices>
+void add_gather(ProgramBuilder& program, Range indexed, const InX& in_x,
+                const InIndices& in_indices) {
+  const Problem& problem = program.problem();
   const TensorDesc& y = problem.output(0);
-  // y has the axes of x, with those of the indices from `along` to `after` in the place of one.
-  const int along = checked_axis("gather", problem.attributes<AxisAttributes>().axis, x);
-  const int after = along + indices.rank();
   program.input("X", 0);
   program.input("INDICES", 1);
   program.output("Y", 0);
   program.fault("OUT_OF_RANGE", index_out_of_range);
   add_raw_elements(program);
   add_offsets(program, "Y_AT", y.shape(), y);
-  add_map(program, "X_AT", y.shape(), [&](int axis) {
-    return axis < along ? x.stride(axis) : axis < after ? 0 : x.stride(axis - after + along + 1);
-  });
-  add_map(program, "INDICES_AT", y.shape(), [&](int axis) {
-    return axis >= along && axis < after ? indices.stride(axis - along) : 0;
-  });
-  program.number("ENTRIES", x.size(along));
-  program.number("ENTRY_STRIDE", x.stride(along));
+  add_map(program, "X_AT", y.shape(), in_x);
+  add_map(program, "INDICES_AT", y.shape(), in_indices);
+  std::string each;
+  for (Index n = 0; n < indexed.size; ++n) {
+    const auto axis = static_cast<int>(indexed.begin + n);
+    program.number(join({"ENTRIES_", n}), problem.input(0).size(axis));
+    program.number(join({"STRIDE_", n}), problem.input(0).stride(axis));
+    append(each, {" f(", n, ")"});
+  }
+  program.define("INDEXED_AXES(f)", {each});
+  program.number("INDICES_STEP", problem.input(1).stride(-1));
   program.number("COUNT", y.count());
   program.add(gather_code);
   program.launch("gather", y.count(), program.group_size());
+}
+
+/// y has the axes of x, with those of the indices from `along` to `after` in the place of one.
+inline void describe_gather(const Problem& problem, ProgramBuilder& program) {
+  const TensorDesc& x = problem.input(0);
+  const TensorDesc& indices = problem.input(1);
+  const int along = checked_axis("gather", problem.attributes<AxisAttributes>().axis, x);
+  const int after = along + indices.rank();
+  const auto in_x = [&](int axis) {
+    return axis < along ? x.stride(axis) : axis < after ? 0 : x.stride(axis - after + along + 1);
+  };
+  const auto in_indices = [&](int axis) {
+    return axis >= along && axis < after ? indices.stride(axis - along) : 0;
+  };
+  add_gather(program, {along, 1}, in_x, in_indices);
+}
+
+/// y has the axes of the indices.
+inline void describe_gather_elements(const Problem& problem, ProgramBuilder& program) {
+  const TensorDesc& x = problem.input(0);
+  const int along = checked_axis("gather_elements", problem.attributes<AxisAttributes>().axis, x);
+  const auto in_x = [&](int axis) { return axis == along ? 0 : x.stride(axis); };
+  const auto in_indices = [&](int axis) { return problem.input(1).stride(axis); };
+  add_gather(program, {along, 1}, in_x, in_indices);
+}
+
+/// y has the axes of the rows of indices, of which x shares the first, and then what x has left.
+inline void describe_gather_nd(const Problem& problem, ProgramBuilder& program) {
+  const TensorDesc& x = problem.input(0);
+  const TensorDesc& indices = problem.input(1);
+  const int shared = problem.attributes<GatherNdAttributes>().batch_axes;
+  const int row_axes = indices.rank() - 1;
+  const Range indexed{shared, indices.size(-1)};
+  const auto in_x = [&](int axis) {
+    if (axis >= row_axes) {
+      return x.stride(axis - row_axes + static_cast<int>(indexed.end()));
+    }
+    return axis < shared ? x.stride(axis) : 0;
+  };
+  const auto in_indices = [&](int axis) { return axis < row_axes ? indices.stride(axis) : 0; };
+  add_gather(program, indexed, in_x, in_indices);
 }
 
 /// An empty result has no work-items to look at the indices.
@@ -132,8 +189,11 @@ inline void describe_pad(const Problem& problem, ProgramBuilder& program) {
 }
 
 inline std::vector<Recipes> indexing_recipes() {
-  return {{&gather_contract, {{"gather.any.elements.gpu", describe_gather, declines_gather}}},
-          {&pad_contract, {{"pad.any.elements.gpu", describe_pad}}}};
+  return {
+      {&gather_contract, {{"gather.any.elements.gpu", describe_gather, declines_gather}}},
+      {&gather_elements_contract, {{"gather_elements.any.elements.gpu", describe_gather_elements}}},
+      {&gather_nd_contract, {{"gather_nd.any.elements.gpu", describe_gather_nd}}},
+      {&pad_contract, {{"pad.any.elements.gpu", describe_pad}}}};
 }
 
 }  // namespace weft::detail::gpu
