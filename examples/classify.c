@@ -7,7 +7,7 @@
 static void check(weft_status status) {
   if (status != WEFT_OK) {
     fprintf(stderr, "error %d: %s\n", (int)status, weft_last_error());
-    exit(EXIT_FAILURE);
+    exit(EXIT_FAILURE);  // NOLINT(concurrency-mt-unsafe): there is one thread
   }
 }
 

@@ -74,7 +74,8 @@ TEST_CASE("C runs a model as C++ does, and allocates nothing", "[model]") {
   const std::int64_t rows = x.shape()[0];
   const weft_symbol_size batch{"batch", rows};
   const weft_session_options options{sizeof options, 2, "reproducible", &batch, 1, 0};
-  const Prepared mlp{GENERATE(mlp_folder, WEFT_SOURCE_DIR "/models/mlp.onnx"), nullptr, &options};
+  const std::string path = std::string{mlp_folder} + GENERATE("", ".onnx");
+  const Prepared mlp{path.c_str(), nullptr, &options};
   const float* pixels = x.view().as<float>().data();
   Floats input{{rows, 16}, {pixels, pixels + x.count()}};
   Floats logits{{rows, 4}, std::vector<float>(wanted.count())};

@@ -122,8 +122,9 @@ def test_95_in_100_with_plain_numbers_pass_whatever_their_operator():
     assert f"{len(passing):,} of the {len(counted):,} " in docs
 
 
-# On OpenCL each takes a build, so they run there only in the long GPU tests.
-BACKENDS = ["best", pytest.param("reference", marks=pytest.mark.slow)]
+# test_package_backend.py runs them on the usual kernels. On OpenCL each takes a build, so they run
+# there only in the long GPU tests.
+BACKENDS = [pytest.param("reference", marks=pytest.mark.slow)]
 BACKENDS += ["gpu"] if "WEFT_TEST_GPU_PROGRAMS" in os.environ else []
 
 
