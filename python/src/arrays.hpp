@@ -103,7 +103,8 @@ class Borrowed {
     if (!PyArray_Check(object.ptr())) {
       return of_dlpack<>(object);
     }
-    if (!PyArray_ISBEHAVED(reinterpret_cast<PyArrayObject*>(object.ptr()))) {
+    if (const bool is_usable = PyArray_ISBEHAVED(reinterpret_cast<PyArrayObject*>(object.ptr()));
+        !is_usable) {
       weft::fail({"it must be writable, aligned, and in the machine's byte order"});
     }
     return of_array(nb::borrow(object));

@@ -19,11 +19,14 @@
 #pragma GCC visibility pop
 
 namespace weft::detail {
+namespace {
 
-static DLDataType dlpack_type(DType dtype) {
+DLDataType dlpack_type(DType dtype) {
   const auto bits = static_cast<std::uint8_t>(8 * size_of(dtype));
   return {static_cast<std::uint8_t>(dlpack_code(dtype)), bits, 1};
 }
+
+}  // namespace
 
 /// A model's inputs or its outputs, as C sees them. It points into the manifest.
 class PortList {

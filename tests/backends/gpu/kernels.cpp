@@ -334,8 +334,8 @@ TEST_CASE("The GPU decodes every encoding of weights", "[gpu-products][blocks]")
   for (const weft::WeightFormat& format : formats) {
     const weft::detail::BlockLayout layout = weft::detail::layout_of(format);
     CAPTURE(layout.name, format.bits);
-    weft::Tensor<std::uint8_t> blocks({5, 2 * layout.bytes});
-    for (std::uint8_t* block = blocks.begin(); block != blocks.end(); block += layout.bytes) {
+    weft::Tensor<std::uint8_t> stored({5, 2 * layout.bytes});
+    for (std::uint8_t* block = stored.begin(); block != stored.end(); block += layout.bytes) {
       do {
         std::generate_n(block, layout.bytes, [&] { return random.between(0, 255); });
       } while (!has_finite_header(format, layout, {block, 1}));
@@ -343,8 +343,8 @@ TEST_CASE("The GPU decodes every encoding of weights", "[gpu-products][blocks]")
     const weft::BlockGatherAttributes attributes{format, 2 * layout.elements};
     weft::gpu::Tensor<float> got{context.device, {5, attributes.depth}};
     Floats want{got.shape()};
-    weft::call(context, "block_gather", {{}, blocks}, {got}, attributes);
-    weft::call(reference, "block_gather", {{}, blocks}, {want}, attributes);
+    weft::call(context, "block_gather", {{}, stored}, {got}, attributes);
+    weft::call(reference, "block_gather", {{}, stored}, {want}, attributes);
     check_close(got.download(), want, {.atol = 1e-30, .rtol = 2e-7});
   }
 }
