@@ -95,6 +95,7 @@ def test_fast_math_stops_clang_too(flags):
     assert "compile this file with -fno-fast-math" in result.stderr
 
 
+@pytest.mark.slow
 def test_kernels_work_with_an_include_path_alone_and_no_exceptions(tmp_path):
     program = """
     #include <weft/weft.hpp>
@@ -111,13 +112,14 @@ def test_kernels_work_with_an_include_path_alone_and_no_exceptions(tmp_path):
     assert ended.returncode != 0
 
 
+@pytest.mark.slow
 def test_a_context_means_the_same_in_a_library_that_hides_its_symbols(tmp_path):
     library = """
     #include <weft/weft.hpp>
     [[gnu::visibility("default")]]
     void use(const weft::Context& context, const weft::Attributes& a) {
       weft::Tensor<float> x({2});
-      weft::call(context, "softmax", {x}, {x}, a);
+      weft::call(context, weft::softmax_operator(), {x}, {x}, a);
     }"""
     program = """
     #include <weft/softmax.hpp>

@@ -55,6 +55,8 @@ class Compiler {
                                                  CL_KERNEL_WORK_GROUP_SIZE));
   }
 
+  [[nodiscard]] cl_context context() const { return context_; }
+
   [[nodiscard]] Counts counts() const {
     const std::lock_guard lock{mutex_};
     return counts_;

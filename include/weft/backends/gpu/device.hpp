@@ -8,14 +8,13 @@
 #include <algorithm>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <set>
 #include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include <weft/backends/gpu/compiler.hpp>
+#include <weft/backends/gpu/built_program.hpp>
 #include <weft/backends/gpu/host_copy.hpp>
 #include <weft/backends/gpu/queue.hpp>
 #include <weft/backends/gpu/recipe_book.hpp>
@@ -74,17 +73,9 @@ class Device final : public detail::Accelerator {
 
  private:
   using Binding = detail::gpu::Binding;
+  using BuiltProgram = detail::gpu::BuiltProgram;
   using ListedRecipe = detail::gpu::ListedRecipe;
   using Location = detail::gpu::BufferPool::Location;
-
-  struct BuiltProgram {
-    detail::gpu::Commands commands;
-    std::vector<cl_kernel> kernels = {};  ///< One for each launch.
-    detail::gpu::Owned<cl_mem> numbers = nullptr;
-    /// For each binding: its memory, if that outlasts a run, as a table's or packed weights' does.
-    std::vector<std::shared_ptr<void>> lasting = {};
-    bool is_packed = false;  ///< Whether the launch that packs has been made for good.
-  };
 
   /// How a plan's programs use one operand.
   struct OperandUse {
@@ -147,7 +138,7 @@ class Device final : public detail::Accelerator {
   std::shared_ptr<void> plan(const Kernel& kernel, Call& call, bool is_passing) override {
     using Fixes = ProgramBuilder::Fixes;
     const Fixes fixes = specialises_ && !is_passing ? Fixes::shapes : Fixes::nothing;
-    auto programs = build_to_fit(kernel, call, fixes);
+    auto programs = build_to_fit(compiler_, ListedRecipe::of(kernel), call, profile_, fixes);
     if (!programs) {
       ListedRecipe::of(kernel).is_too_large = true;
       return nullptr;
@@ -170,45 +161,6 @@ class Device final : public detail::Accelerator {
     call.plan.emplace<const void*>(planned.get());
     call.plan.device_workspace_bytes = scratch_bytes;
     return planned;
-  }
-
-  /// Only once a kernel is built does the driver say how large its groups can be. If that is too
-  /// small, the recipe is asked again, as for a device with no larger ones. It gives nothing if the
-  /// recipe cannot follow.
-  std::optional<std::vector<BuiltProgram>> build_to_fit(const Kernel& kernel,
-                                                        const Problem& problem,
-                                                        ProgramBuilder::Fixes fixes) {
-    DeviceProfile allowed = profile_;
-    while (allowed.work_group_size >= detail::gpu::least_group_size) {
-      std::vector<BuiltProgram> programs;
-      Index limit = allowed.work_group_size;
-      for (auto& program : ListedRecipe::of(kernel).describe(problem, allowed, fixes).programs()) {
-        const auto& launches = program.commands.launches;
-        if (std::ranges::max(launches, {}, &detail::gpu::Launch::items).items >
-            allowed.work_group_size) {
-          return {};
-        }
-        limit = detail::smaller(
-            limit, unmet_limit(programs.emplace_back(build(kernel, std::move(program)))));
-      }
-      if (limit == allowed.work_group_size) {
-        return programs;
-      }
-      allowed.work_group_size = limit;
-    }
-    return {};
-  }
-
-  /// The lowest of the driver's limits that a launch is past, or else a very high one.
-  [[nodiscard]] Index unmet_limit(const BuiltProgram& program) const {
-    Index limit = detail::largest_size;
-    for (std::size_t i = 0; i < program.kernels.size(); ++i) {
-      if (const Index most = compiler_.most_items(program.kernels[i]);
-          most < program.commands.launches[i].items) {
-        limit = detail::smaller(limit, most);
-      }
-    }
-    return limit;
   }
 
   /// Copies the program's tables over, and packs its constant, unless another plan has.
@@ -255,20 +207,6 @@ class Device final : public detail::Accelerator {
                       launch.items);
       }
     }
-  }
-
-  BuiltProgram build(const Kernel& kernel, detail::gpu::Program program) {
-    BuiltProgram built{std::move(program.commands)};
-    for (const detail::gpu::Launch& launch : built.commands.launches) {
-      built.kernels.push_back(detail::within(
-          {kernel.name}, [&] { return compiler_.kernel(program.text, launch.kernel); }));
-    }
-    if (std::vector<Index>& numbers = built.commands.numbers; !numbers.empty()) {
-      built.numbers = detail::gpu::create(
-          {"take a kernel's numbers"}, detail::gpu::cl().CreateBuffer, context_.get(),
-          CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, numbers.size() * sizeof(Index), numbers.data());
-    }
-    return built;
   }
 
   /// An operand on the host has a copy on the device from its first program to its last. So a long
