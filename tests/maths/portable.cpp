@@ -31,7 +31,7 @@ double ulp_between(double got, double want) {
 
 /// Of every size, but mostly near 1.
 double some_double(std::mt19937_64& bits) {
-  const double fraction = std::bit_cast<double>(bits() >> 12 | std::bit_cast<std::uint64_t>(1.0));
+  const auto fraction = std::bit_cast<double>(bits() >> 12 | std::bit_cast<std::uint64_t>(1.0));
   const int reach = bits() % 4 == 0 ? 1023 : 10;
   const int exponent = static_cast<int>(bits() % (2 * reach + 1)) - reach;
   return std::ldexp(bits() % 2 == 0 ? fraction : -fraction, exponent);
