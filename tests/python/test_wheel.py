@@ -19,8 +19,9 @@ numpy.save("states.npy", outputs["last_hidden_state"])
 
 
 def build_wheel(folder):
-    # With ccache, as in CI, this lets the build find the objects of the checkout's.
+    # With ccache, as in CI, these let the build find the objects of the checkout's.
     environment = os.environ | {"TMPDIR": str(folder), "CCACHE_BASEDIR": str(folder)}
+    environment.setdefault("CXX", "c++")
     environment["PATH"] += os.pathsep + str(Path(sys.executable).parent)  # For patchelf.
     options = {"cwd": folder, "env": environment}
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", f"git+{ROOT.as_uri()}", **options)
