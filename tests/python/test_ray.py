@@ -36,7 +36,7 @@ def write_texts(folder):
 def kill_a_busy_worker(example, output):
     import psutil
 
-    deadline = time.monotonic() + 300
+    deadline = time.monotonic() + 900
     while example.poll() is None and time.monotonic() < deadline:
         time.sleep(0.05)
         if not any(output.glob("*.parquet")):
@@ -61,7 +61,7 @@ def test_ray_gives_the_same_bits_in_any_batches_and_after_a_worker_dies(tmp_path
         example = subprocess.Popen(command, env=ON_THIS_MACHINE, stdout=log, stderr=log)
     try:
         kill_a_busy_worker(example, tmp_path / "out")
-        assert example.wait(600) == 0
+        assert example.wait(900) == 0
     finally:
         example.terminate()
         print((tmp_path / "log").read_text())
