@@ -4,6 +4,7 @@
 #
 #   bench/hardware/run.sh [OUT [STAGE...]]
 #
+# TEST_SECONDS (150) and BENCH_SECONDS (90) limit each test and each benchmark program; GPU_CASES is a pattern of cases.
 # The stages are build, test, gpu, amx and threads; all by default. Each writes OUT/STAGE.md, and keeps its logs in
 # build/hardware. A stage that fails does not stop the later ones, but makes the exit status 1.
 set -uo pipefail
@@ -94,7 +95,7 @@ stage_test() {
 
 # measure COLUMN PROGRAM FILTER [VARIABLE=VALUE...] writes the medians of three repetitions to COLUMN.csv.
 measure() {
-  env "${@:4}" timeout "${BENCH_SECONDS:-40}" "$work/$2" --benchmark_filter="$3" --benchmark_min_time=0.02 \
+  env "${@:4}" timeout "${BENCH_SECONDS:-90}" "$work/$2" --benchmark_filter="$3" --benchmark_min_time=0.02 \
     --benchmark_repetitions=3 --benchmark_report_aggregates_only --benchmark_format=csv >"$work/$1.csv" 2>"$work/$1.log"
 }
 
@@ -113,7 +114,7 @@ stage_gpu() {
 
 stage_amx() {
   grep -q amx_tile /proc/cpuinfo || printf '**This processor has no AMX, so both columns run the same kernels.**\n\n'
-  local cases='^(matmul-large|matmul-types/(f16|int8)|conv)[/-][^/]*$|^blocks-512-rows/.*576$'
+  local cases='^(matmul-large/|matmul-types/(f16|int8)|conv/|blocks-512-rows/.*x576x)'
   measure amx bench-kernels "$cases"
   measure without-amx bench-kernels "$cases" WEFT_MAX_ISA=vnni
   table amx without-amx
@@ -139,7 +140,7 @@ stage_threads() {
   local counts=() status=0
   for ((count = 1; count <= cores; count *= 2)); do counts+=("$count"); done
   for count in $(printf '%s\n' "${counts[@]}" | tac); do
-    measure "$count-threads" bench-kernels '^(matmul-large|conv)/[^/]*$' BENCH_THREADS="$count"
+    measure "$count-threads" bench-kernels '^(matmul-large|conv)/' BENCH_THREADS="$count"
   done
   mapfile -t columns < <(printf '%s-threads\n' "${counts[@]}" | tac)
   table "${columns[@]}"
