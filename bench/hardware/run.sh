@@ -93,14 +93,14 @@ stage_test() {
   ! grep -qv '| 0 |$' "$work/statuses"
 }
 
-# measure COLUMN PROGRAM FILTER [VARIABLE=VALUE...] writes the medians of three repetitions to COLUMN.csv.
+# measure COLUMN PROGRAM FILTER [VARIABLE=VALUE...] writes the medians of three repetitions to COLUMN.json.
 measure() {
   env "${@:4}" timeout "${BENCH_SECONDS:-90}" "$work/$2" --benchmark_filter="$3" --benchmark_min_time=0.02 \
-    --benchmark_repetitions=3 --benchmark_report_aggregates_only --benchmark_format=csv >"$work/$1.csv" 2>"$work/$1.log"
+    --benchmark_repetitions=3 --benchmark_report_aggregates_only --benchmark_format=json >"$work/$1.json" 2>"$work/$1.log"
 }
 
 # A row for each case of the first column. The others are given as their time over its time.
-table() { (cd "$work" && awk -f "../../$here/table.awk" "${@/%/.csv}"); }
+table() { (cd "$work" && awk -f "../../$here/table.awk" "${@/%/.json}"); }
 
 stage_gpu() {
   "$work/weft" kernels relu | grep -i 'using'
@@ -108,7 +108,7 @@ stage_gpu() {
   measure weft bench-gpu "${GPU_CASES:-.}" BENCH_PRECISION=standard
   measure strict bench-gpu "${GPU_CASES:-matmul}" BENCH_PRECISION=strict
   measure copy peer-copy "${GPU_CASES:-.}"
-  [[ -x $work/peer-cuda ]] && measure cuda peer-cuda "${GPU_CASES:-.}" || : >"$work/cuda.csv"
+  [[ -x $work/peer-cuda ]] && measure cuda peer-cuda "${GPU_CASES:-.}" || : >"$work/cuda.json"
   echo && table weft strict copy cuda
 }
 

@@ -1,27 +1,33 @@
-# Turns Google Benchmark's CSV files into one Markdown table. The first file gives the rows, with
+# Turns Google Benchmark's JSON files into one Markdown table. The first file gives the rows, with
 # their times and kernels. Each other file is a column: its median time over the first's.
 BEGIN {
-  FS = ","
+  FS = "\": \"?"
   microseconds["ns"] = 1e-3
   microseconds["us"] = 1
   microseconds["ms"] = 1e3
 }
 
-{ gsub(/"/, "") }
+# A result has each of its fields on a line, and ends with a line that has only a brace.
+{ gsub(/^ *"|"?,?$/, "") }
+NF == 2 { field[$1] = $2 }
 
-# The fields are the name, the iterations, two times, their unit, two rates, the label, and any error.
-sub(/(\/manual_time|\/real_time)?_median$/, "", $1) || $9 == "true" {
-  if (FILENAME == ARGV[1] && !($1 in label)) {
-    rows[++count] = $1
-    label[$1] = $9 == "true" ? "FAILED: " $10 : $8
+/^ *}$/ {
+  name = field["run_name"]
+  sub(/\/(manual|real)_time$/, "", name)
+  if (field["aggregate_name"] == "median" || field["error_message"] != "") {
+    if (FILENAME == ARGV[1] && !(name in label)) {
+      rows[++count] = name
+      label[name] = field["error_message"] != "" ? "FAILED: " field["error_message"] : field["label"]
+    }
+    time[FILENAME, name] = field["real_time"] * microseconds[field["time_unit"]]
   }
-  time[FILENAME, $1] = $3 * microseconds[$5]
+  delete field
 }
 
 END {
   for (i = 1; i < ARGC; ++i) {
     name = ARGV[i]
-    sub(/\.csv$/, "", name)
+    sub(/\.json$/, "", name)
     head = head " | " name (i == 1 ? ", µs" : " over it")
     rule = rule " | --:"
   }
