@@ -349,6 +349,28 @@ TEST_CASE("The GPU decodes every encoding of weights", "[gpu-products][blocks]")
   }
 }
 
+TEST_CASE("A product with quantised weights is right where a team's members have unequal shares",
+          "[gpu-products][blocks]") {
+  const auto activations = GENERATE(weft::BlockActivations::fp32, weft::BlockActivations::int8);
+  const DeviceMode mode = GENERATE(DeviceMode::specialised, DeviceMode::general);
+  constexpr Index runs = 48;  // For 32 members.
+  const weft::BlockMatmulAttributes attributes{
+      {weft::WeightEncoding::q8_0}, 32 * runs, activations};
+  Random random{1};
+  weft::Tensor<std::uint8_t> w({20, 34 * runs});
+  for (Index i = 0; i < w.count(); ++i) {  // Each block's second byte makes its scale about 1/128.
+    w.data()[i] = static_cast<std::uint8_t>(i % 34 == 1 ? 0x20 : random.between(0, 255));
+  }
+  const Floats a = random.tensor({2, attributes.depth});
+  const Floats norm_scale = random.tensor({attributes.depth});
+  const OnDevice context{mode};
+  weft::gpu::Tensor<float> got{context.device, {2, 20}};
+  Floats want{got.shape()};
+  weft::call(context, "block_matmul", {a, w, {}, {}, norm_scale}, {got}, attributes);
+  weft::call({}, "block_matmul", {a, w, {}, {}, norm_scale}, {want}, attributes);
+  CHECK(weft::testing::compare(got.download(), want).error_by_norm < 1e-5);
+}
+
 TEST_CASE("Kernels whose items work together agree with their references in groups of 16",
           "[gpu-samples][small-groups]") {
   const Recipes staged{&weft::detail::matmul_contract, {matmul_recipes()[0].list[2]}};

@@ -97,7 +97,8 @@ KERNEL(multiply, GROUP_SIZE) {
   FOR_OWN_RUNS(first) {
     const Run run = run_at(GIVEN, column, first);
     float part = 0;
-    UNROLL for (int i = 0; i < RUN; ++i) {
+    // If this stayed a loop, PoCL would run it for the members that have no run left too.
+    ALWAYS_UNROLL for (int i = 0; i < RUN; ++i) {
       if (INPUTS % RUN == 0 || first + i < INPUTS) {
         part = fma(A_AT(GIVEN, 0, row, first + i), weight_in(GIVEN, run, i), part);
       }
