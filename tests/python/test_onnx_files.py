@@ -298,4 +298,5 @@ def test_the_readme_compiles_and_runs_its_model_example(tmp_path, line):
         (tmp_path / name).symlink_to(ROOT / name)
     (tmp_path / "build").mkdir()
     (tmp_path / "build" / "release").symlink_to(BUILD)
-    assert run("sh", "-c", line, cwd=tmp_path).startswith("digit 0")
+    unoptimised = line.replace("-O2", "-O0")  # It takes a third of the time.
+    assert run("sh", "-c", unoptimised, cwd=tmp_path).startswith("digit 0")

@@ -118,6 +118,7 @@ def test_pkg_config(consumer, prefix, packages):
 
 def test_an_include_path_alone(consumer):
     shutil.copytree(ROOT / "include", consumer / "include")
+    shutil.copy(ROOT / "examples/classify_header_only.cpp", consumer / "classify.cpp")
     check_classifies(build_with_flags(consumer, "-Iinclude", "-lcrypto"))
 
 
