@@ -7,6 +7,8 @@ if(TARGET weft::onnx)
   weft_program(example-run-onnx SOURCES run_onnx.cpp LIBRARIES weft::onnx weft::runtime)
 endif()
 if(TARGET weft::onnx AND WEFT_DLPACK_INCLUDE_DIR)
+  # It is linked as C++, so the C compiler need not take the linker's flags.
+  set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
   enable_language(C)
   weft_program(example-classify-c SOURCES classify.c LIBRARIES weft::runtime)
   set_target_properties(example-classify-c PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
