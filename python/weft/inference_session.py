@@ -79,12 +79,13 @@ class _Classes:
 
     def __init__(self, session: Session) -> None:
         self.are_strings = session._stored.has_string_classes()
-        self.labels = [label if self.are_strings else int(label) for label in session.labels]
         zipped = session._stored.zipped_values()
         self.maps = [port.name for port in session.outputs if port.name in zipped]
         # A string is a type that weft lacks, so such an output seems to declare none.
         untyped = [port.name for port in session.outputs if port.dtype is None]
         self.strings = [name for name in untyped if self.are_strings and name not in zipped]
+        labels = session.labels if self.maps or self.strings else []
+        self.labels = [label if self.are_strings else int(label) for label in labels]
 
     def describe(self, port: Port) -> NodeArg:
         if port.name in self.maps:
@@ -121,13 +122,9 @@ class InferenceSession:
         self._options = sess_options or SessionOptions()
         options.setdefault("threads", self._options.intra_op_num_threads)
         self._session = Session(path_or_bytes, **options)
-        self._names = [port.name for port in self._session.outputs]
         self._overridable = frozenset(port.name for port in self._session.overridable)
         self._overriding: dict[frozenset[str], Session] = {frozenset(): self._session}
-        has_classes = (
-            self._session._stored.zipped_values() or self._session._stored.has_string_classes()
-        )
-        self._classes = _Classes(self._session) if has_classes else None
+        self._classes = _Classes(self._session)
 
     def run(
         self,
@@ -138,22 +135,20 @@ class InferenceSession:
         """Gives these outputs, or all of them for None. It always computes them all."""
         session = self._session_for(input_feed) if self._overridable else self._session
         outputs = session.run(input_feed)
-        if self._classes:
-            self._classes.convert(outputs)
+        self._classes.convert(outputs)
         if not output_names:
             return list(outputs.values())
         try:
             return [outputs[name] for name in output_names]
         except KeyError as error:
-            known = ", ".join(self._names)
+            known = ", ".join(outputs)
             raise Error(f"there is no output named {error}; the model gives {known}") from None
 
     def get_inputs(self) -> list[NodeArg]:
         return [_node_arg(port) for port in self._session.inputs]
 
     def get_outputs(self) -> list[NodeArg]:
-        describe = self._classes.describe if self._classes else _node_arg
-        return [describe(port) for port in self._session.outputs]
+        return [self._classes.describe(port) for port in self._session.outputs]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         return [_node_arg(port) for port in self._session.overridable]

@@ -14,6 +14,9 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("WEFT_BUILD", ROOT / "build" / "release")).resolve()
 MLP = ROOT / "models" / "mlp"
 
+# The tests run side by side, where the threads of scikit-learn and PyTorch spin for each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 # The package as it is built there, for the tests and for the programs that they start.
 sys.path.append(str(BUILD / "python"))
 WITH_PACKAGE = os.environ | {"PYTHONPATH": str(BUILD / "python")}
@@ -36,6 +39,11 @@ def weft(*arguments, status=0, **environment):
     )
     assert result.returncode == status, result.stderr
     return result
+
+
+def onnx_bytes(text):
+    header = '<ir_version: 10, opset_import: ["" : 21]>'
+    return onnx.parser.parse_model(header + text).SerializeToString()
 
 
 def read_output(folder, port):

@@ -3,11 +3,10 @@
 import pickle
 
 import numpy as np
-import onnx
 import onnxruntime
 import pytest
 import skl2onnx
-from conftest import MLP
+from conftest import MLP, onnx_bytes
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
@@ -37,11 +36,6 @@ def sessions(model):
     return theirs, ours
 
 
-def model_of(text):
-    header = '<ir_version: 10, opset_import: ["" : 21]>'
-    return onnx.parser.parse_model(header + text).SerializeToString()
-
-
 @pytest.mark.parametrize("names", [None, [], ["probabilities"], ["probabilities", "logits"]])
 def test_outputs_come_in_the_order_asked_for(names):
     theirs, ours = sessions(MLP.with_suffix(".onnx"))
@@ -51,7 +45,7 @@ def test_outputs_come_in_the_order_asked_for(names):
 
 def test_sequences_optionals_and_unnamed_sizes():
     theirs, ours = sessions(
-        model_of("""
+        onnx_bytes("""
         g (seq(float[n]) s, optional(int64[2]) o, float[?] x) => (seq(float[?]) t, bool has) {
           t = SequenceInsert (s, x)
           has = OptionalHasElement (o)
@@ -64,7 +58,7 @@ def test_sequences_optionals_and_unnamed_sizes():
 
 def test_a_feed_may_override_a_weight():
     theirs, ours = sessions(
-        model_of(
+        onnx_bytes(
             "g (float[2] x, float[2] w) => (float[2] y) <float[2] w = {3, 4}> { y = Mul (x, w) }"
         )
     )

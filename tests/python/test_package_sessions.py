@@ -17,7 +17,7 @@ import ml_dtypes
 import numpy as np
 import onnx
 import pytest
-from conftest import MLP, ROOT, WITH_PACKAGE, run
+from conftest import MLP, ROOT, WITH_PACKAGE, onnx_bytes, run
 from conftest import weft as command
 from llama_cases import random_weights, small_config
 
@@ -27,12 +27,7 @@ X = np.load(MLP / "golden/x.npy")
 PROBABILITIES = np.load(MLP / "golden/probabilities.npy")
 
 
-def model_of(text):
-    header = '<ir_version: 10, opset_import: ["" : 21]>'
-    return onnx.parser.parse_model(header + text).SerializeToString()
-
-
-COUNTING = model_of("""
+COUNTING = onnx_bytes("""
 g (int64 n, float[k] x) => (float[k] y) {
   y = Loop (n, "", x) <body = step (int64 i, bool c, float[k] v) => (bool d, float[k] w) {
     w = Neg (v)
@@ -41,7 +36,7 @@ g (int64 n, float[k] x) => (float[k] y) {
 }""")
 FOR_EVER = {"n": 2**62, "x": np.ones(2, np.float32)}
 
-APPENDING = model_of("""
+APPENDING = onnx_bytes("""
 g (float[n] x, float[p] past) => (float[?] y, float[?] present) {
   present = Concat <axis = 0> (past, x)
   y = Neg (present)
@@ -100,7 +95,7 @@ def test_an_input_in_any_form_gives_the_same_result(form):
 
 @pytest.mark.parametrize("wrap", [np.asarray, OnlyDLPack])
 def test_an_input_is_not_copied(wrap):
-    session = weft.Session(model_of("g (float[n, m] x) => (int64[2] y) { y = Shape (x) }"))
+    session = weft.Session(onnx_bytes("g (float[n, m] x) => (int64[2] y) { y = Shape (x) }"))
     petabytes = np.broadcast_to(np.float32(1), (2**24, 2**24))
     assert session.run({"x": wrap(petabytes)})["y"].tolist() == [2**24, 2**24]
 
@@ -113,7 +108,7 @@ TYPES += [np.dtype(f"{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)]
 @pytest.mark.parametrize("shape", [(), (0, 2), (2, 3)])
 def test_every_element_type_goes_in_and_comes_out(dtype, shape):
     name = onnx.TensorProto.DataType.Name(onnx.helper.np_dtype_to_tensor_dtype(dtype)).lower()
-    session = weft.Session(model_of(f"g ({name}[] x) => ({name}[] y) {{ y = Identity (x) }}"))
+    session = weft.Session(onnx_bytes(f"g ({name}[] x) => ({name}[] y) {{ y = Identity (x) }}"))
     x = np.arange(np.prod(shape)).reshape(shape).astype(dtype)[()]
     np.testing.assert_array_equal(session.run({"x": x})["y"], x, strict=True)
     assert session.inputs[0].dtype == dtype
@@ -146,7 +141,7 @@ def test_a_wrong_input_raises_what_was_expected(mistake):
 
 
 def test_python_numbers_are_converted_only_within_their_kind():
-    session = weft.Session(model_of("g (uint8[n] x) => (uint8[n] y) { y = Identity (x) }"))
+    session = weft.Session(onnx_bytes("g (uint8[n] x) => (uint8[n] y) { y = Identity (x) }"))
     assert session.run({"x": [1, 255]})["y"].tolist() == [1, 255]
     with pytest.raises(weft.Error, match=r"is f64\[1\]"):
         session.run({"x": [1.5]})

@@ -15,7 +15,6 @@ namespace weft::detail::gpu {
 
 /// The program must define READ(i), which is element i of the team's line.
 inline constexpr std::string_view line_code = R"(
-#define PLUS(a, b) ((a) + (b))
 ACROSS_TEAM(team_sum, Real, PLUS)
 
 // Finds this item's team, and keeps its first elements in registers.

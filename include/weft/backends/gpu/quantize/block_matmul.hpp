@@ -21,7 +21,6 @@
 namespace weft::detail::gpu {
 
 inline constexpr std::string_view block_product_code = R"(
-#define PLUS(a, b) ((a) + (b))
 ACROSS_TEAM(team_sum, float, PLUS)
 ACROSS_TEAM(team_max, float, fmax)
 

@@ -34,6 +34,8 @@ INLINE Team team_for(Index lines, int size, bool side_by_side) {
   return found;
 }
 
+#define PLUS(a, b) ((a) + (b))
+
 // Defines an all-reduce: `name` combines the members' own values, and gives each member the result.
 // First 16 members each combine every 16th value, and then all combine those 16. `shared` has room
 // for 512 values, 256 for each round.
