@@ -6,6 +6,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind 3.1 CONFIG REQUIRED)
 
 nanobind_add_module(weft-python NOMINSIZE NB_SUPPRESS_WARNINGS src/module.cpp)
+set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)  # It is not ours to lint.
 target_link_libraries(weft-python PRIVATE weft-command Python::NumPy)
 target_compile_options(weft-python PRIVATE ${weft_warnings} $<$<CONFIG:Release>:-O2>)
 # It exports none of weft's symbols, so another weft in the process stays apart.

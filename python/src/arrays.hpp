@@ -77,7 +77,7 @@ inline nb::object to_numpy(weft::AnyTensor tensor) {
   nb::object base = owned(PyCapsule_New(held.get(), nullptr, [](PyObject* capsule) {
     delete static_cast<weft::AnyTensor*>(PyCapsule_GetPointer(capsule, nullptr));
   }));
-  static_cast<void>(held.release());
+  static_cast<void>(held.release());  // NOLINT(bugprone-unused-return-value)
   PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(array.ptr()), base.release().ptr());
   return array;
 }

@@ -108,6 +108,7 @@ class InputFiles {
       weft::fail({"input \"", port.name, "\" is a sequence, and needs a .npz file of its own"});
     }
     std::vector<weft::AnyValue> tensors;
+    tensors.reserve(source.archive->names().size());
     for (std::size_t i = 0; i < source.archive->names().size(); ++i) {
       tensors.emplace_back(from_archive(numbered_array(i)));
     }

@@ -206,7 +206,7 @@ void view_inputs(weft_session& session, const DLTensor* inputs, std::size_t coun
 /// A tensor of weft's, which its new owner frees through DLPack.
 struct ExportedTensor {
   weft::AnyTensor tensor;
-  DLManagedTensor managed{};
+  DLManagedTensor managed{};  // NOLINT(bugprone-invalid-enum-default-initialization)
 
   explicit ExportedTensor(weft::AnyTensor owned) : tensor{std::move(owned)} {
     const weft::TensorDesc& desc = tensor.desc();

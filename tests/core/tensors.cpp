@@ -38,6 +38,7 @@ Shape random_shape(Random& random) {
 
 std::vector<Index> offsets_of(const TensorDesc& desc) {
   std::vector<Index> offsets;
+  offsets.reserve(static_cast<std::size_t>(desc.count()));
   for (Index i = 0; i < desc.count(); ++i) {
     offsets.push_back(weft::detail::elements_of(desc).at(i)[0]);
   }

@@ -132,7 +132,7 @@ void sweep(const Bound& bound, std::uint64_t step) {
   INFO(bound.function);
   CHECK(others == 0);
   for (std::size_t k = 0; k < kernels.size(); ++k) {
-    std::cout << kernels[k].name << ": worst error " << worst[k] << " ULP" << std::endl;
+    std::cout << kernels[k].name << ": worst error " << worst[k] << " ULP\n" << std::flush;
     INFO(kernels[k].name);
     CHECK(worst[k] <= bound.ulp);
   }

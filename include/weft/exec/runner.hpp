@@ -121,6 +121,7 @@ class Runner final : public Executable {
     is_accepted = false;
 
     std::vector<AnyValue> outputs;
+    outputs.reserve(output_count);
     auto next = written.begin();
     for (std::size_t i = 0; i < output_count; ++i) {
       outputs.push_back(manifest->outputs[i].is_tensor() ? AnyValue{std::move(*next++)}

@@ -289,7 +289,7 @@ inline SharedConstant copy_constant(const InputView& source, Allocator* allocato
   if (!source.desc().present()) {
     return nullptr;
   }
-  SharedConstant constant{new Constant{source, allocator}};
+  SharedConstant constant{new Constant{source, allocator}};  // NOLINT(modernize-make-shared)
   constant->detach();
   return constant;
 }

@@ -104,6 +104,7 @@ inline std::vector<Trees::Node> read_tree_nodes(Columns& columns, std::string_vi
   const auto if_false = columns.integers("falsenodeids");
   const auto missing = columns.flags("missing_value_tracks_true");
   std::vector<Trees::Node> nodes;
+  nodes.reserve(tests.size());
   for (std::size_t i = 0; i < tests.size(); ++i) {
     nodes.push_back({tests[i], features[i], values[i], if_true[i], if_false[i], missing[i] != 0});
   }

@@ -39,6 +39,7 @@ WEFT_COLD inline std::vector<Value> quantized_result(Composer& graph, const Comp
 template <const Contract& real, std::size_t Operands>
 WEFT_COLD std::vector<Value> compose_qlinear(Composer& graph, const Composite& node) {
   std::vector<Value> reals;
+  reals.reserve(Operands);
   for (std::size_t i = 0; i < Operands; ++i) {
     reals.push_back(dequantized_input(graph, node, 3 * i));
   }

@@ -78,6 +78,7 @@ WEFT_COLD inline std::vector<Value> compose_projected_attention(Composer& graph,
   const std::vector<Value> each_weights = thirds(node.inputs[weights]);
   const std::vector<Value> each_bias = thirds(node.inputs[bias]);
   std::vector<Value> operands;
+  operands.reserve(3);
   for (std::size_t i = 0; i < 3; ++i) {
     operands.push_back(graph.add("matmul", {node.inputs[x], each_weights[i], each_bias[i]}));
   }

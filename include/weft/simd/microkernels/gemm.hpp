@@ -98,7 +98,7 @@ struct Reals {
 #if WEFT_VECTOR_BITS >= 256
     // With every register in use, GCC 12 would pick forms of the instruction that move the
     // accumulators to other registers, and would then spill them.
-    if constexpr (std::is_same_v<Sum, float>) {
+    if constexpr (std::is_same_v<Sum, float>) {  // NOLINT(bugprone-branch-clone)
       asm("vfmadd231ps %2, %1, %0" : "+v"(accumulator.data) : "v"(a.data), "v"(b.data));
     } else {
       asm("vfmadd231pd %2, %1, %0" : "+v"(accumulator.data) : "v"(a.data), "v"(b.data));

@@ -56,7 +56,7 @@ struct Amx {
   /// A streamed load is not kept in L1.
   template <int R, bool Streamed>
   WEFT_INLINE static void load(const void* from, Index stride) {
-    if constexpr (Streamed) {
+    if constexpr (Streamed) {  // NOLINT(bugprone-branch-clone)
       asm volatile("tileloaddt1 (%0,%1), %%tmm%c2" : : "r"(from), "r"(stride), "i"(R) : "memory");
     } else {
       asm volatile("tileloadd (%0,%1), %%tmm%c2" : : "r"(from), "r"(stride), "i"(R) : "memory");
@@ -72,7 +72,7 @@ struct Amx {
   /// subnormal inputs and sums count as zero. Integer sums take u8 from A and i8 from B.
   template <class Sum, int S, int A, int B>
   WEFT_INLINE static void multiply() {
-    if constexpr (std::is_integral_v<Sum>) {
+    if constexpr (std::is_integral_v<Sum>) {  // NOLINT(bugprone-branch-clone)
       asm volatile("tdpbusd %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(S), "i"(A), "i"(B));
     } else {
       asm volatile("tdpbf16ps %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(S), "i"(A), "i"(B));

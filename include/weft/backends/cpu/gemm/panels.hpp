@@ -55,6 +55,7 @@ WEFT_NOINLINE void pack_panels(const UnpackedBlock& source, std::byte* to,
         std::byte* out = to + panel * panel_bytes + k * row_bytes;
         WEFT_UNROLL
         for (Index byte = 0; byte < row_bytes; byte += sizeof(Words)) {
+          // NOLINTNEXTLINE(bugprone-sizeof-expression)
           __builtin_memcpy(out + byte, in + byte / sizeof(T), smaller(row_bytes, sizeof(Words)));
         }
         prefetch(in, 2 * rows_at_a_time * row_stride);
