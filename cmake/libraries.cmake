@@ -59,10 +59,12 @@ if(MINGW AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   list(APPEND weft_flags_avx512 -Wa,-muse-unaligned-vector-move)
 endif()
 
-# For hot code under a sanitizer. Marking the scope of every inlined temporary takes minutes for each object.
+# For hot code under a sanitizer. Marking the scope of every inlined temporary takes minutes for each object,
+# and so do UndefinedBehaviorSanitizer's checks on pointers. AddressSanitizer still checks every access.
 set(weft_sanitized_flags -O1)
 if(CMAKE_CXX_FLAGS MATCHES "sanitize=address")
-  list(APPEND weft_sanitized_flags -fno-sanitize-address-use-after-scope)
+  list(APPEND weft_sanitized_flags -fno-sanitize-address-use-after-scope
+                                   -fno-sanitize=null,object-size,pointer-overflow,alignment)
 endif()
 
 if(MSVC OR CMAKE_OSX_ARCHITECTURES)

@@ -47,9 +47,6 @@ endif()
 
 weft_add_to_tests(kernels backends/cpu ops core/half.cpp core/tensors.cpp maths platform registry runtime testing)
 weft_test_tags(samples product-samples reproducible-samples backends core maths platform runtime ops registry testing)
-if(WEFT_SANITIZED)  # Only the samples that have hashes: the references take minutes on more.
-  set_property(TEST reproducible-samples PROPERTY ENVIRONMENT WEFT_TEST_SMALL=1)
-endif()
 
 if(weft_isas)
   weft_add_to_tests(kernels simd/exp.cpp simd/maths.cpp)

@@ -3,6 +3,7 @@
 #include "differential.hpp"
 
 #include <cstdlib>
+#include <string>
 
 #include "all_samples.hpp"  // CMake writes it, to include every ops/<family>/samples.hpp.
 #include "browser_cases.hpp"
@@ -10,21 +11,13 @@
 
 namespace {
 
-/// An emulator is too slow for the large samples, and only those have threads to find races in. So
-/// the environment may ask for one kind, but every operator still runs some samples.
-void check_wanted_samples(const weft::Operator& op) {
-  // NOLINTBEGIN(concurrency-mt-unsafe)
-  const bool small_only = std::getenv("WEFT_TEST_SMALL") != nullptr;
-  const bool large_only = std::getenv("WEFT_TEST_LARGE") != nullptr;
-  // NOLINTEND(concurrency-mt-unsafe)
-  const SampleMaker maker = sample_maker(op);
-  if (large_only && maker.large > 0) {
-    check_operator(op, maker.small, maker.large, /*skipped=*/maker.small);
-  } else if (small_only || large_only) {
-    check_operator(op, maker.small * 3 / 10, 0);
-  } else {
-    check_operator(op, maker.small, maker.large);
-  }
+int setting(const char* name) {
+  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
+  return text == nullptr ? Enough::all : std::stoi(text);
+}
+
+Enough enough() {
+  return {.small = setting("WEFT_TEST_SMALL"), .large = setting("WEFT_TEST_LARGE")};
 }
 
 /// The operators are in two halves that take about as long, for ctest to run side by side.
@@ -32,7 +25,7 @@ void check_operators(bool products) {
   for (const weft::Operator& op : weft::operators(weft::Context{})) {
     const std::string_view name = op.contract->name;
     if ((name.starts_with("matmul") || name.starts_with("conv")) == products) {
-      check_wanted_samples(op);
+      check_operator(op, sample_maker(op).small, sample_maker(op).large, enough());
     }
   }
 }
@@ -51,10 +44,9 @@ TEST_CASE("Every other kernel agrees with its reference, in the same bits on any
 
 TEST_CASE("In reproducible, every kernel has its reference's bits, and those have their hashes",
           "[reproducible-samples][emulated]") {
-  const bool small_only =
-      std::getenv("WEFT_TEST_SMALL") != nullptr;  // NOLINT(concurrency-mt-unsafe)
+  const bool hashed_only = enough().small != Enough::all;
   for (const weft::Operator& op : weft::operators(weft::Context{})) {
-    check_reproducible(op, small_only ? hashed_samples : 4 * hashed_samples, small_only ? 0 : 1);
+    check_reproducible(op, hashed_only ? hashed_samples : 4 * hashed_samples, hashed_only ? 0 : 1);
   }
 }
 

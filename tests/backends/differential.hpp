@@ -4,9 +4,11 @@
 #include <algorithm>
 #include <array>
 #include <iostream>
+#include <limits>
 #include <list>
 #include <map>
 #include <string>
+#include <utility>
 
 #include "../ops/sample_registry.hpp"
 #include "kernels.hpp"
@@ -190,25 +192,46 @@ inline void check_seed(const weft::Operator& op, const SampleMaker& maker, unsig
   check_sample(op, sample, tallies);
 }
 
-/// Runs the small samples but for the first `skipped`, and then the large ones.
+/// When to stop short of all of an operator's samples, for a sanitizer or an emulator.
+struct Enough {
+  static constexpr int all = std::numeric_limits<int>::max();
+
+  int small =
+      all;  ///< This many small samples, and more until each kernel has taken a tenth as many.
+  int large = all;  ///< Large samples until each kernel has divided this many among threads.
+};
+
 inline void check_operator(const weft::Operator& op, unsigned small_samples, unsigned large_samples,
-                           unsigned skipped = 0) {
+                           Enough enough = {}) {
   CAPTURE(op.contract->name);
-  REQUIRE(skipped < small_samples + large_samples);
+  REQUIRE(small_samples > 0);
   const SampleMaker maker = sample_maker(op);
   std::map<std::string, Tally> tallies;
-  for (unsigned seed = skipped; seed < small_samples + large_samples; ++seed) {
-    check_seed(op, maker, seed, seed >= small_samples, tallies);
+  unsigned small = 0;
+  unsigned large = 0;
+  // A kernel that declines every sample has not been tested, however few samples there were.
+  const auto least_accepted = [&] { return std::max(1, static_cast<int>(small / 60)); };
+  const auto took_few = [&](const auto& kernel) {
+    return kernel.second.accepted < std::max(least_accepted(), enough.small / 10);
+  };
+  const auto divided_few = [&](const auto& kernel) {
+    return kernel.second.executor.divided_runs < enough.large;
+  };
+  while (small < small_samples &&
+         (std::cmp_less(small, enough.small) || std::ranges::any_of(tallies, took_few))) {
+    check_seed(op, maker, small++, false, tallies);
+  }
+  while (large < large_samples &&
+         (enough.large == Enough::all || std::ranges::any_of(tallies, divided_few))) {
+    check_seed(op, maker, small_samples + large++, true, tallies);
   }
 
-  // A kernel that declines every sample has not been tested, however few samples there were.
-  const int least_accepted = std::max(1, static_cast<int>((small_samples - skipped) / 60));
   for (const auto& [name, tally] : tallies) {
     std::cout << name << ": " << tally.accepted << " samples, " << tally.executor.divided_runs
               << " runs threaded, max abs error " << tally.max_absolute_error << '\n';
     INFO(name);
-    CHECK(tally.accepted >= least_accepted);
-    if (large_samples > 0) {
+    CHECK(tally.accepted >= least_accepted());
+    if (large > 0) {
       CHECK(tally.executor.divided_runs > 0);
     }
   }

@@ -103,9 +103,9 @@ def test_a_cpack_archive(consumer, tmp_path):
 def test_fetch_content(consumer):
     commit = run("git", "rev-parse", "HEAD", cwd=ROOT).strip()
     source = [f"-DWEFT_URL={ROOT.as_uri()}", f"-DWEFT_TAG={commit}"]
-    check_classifies(build_with_cmake(consumer, *source, "-DWEFT_DISPATCH_ISAS=sse2"))
+    # With only the reference kernels: the wheel's test builds the others from a git URL.
+    check_classifies(build_with_cmake(consumer, *source, "-DWEFT_DISPATCH_ISAS="))
 
-    # In the same folder, so that the kernels are compiled once.
     program = build_with_cmake(consumer, "-DUSE_RUNTIME=ON", "-DBUILD_SHARED_LIBS=ON")
     assert "libweft-runtime.so" in run("ldd", program)
     check_classifies(program)

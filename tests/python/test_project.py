@@ -1,10 +1,8 @@
 """The shape of the source, and the headers under users' flags."""
 
 import functools
-import os
 import re
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from conftest import ROOT, run
@@ -146,20 +144,6 @@ def test_headers_compile_after_hostile_macros():
     assert compile_text(HOSTILE_MACROS + headers, "-fsyntax-only").stderr == ""
 
 
-# Most headers include one of these, which take most of their time. The largest comes first.
-PRECOMPILED = [
-    "graph/passes.hpp",
-    "io/json_document.hpp",
-    "backends/cpu/gemm/matmul_run.hpp",
-    "graph/rewriter.hpp",
-    "backends/cpu/entry.hpp",
-    "ops/elementwise/elementwise.hpp",
-    "simd/vec.hpp",
-    "registry/kernel.hpp",
-    "core/config.hpp",
-]
-
-
 @functools.cache
 def directly_included_by(header):
     """Without flags, which leaves out only what is for wider vectors."""
@@ -168,9 +152,10 @@ def directly_included_by(header):
     return set(re.findall(r"^#include <weft/(.*)>", text, re.M))
 
 
+@functools.cache
 def included_by(header):
     found = set()
-    more = directly_included_by(header)
+    more = {header}
     while more:
         found |= more
         more = set().union(*map(directly_included_by, more)) - found
@@ -179,26 +164,26 @@ def included_by(header):
 
 @pytest.mark.slow
 def test_each_header_compiles_alone(tmp_path):
-    def precompile(header):
-        stub = tmp_path / header.replace("/", "_")
+    """Each is compiled after the largest header that it includes anyway, so it sees nothing more.
+
+    That one is precompiled, on top of its own largest, which Clang can do and GCC cannot.
+    """
+    headers = [str(header) for header in HEADERS if header not in FORWARDERS]
+    headers.sort(key=lambda header: len(included_by(header)))
+    after = {}
+    for header in headers:
+        below = [other for other in included_by(header) if header not in included_by(other)]
+        after[header] = max(below, key=headers.index, default=None)
+
+    def precompiled(header):
+        return tmp_path / f"{headers.index(header)}.pch"
+
+    for header in headers:
+        stub = precompiled(header).with_suffix(".hpp")
         stub.write_text(f"#include <weft/{header}>\n")
-        run("c++", "-std=c++20", f"-I{INCLUDE}", stub, "-o", f"{stub}.gch")
-        return stub
-
-    def errors(header):
-        # Only a header that it includes anyway may go before it, so that it sees nothing more.
-        text = f"#include <weft/{header}>"
-        included = included_by(str(header))
-        # With every kernel these take most of a minute each, and other tests compile them so.
-        if "families/all.hpp" in included:
-            return compile_text(text, "-fsyntax-only", "-DWEFT_DISPATCH").stderr
-        usable = [stub for name, stub in stubs.items() if name in included]
-        first = ["-include", usable[0]] if usable and str(header) not in stubs else []
-        return compile_text(text, "-fsyntax-only", *first).stderr
-
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        stubs = dict(zip(PRECOMPILED, pool.map(precompile, PRECOMPILED), strict=True))
-        assert "".join(pool.map(errors, [h for h in HEADERS if h not in FORWARDERS])) == ""
+        flags = ["-include-pch", precompiled(after[header])] if after[header] else []
+        flags += ["-o", precompiled(header)] if header in after.values() else ["-fsyntax-only"]
+        run("clang++-22", "-std=c++20", f"-I{INCLUDE}", "-fpch-instantiate-templates", *flags, stub)
 
 
 @pytest.mark.slow
