@@ -104,9 +104,8 @@ def test_fetch_content(consumer):
     commit = run("git", "rev-parse", "HEAD", cwd=ROOT).strip()
     source = [f"-DWEFT_URL={ROOT.as_uri()}", f"-DWEFT_TAG={commit}"]
     # With only the reference kernels: the wheel's test builds the others from a git URL.
-    check_classifies(build_with_cmake(consumer, *source, "-DWEFT_DISPATCH_ISAS="))
-
-    program = build_with_cmake(consumer, "-DUSE_RUNTIME=ON", "-DBUILD_SHARED_LIBS=ON")
+    options = ["-DWEFT_DISPATCH_ISAS=", "-DUSE_RUNTIME=ON", "-DBUILD_SHARED_LIBS=ON"]
+    program = build_with_cmake(consumer, *source, *options)
     assert "libweft-runtime.so" in run("ldd", program)
     check_classifies(program)
 

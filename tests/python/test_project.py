@@ -1,6 +1,5 @@
 """The shape of the source, and the headers under users' flags."""
 
-import functools
 import re
 import subprocess
 
@@ -100,7 +99,7 @@ def test_kernels_work_with_an_include_path_alone_and_no_exceptions(tmp_path):
     int main() {
       weft::Context context{{.threads = 2}};
       weft::Tensor<float> x({2}, {-1, 2});
-      weft::call(context, "relu", {x}, {x});
+      weft::call(context, weft::relu_operator(), {x}, {x});
       weft::softmax(x, x, {.axis = static_cast<int>(x(0) + x(1))});
     }"""
     result = compile_text(program, "-fno-exceptions", "-fno-rtti", "-o", tmp_path / "program")
@@ -144,46 +143,33 @@ def test_headers_compile_after_hostile_macros():
     assert compile_text(HOSTILE_MACROS + headers, "-fsyntax-only").stderr == ""
 
 
-@functools.cache
-def directly_included_by(header):
-    """Without flags, which leaves out only what is for wider vectors."""
-    text = (INCLUDE / "weft" / header).read_text()
-    text = re.sub(r"#if WEFT_VECTOR_BITS.*?#endif", "", text, flags=re.S)
-    return set(re.findall(r"^#include <weft/(.*)>", text, re.M))
-
-
-@functools.cache
-def included_by(header):
-    found = set()
-    more = {header}
-    while more:
-        found |= more
-        more = set().union(*map(directly_included_by, more)) - found
-    return found
+def others_headers():
+    """Where the standard headers that weft includes are, and nlohmann/json's."""
+    text = "".join((INCLUDE / "weft" / header).read_text() for header in HEADERS)
+    names = sorted(set(re.findall(r"#include <([a-z_]+|nlohmann/json.hpp)>", text)))
+    paths = compile_text("".join(f"#include <{name}>\n" for name in names), "-M").stdout.split()
+    return [min((path for path in paths if path.endswith(f"/{name}")), key=len) for name in names]
 
 
 @pytest.mark.slow
-def test_each_header_compiles_alone(tmp_path):
-    """Each is compiled after the largest header that it includes anyway, so it sees nothing more.
+def test_each_header_includes_what_it_needs(tmp_path):
+    """As a Clang submodule, each sees only what it includes, so one compilation checks all."""
+    careless = {"no_standard.hpp": "std::vector<int> a;", "no_weft.hpp": "weft::TensorDesc b;"}
+    for name, text in careless.items():
+        (tmp_path / name).write_text(text)
+    headers = [*others_headers(), *(INCLUDE / "weft" / header for header in HEADERS), *careless]
+    submodules = [f'module m{i} {{ header "{h}" export * }}\n' for i, h in enumerate(headers)]
+    (tmp_path / "weft.modulemap").write_text(f"module weft {{\n{''.join(submodules)}}}\n")
 
-    That one is precompiled, on top of its own largest, which Clang can do and GCC cannot.
-    """
-    headers = [str(header) for header in HEADERS if header not in FORWARDERS]
-    headers.sort(key=lambda header: len(included_by(header)))
-    after = {}
-    for header in headers:
-        below = [other for other in included_by(header) if header not in included_by(other)]
-        after[header] = max(below, key=headers.index, default=None)
-
-    def precompiled(header):
-        return tmp_path / f"{headers.index(header)}.pch"
-
-    for header in headers:
-        stub = precompiled(header).with_suffix(".hpp")
-        stub.write_text(f"#include <weft/{header}>\n")
-        flags = ["-include-pch", precompiled(after[header])] if after[header] else []
-        flags += ["-o", precompiled(header)] if header in after.values() else ["-fsyntax-only"]
-        run("clang++-22", "-std=c++20", f"-I{INCLUDE}", "-fpch-instantiate-templates", *flags, stub)
+    command = ["clang++-22", "-std=c++20", f"-I{INCLUDE}", "-fmodules", "-fmodule-name=weft"]
+    command += ["-fno-implicit-module-maps", "-Xclang", "-fmodules-local-submodule-visibility"]
+    command += ["-Xclang", "-emit-module", "-x", "c++", "-c", "weft.modulemap"]
+    errors = subprocess.run(
+        command, cwd=tmp_path, capture_output=True, text=True, check=False
+    ).stderr
+    assert set(re.findall(r"([^/\s]+?)(?::\d+)*: (?:fatal )?error", errors)) == set(careless), (
+        errors
+    )
 
 
 @pytest.mark.slow
