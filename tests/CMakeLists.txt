@@ -31,10 +31,10 @@ function(weft_add_to_tests group)
   endforeach()
 endfunction()
 
-# A test for each Catch2 tag.
+# A test for each Catch2 tag. Under a sanitizer, each [long] case would spend a minute in the references.
 function(weft_test_tags)
   foreach(tag IN LISTS ARGN)
-    add_test(NAME ${tag} COMMAND weft-tests "[${tag}]")
+    add_test(NAME ${tag} COMMAND weft-tests "[${tag}]$<$<BOOL:${WEFT_SANITIZED}>:~[long]>")
   endforeach()
 endfunction()
 
@@ -75,6 +75,7 @@ if(TARGET weft::model)
     weft_add_to_tests(loader backends/gpu)
     target_link_libraries(weft-tests PRIVATE weft::gpu)
     weft_test_tags(gpu-samples gpu-products gpu)
+    set_property(TEST gpu-samples gpu-products PROPERTY LABELS slow)
   endif()
 endif()
 

@@ -312,7 +312,7 @@ TEST_CASE("Cached keys are not copied on their way to attention, whatever their 
   trial.check(session, 3);
 }
 
-TEST_CASE("A causal mask that follows from shapes takes linear memory", "[model]") {
+TEST_CASE("A causal mask that follows from shapes takes linear memory", "[model][long]") {
   const std::string scores = R"(
     h = Shape x; n = Gather h i::i64:0; square = Shape x end=1; size = Concat square square axis=0
     q = Unsqueeze x [0]; k = Transpose q perm=[0,2,1]; s = MatMul q k

@@ -65,7 +65,7 @@ TEST_CASE("Fused attention keeps what becomes of weights of NaN", "[model]") {
   CHECK(std::isnan(result_of(masked + "y = MatMul p xv:1x1x2x1:f32:1,3")[1]));
 }
 
-TEST_CASE("Fused attention gives the written-out graph's NaN and infinities", "[model]") {
+TEST_CASE("Fused attention gives the written-out graph's NaN and infinities", "[model][long]") {
   check_fusions(attention_cases(2, 270, "f32", "0.4"), 24);
   check_fusions(attention_cases(17, 140, "f32", "-3"), 12);
   check_fusions(attention_cases(1, 600, "f32", "0"), 8);  // Its keys are split among threads.

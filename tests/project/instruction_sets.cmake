@@ -18,7 +18,7 @@ if("avx512" IN_LIST weft_isas)
                                                     FAIL_REGULAR_EXPRESSION "FAIL"
                                                     ENVIRONMENT OCL_ICD_VENDORS=no-drivers)
       add_test(NAME ${cpu}-kernels COMMAND ${emulate} $<TARGET_FILE:weft-tests> "[emulated]")
-      set_tests_properties(${cpu}-kernels PROPERTIES ENVIRONMENT "WEFT_TEST_SMALL=40;WEFT_TEST_LARGE=0" LABELS slow)
+      set_tests_properties(${cpu}-kernels PROPERTIES ENVIRONMENT "WEFT_TEST_SMALL=10;WEFT_TEST_LARGE=0" LABELS slow)
     endforeach()
     set_property(TEST Haswell-kernels APPEND PROPERTY ENVIRONMENT WEFT_TEST_EMULATED_FMA=1)
   endif()

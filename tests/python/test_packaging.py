@@ -1,4 +1,7 @@
-"""Each way that a project outside the checkout can get weft, and run the MLP with it."""
+"""Each way that a project outside the checkout can get weft, and run the MLP with it.
+
+test_onnx_files.py has the way with an include path alone, as the README gives it.
+"""
 
 import os
 import re
@@ -110,15 +113,14 @@ def test_fetch_content(consumer):
     check_classifies(program)
 
 
-@pytest.mark.parametrize("packages", ["weft-model weft-dispatch weft-gpu", "weft-runtime"])
-def test_pkg_config(consumer, prefix, packages):
-    check_classifies(build_with_flags(consumer, *pkg_config(prefix, *packages.split())))
+def test_pkg_config_with_the_runtime(consumer, prefix):
+    check_classifies(build_with_flags(consumer, *pkg_config(prefix, "weft-runtime")))
 
 
-def test_an_include_path_alone(consumer):
-    shutil.copytree(ROOT / "include", consumer / "include")
+def test_pkg_config_with_the_headers(consumer, prefix):
     shutil.copy(ROOT / "examples/classify_header_only.cpp", consumer / "classify.cpp")
-    check_classifies(build_with_flags(consumer, "-Iinclude", "-lcrypto"))
+    flags = pkg_config(prefix, "weft-model", "weft-dispatch", "weft-gpu")
+    check_classifies(build_with_flags(consumer, *flags))
 
 
 def test_a_c_program_with_pkg_config(consumer, prefix):

@@ -140,7 +140,7 @@ void sweep(const Bound& bound, std::uint64_t step) {
 
 }  // namespace
 
-TEST_CASE("Vector maths keeps its bounds on a sample of all inputs", "[simd]") {
+TEST_CASE("Vector maths keeps its bounds on a sample of all inputs", "[simd][long]") {
   for (const Bound& bound : documented_bounds()) {
     sweep(bound, 16'381);
   }
