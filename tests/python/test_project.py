@@ -152,7 +152,7 @@ def others_headers():
 
 
 @pytest.mark.slow
-def test_each_header_includes_what_it_needs(tmp_path):
+def test_each_header_compiles_alone(tmp_path):
     """As a Clang submodule, each sees only what it includes, so one compilation checks all."""
     careless = {"no_standard.hpp": "std::vector<int> a;", "no_weft.hpp": "weft::TensorDesc b;"}
     for name, text in careless.items():
