@@ -15,32 +15,37 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 INCLUDE = ROOT / "include"
-AVX512 = ["-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mavx512cd", "-mfma"]
-WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow"]
 FOR_TIDY = [
     *("-Xclang", "-analyzer-config", "-Xclang", "max-nodes=45000"),  # A fifth of the usual paths.
     "-Wno-deprecated-declarations",  # libstdc++ 12's std::stable_sort has one.
 ]
+# These files' flags take other branches of the headers, so they check the headers too.
+OTHER_BRANCHES = {"probe.cpp", "models.cpp"}
 
 Unit = tuple[Path, list[str]]
 
 
+def units_of(preset: str) -> Iterator[Unit]:
+    for entry in json.loads((ROOT / "build" / preset / "compile_commands.json").read_text()):
+        _, *flags, _, _, _, _ = shlex.split(entry["command"])  # c++ FLAG... -o OBJECT -c FILE
+        yield Path(entry["file"]), flags
+
+
 def every_header() -> Unit:
+    """With the flags of weft::dispatch for AVX-512, which has the most kernels."""
     file = ROOT / "build/every_header.cpp"
     headers = sorted(header.relative_to(INCLUDE) for header in INCLUDE.rglob("*.hpp"))
     file.write_text("".join(f"#include <{header}>\n" for header in headers))
-    return file, ["-std=c++20", f"-I{INCLUDE}", *AVX512, *WARNINGS]
+    return file, next(flags for _, flags in units_of("release") if "-mavx512f" in flags)
 
 
 def compiled_units() -> Iterator[Unit]:
     """Each file once, but for the probe, which has each instruction set's vectors."""
     seen = set()
     for preset in ("release", "asan"):
-        for entry in json.loads((ROOT / "build" / preset / "compile_commands.json").read_text()):
-            file = Path(entry["file"])
-            _, *flags, _, _, _, _ = shlex.split(entry["command"])  # c++ FLAG... -o OBJECT -c FILE
+        for file, flags in units_of(preset):
             name = file.name if file.is_relative_to(ROOT / "build") else file
-            if file.name == "probe.cpp" and preset == "release":
+            if file.name in OTHER_BRANCHES and preset == "release":
                 yield file, flags
             elif name not in seen:
                 yield file, [*flags, "-isystem", str(INCLUDE)]

@@ -196,9 +196,10 @@ inline void check_seed(const weft::Operator& op, const SampleMaker& maker, unsig
 struct Enough {
   static constexpr int all = std::numeric_limits<int>::max();
 
-  int small =
-      all;  ///< This many small samples, and more until each kernel has taken a tenth as many.
-  int large = all;  ///< Large samples until each kernel has divided this many among threads.
+  /// This many small samples, and more until each kernel has taken a tenth as many.
+  int small = all;
+  /// Large samples until each kernel has divided this many among threads.
+  int large = all;
 };
 
 inline void check_operator(const weft::Operator& op, unsigned small_samples, unsigned large_samples,
